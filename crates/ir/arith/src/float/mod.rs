@@ -1,0 +1,5 @@
+//! Floating-point values.
+
+mod format;
+
+pub use format::FloatFormat;
