@@ -1,0 +1,379 @@
+//! A function body: flat arrays of instructions and operands, with their order kept apart.
+//!
+//! Invariants, which hold because every edit goes through the methods here:
+//! - The first instructions are the arguments. They are in no block.
+//! - An instruction's use count is the number of operand slots that hold it. Debug records do not count.
+//! - Once [`Function::index_users`] is called, every instruction and block knows its users. A block's
+//!   users are the terminators that lead to it: phis name blocks but do not use them.
+//! - Handles stay valid, and are not reused, until [`Function::compact`].
+
+mod compact;
+mod debug;
+mod order;
+mod users;
+mod views;
+
+use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
+
+pub use debug::*;
+pub use order::Position;
+pub use users::Use;
+pub use views::GepStep;
+
+use crate::{
+    Attachments, Block, BlockLabel, Context, Flags, GlobalId, Inst, Module, Op, Type, Value, ValueKind,
+};
+
+#[derive(Clone, Copy, Debug)]
+struct InstData {
+    op: Op,
+    flags: Flags,
+    /// Unused operand slots after the last one, for a phi or a switch to grow into.
+    spare: u16,
+    ty: Type,
+    start: u32,
+    len: u32,
+    loc: Loc,
+}
+
+impl InstData {
+    #[inline]
+    fn slots(&self) -> std::ops::Range<usize> {
+        self.start as usize..self.start as usize + self.len as usize
+    }
+}
+
+/// A stretch of [`Function::name_bytes`].
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+struct Name {
+    start: u32,
+    len: u32,
+}
+
+/// The body of a function. It owns all that it refers to, except what the [`Module`] interns.
+#[derive(Clone, Debug)]
+pub struct Function {
+    id: GlobalId,
+    arg_count: u32,
+    insts: PrimaryMap<Inst, InstData>,
+    operands: Vec<Value>,
+    use_counts: Vec<u32>,
+    order: order::Order,
+    users: users::UserIndex,
+    attachments: SecondaryMap<Inst, Attachments>,
+    debug: debug::DebugTables,
+    /// Sorted by label.
+    labels: Vec<(BlockLabel, Block)>,
+    inst_names: SecondaryMap<Inst, Name>,
+    block_names: SecondaryMap<Block, Name>,
+    name_bytes: Vec<u8>,
+}
+
+impl Function {
+    /// A body for the function `id`, with its arguments and no blocks.
+    pub fn new(module: &Module, id: GlobalId) -> Self {
+        let mut function = Self::empty(id);
+        function.reset(module, id);
+        function
+    }
+
+    fn empty(id: GlobalId) -> Self {
+        Self {
+            id,
+            arg_count: 0,
+            insts: PrimaryMap::new(),
+            operands: Vec::new(),
+            use_counts: Vec::new(),
+            order: order::Order::default(),
+            users: users::UserIndex::default(),
+            attachments: SecondaryMap::new(),
+            debug: debug::DebugTables::default(),
+            labels: Vec::new(),
+            inst_names: SecondaryMap::new(),
+            block_names: SecondaryMap::new(),
+            name_bytes: Vec::new(),
+        }
+    }
+
+    /// Starts again as [`Function::new`] would, keeping the buffers.
+    pub fn reset(&mut self, module: &Module, id: GlobalId) {
+        self.id = id;
+        self.insts.clear();
+        self.operands.clear();
+        self.use_counts.clear();
+        self.order.clear();
+        self.users.clear();
+        self.attachments.clear();
+        self.debug.clear();
+        self.labels.clear();
+        self.inst_names.clear();
+        self.block_names.clear();
+        self.name_bytes.clear();
+        let params = &module.cx.signature(module.global(id).value_type).params;
+        self.arg_count = params.len() as u32;
+        for &ty in params {
+            self.create(Op::Arg, ty, &[]);
+        }
+    }
+
+    /// The function that this is the body of.
+    #[inline]
+    pub fn id(&self) -> GlobalId {
+        self.id
+    }
+
+    /// An argument, from 0.
+    #[inline]
+    pub fn arg(&self, index: usize) -> Value {
+        debug_assert!(index < self.arg_count as usize);
+        Inst::new(index).into()
+    }
+
+    /// The arguments. The index of each handle is its position.
+    pub fn args(&self) -> impl ExactSizeIterator<Item = Inst> + use<> {
+        (0..self.arg_count).map(Inst::from_u32)
+    }
+
+    /// One more than the greatest [`Inst`], for sizing tables.
+    #[inline]
+    pub fn inst_capacity(&self) -> usize {
+        self.insts.len()
+    }
+
+    /// An instruction's operation.
+    #[inline]
+    pub fn op(&self, inst: Inst) -> Op {
+        self.insts[inst].op
+    }
+
+    /// An instruction's flags.
+    #[inline]
+    pub fn flags(&self, inst: Inst) -> Flags {
+        self.insts[inst].flags
+    }
+
+    /// The type of an instruction's result.
+    #[inline]
+    pub fn ty(&self, inst: Inst) -> Type {
+        self.insts[inst].ty
+    }
+
+    /// The type of any value.
+    #[inline]
+    pub fn type_of(&self, cx: &Context, value: Value) -> Type {
+        match value.kind() {
+            ValueKind::Inst(inst) => self.ty(inst),
+            ValueKind::Block(_) => Type::LABEL,
+            ValueKind::Const(constant) => cx.const_type(constant),
+        }
+    }
+
+    /// An instruction's operands, as [`Op`] lists them.
+    #[inline]
+    pub fn operands(&self, inst: Inst) -> &[Value] {
+        &self.operands[self.insts[inst].slots()]
+    }
+
+    /// One operand.
+    #[inline]
+    pub fn operand(&self, inst: Inst, index: usize) -> Value {
+        let data = &self.insts[inst];
+        debug_assert!(index < data.len as usize);
+        self.operands[data.start as usize + index]
+    }
+
+    /// How many operands hold an instruction's result.
+    #[inline]
+    pub fn use_count(&self, inst: Inst) -> u32 {
+        self.use_counts[inst.index()]
+    }
+
+    /// An instruction's metadata, other than its location.
+    #[inline]
+    pub fn attachments(&self, inst: Inst) -> Attachments {
+        self.attachments[inst]
+    }
+
+    /// Makes an instruction that is in no block yet.
+    #[inline]
+    pub fn create(&mut self, op: Op, ty: Type, operands: &[Value]) -> Inst {
+        let (start, len) = (self.operands.len() as u32, operands.len() as u32);
+        let inst =
+            self.insts.push(InstData { op, flags: Flags::empty(), spare: 0, ty, start, len, loc: Loc::NONE });
+        self.use_counts.push(0);
+        self.order.add_inst();
+        for &operand in operands {
+            self.operands.push(operand);
+            self.add_use(inst, self.operands.len() - 1, operand);
+        }
+        inst
+    }
+
+    /// Makes an instruction at the end of a block.
+    #[inline]
+    pub fn append(&mut self, block: Block, op: Op, ty: Type, operands: &[Value]) -> Inst {
+        let inst = self.create(op, ty, operands);
+        self.link(inst, Position::End(block));
+        inst
+    }
+
+    /// A handle that may be used before [`Function::redefine`] says what it is: a forward reference.
+    pub fn reserve(&mut self, ty: Type) -> Inst {
+        self.create(Op::Vacant, ty, &[])
+    }
+
+    /// Changes what an instruction computes, and clears its flags and attachments. Its users stay.
+    pub fn redefine(&mut self, inst: Inst, op: Op, ty: Type, operands: &[Value]) {
+        self.truncate_operands(inst, 0);
+        let data = &mut self.insts[inst];
+        (data.op, data.ty, data.flags) = (op, ty, Flags::empty());
+        self.set_attachments(inst, Attachments::EMPTY);
+        self.push_operands(inst, operands);
+    }
+
+    /// Changes the operation to one with the same kinds of operand, keeping the flags.
+    #[inline]
+    pub fn set_op(&mut self, inst: Inst, op: Op) {
+        debug_assert_eq!(op == Op::Phi, self.op(inst) == Op::Phi);
+        self.insts[inst].op = op;
+    }
+
+    /// Replaces the flags.
+    #[inline]
+    pub fn set_flags(&mut self, inst: Inst, flags: Flags) {
+        self.insts[inst].flags = flags;
+    }
+
+    /// Replaces the attachments.
+    #[inline]
+    pub fn set_attachments(&mut self, inst: Inst, attachments: Attachments) {
+        if self.attachments[inst] != attachments {
+            self.attachments[inst] = attachments;
+        }
+    }
+
+    /// Replaces one operand.
+    #[inline]
+    pub fn set_operand(&mut self, inst: Inst, index: usize, value: Value) {
+        debug_assert!(index < self.insts[inst].len as usize);
+        self.set_slot(inst, self.insts[inst].start as usize + index, value);
+    }
+
+    #[inline]
+    fn set_slot(&mut self, inst: Inst, slot: usize, value: Value) {
+        self.drop_use(inst, slot);
+        self.operands[slot] = value;
+        self.add_use(inst, slot, value);
+    }
+
+    /// Adds operands at the end, in amortised constant time each.
+    pub fn push_operands(&mut self, inst: Inst, values: &[Value]) {
+        let data = self.insts[inst];
+        if usize::from(data.spare) < values.len() {
+            let start = self.operands.len();
+            self.operands.extend_from_within(data.slots());
+            self.operands.extend_from_slice(values);
+            let spare = data.len.min(u16::MAX.into()) as u16;
+            self.operands.resize(self.operands.len() + usize::from(spare), inst.into());
+            for (offset, slot) in data.slots().enumerate() {
+                self.drop_use(inst, slot);
+                self.add_use(inst, start + offset, self.operands[slot]);
+            }
+            (self.insts[inst].start, self.insts[inst].spare) = (start as u32, spare);
+        } else {
+            self.insts[inst].spare -= values.len() as u16;
+        }
+        let end = self.insts[inst].slots().end;
+        self.insts[inst].len += values.len() as u32;
+        for (slot, &value) in (end..).zip(values) {
+            self.operands[slot] = value;
+            self.add_use(inst, slot, value);
+        }
+    }
+
+    /// Drops the operands from `len` on.
+    pub fn truncate_operands(&mut self, inst: Inst, len: usize) {
+        let dropped = self.insts[inst].slots().skip(len);
+        let data = &mut self.insts[inst];
+        data.len -= dropped.len() as u32;
+        data.spare = (usize::from(data.spare) + dropped.len()).min(u16::MAX.into()) as u16;
+        dropped.for_each(|slot| self.drop_use(inst, slot));
+    }
+
+    /// Removes the pair of operands that starts at `index`, by moving the last pair there.
+    /// This drops an entry of a phi or a case of a switch.
+    pub fn swap_remove_operand_pair(&mut self, inst: Inst, index: usize) {
+        let last = self.operands(inst).len() - 2;
+        for offset in 0..2 {
+            self.set_operand(inst, index + offset, self.operand(inst, last + offset));
+        }
+        self.truncate_operands(inst, last);
+    }
+
+    /// Takes an instruction out of its block and drops its operands.
+    ///
+    /// Any users that remain must be erased too. Debug records that refer to it lose their value.
+    pub fn erase(&mut self, inst: Inst) {
+        self.detach(inst);
+        self.truncate_operands(inst, 0);
+        self.insts[inst].op = Op::Vacant;
+    }
+
+    /// Whether an instruction was erased.
+    #[inline]
+    pub fn is_erased(&self, inst: Inst) -> bool {
+        matches!(self.op(inst), Op::Vacant)
+    }
+
+    /// Ties the label of a `blockaddress` constant to a block. Several labels may share a block.
+    pub fn set_label(&mut self, label: BlockLabel, block: Block) {
+        match self.labels.binary_search_by_key(&label, |entry| entry.0) {
+            Ok(at) => self.labels[at].1 = block,
+            Err(at) => self.labels.insert(at, (label, block)),
+        }
+    }
+
+    /// The blocks whose addresses are taken, by label. A removed block's address is never jumped to.
+    pub fn labels(&self) -> &[(BlockLabel, Block)] {
+        &self.labels
+    }
+
+    /// The block that a label names, unless it was removed.
+    pub fn labelled_block(&self, label: BlockLabel) -> Option<Block> {
+        let block = self.labels[self.labels.binary_search_by_key(&label, |entry| entry.0).ok()?].1;
+        self.is_placed(block).then_some(block)
+    }
+
+    /// Whether a `blockaddress` constant names a block.
+    #[inline]
+    pub fn is_address_taken(&self, block: Block) -> bool {
+        self.labels.iter().any(|entry| entry.1 == block)
+    }
+
+    /// The name of an instruction, argument or block; empty if it has none. Names need not be unique.
+    pub fn name(&self, value: Value) -> &[u8] {
+        let name = match value.kind() {
+            ValueKind::Inst(inst) => self.inst_names[inst],
+            ValueKind::Block(block) => self.block_names[block],
+            ValueKind::Const(_) => Name::default(),
+        };
+        &self.name_bytes[name.start as usize..][..name.len as usize]
+    }
+
+    /// Names an instruction, argument or block.
+    pub fn set_name(&mut self, value: Value, text: &[u8]) {
+        if text.is_empty() && self.name(value).is_empty() {
+            return;
+        }
+        let name = Name { start: self.name_bytes.len() as u32, len: text.len() as u32 };
+        self.name_bytes.extend_from_slice(text);
+        match value.kind() {
+            ValueKind::Inst(inst) => self.inst_names[inst] = name,
+            ValueKind::Block(block) => self.block_names[block] = name,
+            ValueKind::Const(_) => {}
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,69 @@
+//! An append-only set that threads share: reads take no lock, and inserts lock one shard.
+
+use std::hash::{BuildHasher, Hash};
+use std::sync::{Mutex, PoisonError};
+
+use hashbrown::{DefaultHashBuilder, HashTable};
+
+const SHARDS: usize = 8;
+
+pub(crate) struct Interner<T> {
+    items: boxcar::Vec<T>,
+    /// Indices with their hashes, so that growing a table never hashes a large item again.
+    shards: [Mutex<HashTable<(u32, u32)>>; SHARDS],
+    hasher: DefaultHashBuilder,
+}
+
+impl<T> Default for Interner<T> {
+    fn default() -> Self {
+        Self { items: boxcar::Vec::new(), shards: Default::default(), hasher: DefaultHashBuilder::default() }
+    }
+}
+
+impl<T> Interner<T> {
+    #[inline]
+    pub(crate) fn get(&self, index: u32) -> &T {
+        &self.items[index as usize]
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.items.count()
+    }
+
+    pub(crate) fn into_items(self) -> impl Iterator<Item = T> {
+        self.items.into_iter()
+    }
+
+    /// Adds an item that equals no other.
+    pub(crate) fn push_unique(&self, item: T) -> u32 {
+        self.items.push(item) as u32
+    }
+
+    /// The index of the item that `matches` the key, which may borrow: it is copied only when new.
+    pub(crate) fn intern_by<K: Hash>(
+        &self,
+        key: K,
+        matches: impl Fn(&K, &T) -> bool,
+        make: impl FnOnce(K) -> T,
+    ) -> u32 {
+        let hash = self.hasher.hash_one(&key);
+        let short = hash as u32;
+        let widen = |short: u32| u64::from(short) << 32 | u64::from(short);
+        let shard = &self.shards[(hash >> 32) as usize % SHARDS];
+        let mut table = shard.lock().unwrap_or_else(PoisonError::into_inner);
+        let same = |&(index, other): &(u32, u32)| other == short && matches(&key, self.get(index));
+        if let Some(&(index, _)) = table.find(widen(short), same) {
+            return index;
+        }
+        let index = self.push_unique(make(key));
+        table.insert_unique(widen(short), (index, short), |&(_, short)| widen(short));
+        index
+    }
+
+    pub(crate) fn intern(&self, item: T) -> u32
+    where
+        T: Hash + Eq,
+    {
+        self.intern_by(item, |a, b| a == b, |item| item)
+    }
+}

@@ -1,0 +1,233 @@
+//! A module: its globals, their bodies, and what applies to all of them.
+//!
+//! While functions are transformed in parallel the module is shared, yet two things may still be added:
+//! new globals ([`Module::add_late_global`]) and inferred attributes ([`Module::publish_attrs`]).
+//! [`Module::merge_late_changes`] folds them in at the next barrier, in an order that no schedule affects.
+
+use std::hash::BuildHasher;
+use std::sync::OnceLock;
+
+use cranelift_entity::{EntityRef, PrimaryMap};
+use hashbrown::{DefaultHashBuilder, HashTable};
+
+use crate::interner::Interner;
+use crate::{
+    AttrList, AttrPlace, Attrs, Comdat, ComdatId, Const, ConstData, Context, Function, Global, GlobalId,
+    MdRef, Type,
+};
+
+/// A module-level list of metadata, such as `!llvm.module.flags`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct NamedMetadata {
+    /// Its name, without `!`.
+    pub name: Box<[u8]>,
+    /// Its nodes.
+    pub operands: Vec<MdRef>,
+}
+
+/// A second global was given a name that is taken.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("`@{0}` is defined twice")]
+pub struct DuplicateGlobal(pub String);
+
+struct Entry {
+    global: Global,
+    body: Option<Box<Function>>,
+    inferred_attrs: OnceLock<AttrList>,
+}
+
+/// A translation unit.
+#[derive(Default)]
+pub struct Module {
+    /// The interned types, constants, attributes and metadata, and the data layout.
+    pub cx: Context,
+    /// `source_filename`
+    pub source_filename: Vec<u8>,
+    /// `target triple`; empty if none is stated.
+    pub triple: String,
+    /// The `module asm` lines, each ended by a newline.
+    pub asm: Vec<u8>,
+    /// The comdats.
+    pub comdats: PrimaryMap<ComdatId, Comdat>,
+    /// The named metadata.
+    pub named_metadata: Vec<NamedMetadata>,
+    entries: PrimaryMap<GlobalId, Entry>,
+    order: Vec<GlobalId>,
+    by_name: HashTable<GlobalId>,
+    hasher: DefaultHashBuilder,
+    /// Numbered on from `entries`.
+    late: Interner<Global>,
+}
+
+impl Module {
+    /// An empty module with the layout of x86-64.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a global at the end.
+    pub fn add_global(&mut self, global: Global) -> Result<GlobalId, DuplicateGlobal> {
+        if self.late.len() != 0 {
+            self.merge_late_changes();
+        }
+        if self.find_global(global.name()).is_some() {
+            return Err(DuplicateGlobal(global.display_name().into_owned()));
+        }
+        let id = self.push_entry(global);
+        self.order.push(id);
+        Ok(id)
+    }
+
+    fn push_entry(&mut self, global: Global) -> GlobalId {
+        let id = self.entries.push(Entry { global, body: None, inferred_attrs: OnceLock::new() });
+        let hash = |id: &GlobalId| self.hasher.hash_one(self.entries[*id].global.name());
+        if !self.entries[id].global.name().is_empty() {
+            self.by_name.insert_unique(hash(&id), id, hash);
+        }
+        id
+    }
+
+    /// The global with the name of `global`, which is added if there is none.
+    ///
+    /// Threads that add one name must pass equal globals. The name must not be empty.
+    pub fn add_late_global(&self, global: Global) -> GlobalId {
+        self.find_global(global.name()).unwrap_or_else(|| {
+            let name = global.name.clone();
+            let index = self.late.intern_by(name, |name, other| *name == other.name, |_| global);
+            GlobalId::new(self.entries.len() + index as usize)
+        })
+    }
+
+    /// Makes attributes that were inferred for a function visible, once between two barriers.
+    pub fn publish_attrs(&self, id: GlobalId, attrs: AttrList) {
+        // A second inference only knows more; losing it is safe.
+        _ = self.entries[id].inferred_attrs.set(attrs);
+    }
+
+    /// Folds in what was added while the module was shared. Late globals are ordered by name.
+    pub fn merge_late_changes(&mut self) {
+        let first = self.order.len();
+        for global in std::mem::take(&mut self.late).into_items() {
+            let id = self.push_entry(global);
+            self.order.push(id);
+        }
+        self.order[first..].sort_by_key(|&id| self.entries[id].global.name());
+        for entry in self.entries.values_mut() {
+            if let (Some(attrs), Some(header)) = (entry.inferred_attrs.take(), entry.global.as_function_mut())
+            {
+                header.attrs = attrs;
+            }
+        }
+    }
+
+    /// A global, even one that was removed.
+    #[inline]
+    pub fn global(&self, id: GlobalId) -> &Global {
+        match self.entries.get(id) {
+            Some(entry) => &entry.global,
+            None => self.late.get((id.index() - self.entries.len()) as u32),
+        }
+    }
+
+    /// A global, to change. Late globals must have been merged.
+    pub fn global_mut(&mut self, id: GlobalId) -> &mut Global {
+        &mut self.entries[id].global
+    }
+
+    /// The global with this name. Late globals are not found until they are merged.
+    pub fn find_global(&self, name: &[u8]) -> Option<GlobalId> {
+        self.by_name.find(self.hasher.hash_one(name), |&id| self.entries[id].global.name() == name).copied()
+    }
+
+    /// The globals, in module order. Output follows this order, never that of the handles.
+    pub fn globals(&self) -> &[GlobalId] {
+        &self.order
+    }
+
+    /// The functions that have bodies, in module order.
+    pub fn definitions(&self) -> impl Iterator<Item = GlobalId> + '_ {
+        self.order
+            .iter()
+            .copied()
+            .filter(|&id| self.global(id).as_function().is_some_and(|f| f.is_definition))
+    }
+
+    /// One more than the greatest [`GlobalId`], for sizing tables.
+    pub fn global_capacity(&self) -> usize {
+        self.entries.len() + self.late.len()
+    }
+
+    /// Reorders the globals by a key, keeping the order of equals.
+    pub fn sort_globals_by_key<K: Ord>(&mut self, mut key: impl FnMut(GlobalId) -> K) {
+        self.order.sort_by_key(|&id| key(id));
+    }
+
+    /// Removes the globals that `keep` rejects. No code or initialiser may still refer to them.
+    pub fn retain_globals(&mut self, mut keep: impl FnMut(GlobalId, &Global) -> bool) {
+        self.order.retain(|&id| {
+            let entry = &mut self.entries[id];
+            let kept = keep(id, &entry.global);
+            if !kept {
+                entry.body = None;
+                let hash = self.hasher.hash_one(entry.global.name());
+                if let Ok(found) = self.by_name.find_entry(hash, |&other| other == id) {
+                    found.remove();
+                }
+            }
+            kept
+        });
+    }
+
+    /// The address of a global.
+    #[inline]
+    pub fn address_of(&self, id: GlobalId) -> Const {
+        match self.global(id).address_space {
+            0 => Const::global(id),
+            space => self.cx.constant(ConstData::Global(Type::ptr(space), id)),
+        }
+    }
+
+    /// A function's attributes, published ones included; empty for other globals.
+    #[inline]
+    pub fn function_attrs(&self, id: GlobalId) -> AttrList {
+        let inferred = self.entries.get(id).and_then(|entry| entry.inferred_attrs.get().copied());
+        inferred.or_else(|| self.global(id).as_function().map(|header| header.attrs)).unwrap_or_default()
+    }
+
+    /// The attributes at one place of a function.
+    #[inline]
+    pub fn attrs_of(&self, id: GlobalId, place: AttrPlace) -> &Attrs {
+        self.cx.attrs_at(self.function_attrs(id), place)
+    }
+
+    /// A function's body; `None` for a declaration, and while the body is unread or taken out.
+    pub fn body(&self, id: GlobalId) -> Option<&Function> {
+        self.entries.get(id)?.body.as_deref()
+    }
+
+    /// Takes a body out, so that it can be edited while the module is shared.
+    pub fn take_body(&mut self, id: GlobalId) -> Option<Function> {
+        self.entries.get_mut(id)?.body.take().map(|body| *body)
+    }
+
+    /// Gives a function its body, which makes it a definition.
+    pub fn set_body(&mut self, body: Function) {
+        let entry = &mut self.entries[body.id()];
+        entry.global.as_function_mut().expect("a body belongs to a function").is_definition = true;
+        entry.body = Some(Box::new(body));
+    }
+
+    /// The value of an entry of `!llvm.module.flags`.
+    pub fn flag(&self, name: &str) -> Option<MdRef> {
+        let flags = self.named_metadata.iter().find(|named| &*named.name == b"llvm.module.flags")?;
+        flags.operands.iter().find_map(|&flag| match *self.cx.md_operands(flag) {
+            [_, Some(key), value] if self.cx.md_string(key) == Some(name.as_bytes()) => value,
+            _ => None,
+        })
+    }
+
+    /// The value of an integer entry of `!llvm.module.flags`.
+    pub fn int_flag(&self, name: &str) -> Option<u64> {
+        self.cx.as_u64(self.cx.md_const(self.flag(name)?)?)
+    }
+}
