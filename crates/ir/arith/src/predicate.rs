@@ -2,6 +2,8 @@
 
 use std::cmp::Ordering;
 
+use crate::Signedness;
+
 const EQUAL: u8 = 1;
 const GREATER: u8 = 2;
 const LESS: u8 = 4;
@@ -103,6 +105,11 @@ impl IntPredicate {
     /// Whether this orders its operands as unsigned numbers.
     pub const fn is_unsigned(self) -> bool {
         !self.is_equality() && !self.is_signed()
+    }
+
+    /// How this reads its operands; equalities count as unsigned.
+    pub const fn signedness(self) -> Signedness {
+        if self.is_signed() { Signedness::Signed } else { Signedness::Unsigned }
     }
 
     /// Whether this is `<` or `>`.

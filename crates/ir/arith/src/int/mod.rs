@@ -4,10 +4,27 @@
 //! width exceeds 128, and `small` is then zero. Each value has one representation, so `Eq` and `Hash` are
 //! derived.
 
+mod arithmetic;
+mod bits;
+mod eval;
+mod magic;
+
 use std::borrow::Cow;
 use std::fmt;
 
 use num_bigint::{BigInt, BigUint, Sign};
+
+pub use eval::{Fault, FixedPoint, IntBinary, IntCast, IntFlags, IntUnary, OverflowOp};
+pub use magic::{SignedMagic, UnsignedMagic};
+
+/// How an operation reads a bit pattern.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Signedness {
+    /// As a number from zero up.
+    Unsigned,
+    /// As two's complement.
+    Signed,
+}
 
 /// The widest integer that is stored without allocating.
 const INLINE_BITS: u32 = 128;
@@ -159,6 +176,11 @@ impl ApInt {
             }
             (_, magnitude) => Self::from_big(width, magnitude),
         }
+    }
+
+    #[inline]
+    pub(crate) fn is_inline(&self) -> bool {
+        self.width <= INLINE_BITS
     }
 
     /// The unsigned value of an inline integer.
