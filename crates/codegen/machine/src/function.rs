@@ -1,0 +1,326 @@
+//! A function in SSA form over virtual registers.
+//!
+//! Invariants:
+//! - Blocks are numbered in a reverse post-order, and all are reachable. Nothing leads to the entry.
+//!   Instructions are numbered block by block, so a def has a lower number than any read of it.
+//! - Every block has an instruction, and its last one takes the block's edges, which may be critical
+//!   and may share a target. That instruction may have reads, defs and clobbers like any other (a call
+//!   that can unwind has); its defs are available on all the edges, and as their arguments.
+//! - Registers that hold something on entry are fixed defs of the function's first instruction.
+//! - A constant has no def. It can be materialised in a register anywhere, without touching anything else.
+
+use std::ops::Range;
+
+use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
+
+use crate::{Operand, RegClass, RegSet, VReg};
+
+/// A block of a [`MachineFunction`].
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct MBlock(u32);
+entity_impl!(MBlock, "block");
+
+/// An instruction of a [`MachineFunction`].
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct MInst(u32);
+entity_impl!(MInst, "inst");
+
+/// An edge of a [`MachineFunction`].
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Edge(u32);
+entity_impl!(Edge, "edge");
+
+/// Says, in the target's own terms, how to materialise a constant.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Recipe(u32);
+entity_impl!(Recipe, "recipe");
+
+/// What is known of a virtual register.
+#[derive(Clone, Copy, Debug)]
+pub struct VRegInfo {
+    /// The registers that can hold it.
+    pub class: RegClass,
+    /// The size of its spill slot: a power of two, at least 8.
+    pub bytes: u8,
+    /// How to materialise it, if it is a constant.
+    pub recipe: cranelift_entity::packed_option::PackedOption<Recipe>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct InstData {
+    operand_start: u32,
+    operand_len: u16,
+    /// One more than an index into `clobber_sets`; 0 for none.
+    clobbers: u16,
+}
+
+#[derive(Clone, Debug, Default)]
+struct BlockData {
+    insts: Range<u32>,
+    params: Range<u32>,
+    edges: Range<u32>,
+    frequency: f32,
+}
+
+#[derive(Clone, Debug)]
+struct EdgeData {
+    target: MBlock,
+    args: Range<u32>,
+    probability: f32,
+}
+
+/// The register-level view of a function's machine code.
+#[derive(Clone, Debug, Default)]
+pub struct MachineFunction {
+    /// Whether it calls something like `setjmp`. A spill slot may then hold only one virtual register.
+    pub returns_twice: bool,
+    vregs: PrimaryMap<VReg, VRegInfo>,
+    insts: Vec<InstData>,
+    operands: Vec<Operand>,
+    clobber_sets: Vec<RegSet>,
+    blocks: PrimaryMap<MBlock, BlockData>,
+    edges: PrimaryMap<Edge, EdgeData>,
+    vreg_lists: Vec<VReg>,
+}
+
+#[inline]
+fn widen(range: &Range<u32>) -> Range<usize> {
+    range.start as usize..range.end as usize
+}
+
+/// Reading.
+impl MachineFunction {
+    /// The first block.
+    #[inline]
+    pub fn entry(&self) -> MBlock {
+        MBlock(0)
+    }
+
+    /// The blocks, in reverse post-order.
+    #[inline]
+    pub fn blocks(&self) -> impl DoubleEndedIterator<Item = MBlock> + ExactSizeIterator + use<> {
+        self.blocks.keys()
+    }
+
+    /// The number of instructions.
+    #[inline]
+    pub fn inst_count(&self) -> usize {
+        self.insts.len()
+    }
+
+    /// The number of operands of all instructions together.
+    #[inline]
+    pub fn operand_count(&self) -> usize {
+        self.operands.len()
+    }
+
+    /// The number of virtual registers, some of which may not appear in the code.
+    #[inline]
+    pub fn vreg_count(&self) -> usize {
+        self.vregs.len()
+    }
+
+    /// The number of edges.
+    #[inline]
+    pub fn edge_count(&self) -> usize {
+        self.edges.len()
+    }
+
+    /// What is known of a virtual register.
+    #[inline]
+    pub fn vreg(&self, vreg: VReg) -> VRegInfo {
+        self.vregs[vreg]
+    }
+
+    /// A block's instructions, which have consecutive numbers.
+    #[inline]
+    pub fn block_insts(
+        &self,
+        block: MBlock,
+    ) -> impl DoubleEndedIterator<Item = MInst> + ExactSizeIterator + use<> {
+        self.blocks[block].insts.clone().map(MInst)
+    }
+
+    /// A block's first instruction.
+    #[inline]
+    pub fn first_inst(&self, block: MBlock) -> MInst {
+        MInst(self.blocks[block].insts.start)
+    }
+
+    /// The instruction that ends a block.
+    #[inline]
+    pub fn terminator(&self, block: MBlock) -> MInst {
+        MInst(self.blocks[block].insts.end - 1)
+    }
+
+    /// The registers that a block's incoming edges define, all at once.
+    #[inline]
+    pub fn params(&self, block: MBlock) -> &[VReg] {
+        &self.vreg_lists[widen(&self.blocks[block].params)]
+    }
+
+    /// How often a block runs for each call of the function; 1 where that was not estimated.
+    #[inline]
+    pub fn frequency(&self, block: MBlock) -> f32 {
+        self.blocks[block].frequency
+    }
+
+    /// The edges out of a block, which have consecutive numbers.
+    #[inline]
+    pub fn edges(
+        &self,
+        block: MBlock,
+    ) -> impl DoubleEndedIterator<Item = Edge> + ExactSizeIterator + Clone + use<> {
+        self.blocks[block].edges.clone().map(Edge)
+    }
+
+    /// Where an edge leads.
+    #[inline]
+    pub fn target(&self, edge: Edge) -> MBlock {
+        self.edges[edge].target
+    }
+
+    /// What an edge passes for each of its target's parameters.
+    #[inline]
+    pub fn args(&self, edge: Edge) -> &[VReg] {
+        &self.vreg_lists[widen(&self.edges[edge].args)]
+    }
+
+    /// The share of its block's runs that leave by an edge.
+    #[inline]
+    pub fn probability(&self, edge: Edge) -> f32 {
+        self.edges[edge].probability
+    }
+
+    /// Where an instruction's operands are, among those of the whole function. Not in instruction order.
+    #[inline]
+    pub fn operand_range(&self, inst: MInst) -> Range<usize> {
+        let data = self.insts[inst.index()];
+        data.operand_start as usize..data.operand_start as usize + usize::from(data.operand_len)
+    }
+
+    /// An instruction's operands.
+    #[inline]
+    pub fn operands(&self, inst: MInst) -> &[Operand] {
+        &self.operands[self.operand_range(inst)]
+    }
+
+    /// The registers that an instruction destroys. They need not all be allocatable.
+    #[inline]
+    pub fn clobbers(&self, inst: MInst) -> RegSet {
+        match self.insts[inst.index()].clobbers {
+            0 => RegSet::EMPTY,
+            set => self.clobber_sets[usize::from(set) - 1],
+        }
+    }
+
+    /// Every register that some instruction clobbers.
+    pub fn all_clobbers(&self) -> RegSet {
+        self.clobber_sets.iter().fold(RegSet::EMPTY, |all, &set| all | set)
+    }
+}
+
+/// Building. Instructions, edges and the frequency go to the block that was started last.
+impl MachineFunction {
+    /// Empties the function, keeping its buffers.
+    pub fn clear(&mut self) {
+        self.returns_twice = false;
+        self.vregs.clear();
+        self.insts.clear();
+        self.operands.clear();
+        self.clobber_sets.clear();
+        self.blocks.clear();
+        self.edges.clear();
+        self.vreg_lists.clear();
+    }
+
+    /// A new virtual register.
+    #[inline]
+    pub fn new_vreg(&mut self, class: RegClass, bytes: u8) -> VReg {
+        self.vregs.push(VRegInfo { class, bytes, recipe: None.into() })
+    }
+
+    /// A new virtual register that holds a constant.
+    #[inline]
+    pub fn new_constant(&mut self, class: RegClass, bytes: u8, recipe: Recipe) -> VReg {
+        self.vregs.push(VRegInfo { class, bytes, recipe: recipe.into() })
+    }
+
+    #[inline]
+    fn push_list(&mut self, vregs: &[VReg]) -> Range<u32> {
+        let start = self.vreg_lists.len() as u32;
+        self.vreg_lists.extend(vregs.iter().copied());
+        start..self.vreg_lists.len() as u32
+    }
+
+    #[inline]
+    fn current(&mut self) -> &mut BlockData {
+        self.blocks.last_mut().expect("a block was started").1
+    }
+
+    /// Starts the next block.
+    #[inline]
+    pub fn start_block(&mut self, params: &[VReg]) -> MBlock {
+        let (inst, edge, params) = (self.insts.len() as u32, self.edges.len() as u32, self.push_list(params));
+        self.blocks.push(BlockData { insts: inst..inst, params, edges: edge..edge, frequency: 1.0 })
+    }
+
+    /// Replaces the current block's parameters.
+    #[inline]
+    pub fn set_params(&mut self, params: &[VReg]) {
+        self.current().params = self.push_list(params);
+    }
+
+    /// Sets the current block's frequency.
+    #[inline]
+    pub fn set_frequency(&mut self, frequency: f32) {
+        self.current().frequency = frequency;
+    }
+
+    /// Adds an instruction.
+    #[inline]
+    pub fn push_inst(&mut self, operands: &[Operand]) -> MInst {
+        let (operand_start, operand_len) = (self.operands.len() as u32, operands.len() as u16);
+        self.operands.extend(operands.iter().copied());
+        self.insts.push(InstData { operand_start, operand_len, clobbers: 0 });
+        self.current().insts.end += 1;
+        MInst::new(self.insts.len() - 1)
+    }
+
+    /// Says which registers an instruction destroys.
+    pub fn set_clobbers(&mut self, inst: MInst, clobbers: RegSet) {
+        let index = self.clobber_sets.iter().position(|&set| set == clobbers).unwrap_or_else(|| {
+            self.clobber_sets.push(clobbers);
+            self.clobber_sets.len() - 1
+        });
+        self.insts[inst.index()].clobbers =
+            u16::try_from(index + 1).expect("fewer than 65,536 sets of clobbers");
+    }
+
+    /// Adds an edge out of the current block. Its target need not exist yet.
+    #[inline]
+    pub fn push_edge(&mut self, target: MBlock, args: &[VReg], probability: f32) -> Edge {
+        let args = self.push_list(args);
+        self.current().edges.end += 1;
+        self.edges.push(EdgeData { target, args, probability })
+    }
+
+    /// Reverses the instructions from `first` to the last one added.
+    #[inline]
+    pub fn reverse_insts_from(&mut self, first: MInst) {
+        self.insts[first.index()..].reverse();
+    }
+
+    /// Reverses the order of the blocks and of all instructions, for a selector that works from the end.
+    /// Edge targets are left alone: they must already be the final numbers.
+    pub fn reverse(&mut self) {
+        let count = self.insts.len() as u32;
+        self.insts.reverse();
+        let mut blocks = Vec::from(std::mem::take(&mut self.blocks));
+        blocks.reverse();
+        self.blocks = blocks.into();
+        for block in self.blocks.values_mut() {
+            block.insts = count - block.insts.end..count - block.insts.start;
+        }
+    }
+}
