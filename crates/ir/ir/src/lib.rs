@@ -37,6 +37,7 @@ mod module;
 mod op;
 mod source;
 mod types;
+pub mod upgrade;
 mod value;
 
 pub use attributes::*;

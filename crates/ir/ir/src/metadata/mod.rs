@@ -1,9 +1,15 @@
 //! Metadata: nodes, strings, and the attachments that tie them to instructions and globals.
 
+mod node;
+mod schema;
+
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use cranelift_entity::entity_impl;
 use smallvec::SmallVec;
+
+pub use node::*;
+pub use schema::*;
 
 use crate::interner::Interner;
 use crate::{Const, Context, Str, SyncScope};
@@ -27,6 +33,10 @@ pub enum Metadata {
         /// The operands; `None` is `null`.
         operands: Box<[Option<MdRef>]>,
     },
+    /// A specialised node, such as `!DIFile(...)`.
+    Node(DiNode),
+    /// `!DIExpression(...)`: DWARF operations, each followed by its arguments.
+    Expression(Box<[u64]>),
 }
 
 /// The kind of an attachment, such as `tbaa`.
