@@ -94,8 +94,11 @@ pub enum Operation {
     FloatConvert,
     /// An integer to the nearest float.
     IntToFloat(Signedness),
-    /// A float to an integer; poison if it does not fit.
-    FloatToInt(Signedness, Rounding),
+    /// A float to an integer, rounded towards zero; poison if it does not fit.
+    FloatToInt(Signedness),
+    /// A float to a signed integer, as C's `lrint` and `lround`. One that does not fit gives any value
+    /// but poison; here, the most negative.
+    RoundToInt(Rounding),
     /// A float to an integer, rounded towards zero and clamped.
     FloatToIntSaturating(Signedness),
     /// A float and an integer to the float times that power of two.
@@ -122,7 +125,8 @@ impl Operation {
             | IsClass(_)
             | FloatConvert
             | IntToFloat(_)
-            | FloatToInt(..)
+            | FloatToInt(_)
+            | RoundToInt(_)
             | FloatToIntSaturating(_)
             | FrexpFraction
             | FrexpExponent => 1,
@@ -172,8 +176,9 @@ impl Operation {
                 flags.check(IntFlags::NNEG, || a.is_negative())?;
                 Float(ApFloat::from_int(format, a, sign))
             }
-            (Self::FloatToInt(sign, rounding), [Float(a)], _) => {
-                Int(a.round(rounding).to_int(width, sign).ok_or(Fault::Poison)?)
+            (Self::FloatToInt(sign), [Float(a)], _) => Int(a.to_int(width, sign).ok_or(Fault::Poison)?),
+            (Self::RoundToInt(rounding), [Float(a)], _) => {
+                Int(a.round(rounding).to_int(width, Signedness::Signed).unwrap_or(ApInt::signed_min(width)))
             }
             (Self::FloatToIntSaturating(sign), [Float(a)], _) => Int(a.to_int_saturating(width, sign)),
             (Self::Ldexp, [Float(a), Int(n)], _) => Float(a.ldexp(exponent(n))),
