@@ -30,6 +30,7 @@ mod data_layout;
 mod effects;
 mod function;
 mod global;
+pub mod graph;
 mod interner;
 mod intrinsic;
 mod meaning;
@@ -41,6 +42,7 @@ mod source;
 mod types;
 pub mod upgrade;
 mod value;
+pub mod verify;
 
 pub use attributes::*;
 pub use builder::*;

@@ -130,6 +130,11 @@ impl Const {
         })
     }
 
+    /// The handle as a number, whose order means nothing.
+    pub(crate) fn bits(self) -> u32 {
+        self.0
+    }
+
     pub(crate) fn pooled(index: u32) -> Self {
         Self(POOLED | index)
     }
