@@ -1,0 +1,145 @@
+//! The source text of the facts and the encoding of one row in one form.
+
+use crate::Names;
+use crate::operand::{Operand, Place};
+use crate::row::{Form, Row};
+
+fn hex(text: &str) -> u8 {
+    u8::from_str_radix(text, 16).unwrap_or_else(|_| panic!("`{text}` is not a byte"))
+}
+
+/// The union of those flags of `set` whose condition holds.
+fn flags(set: &str, members: &[(bool, &str)]) -> String {
+    let present = members.iter().filter(|(holds, _)| *holds);
+    present.fold(format!("{set}::empty()"), |all, (_, name)| format!("{all}.union({set}::{name})"))
+}
+
+fn features(row: &Row, form: Form) -> String {
+    let constant = |key| row.get(key).unwrap_or("").to_uppercase().replace('.', "_");
+    let (base, wide) = (constant("needs"), constant("wide"));
+    let replaced_by_avx = form.is_vex() && base.starts_with("SS");
+    let members = [
+        (!base.is_empty() && !replaced_by_avx, base.as_str()),
+        (form.is_vex(), "AVX"),
+        (form.letter == 'y' && !wide.is_empty(), wide.as_str()),
+    ];
+    flags("Features", &members)
+}
+
+fn implicit_registers(row: &Row, form: Form, key: &str) -> u16 {
+    let number = |letter| "acdbpfSD...x".find(letter).expect("a register letter");
+    // A byte multiplication or division keeps both halves in ax.
+    let halves_in_ax = form.letter == 'b' && row.encoding.starts_with("F7");
+    let letters = row.get(key).unwrap_or("").chars().filter(|&letter| letter != 'd' || !halves_in_ax);
+    letters.fold(0, |mask, letter| mask | 1 << number(letter))
+}
+
+pub fn facts_source(
+    row: &Row,
+    index: usize,
+    form: Form,
+    operands: &[Operand],
+    shape: usize,
+    names: &mut Names,
+) -> String {
+    let v = if form.is_vex() && row.forms.contains('s') { "v" } else { "" };
+    let intel = names.intern(&format!("{v}{}", row.mnemonic()));
+    let att = names.intern(&format!("{v}{}", row.get("att").unwrap_or(row.mnemonic())));
+    let suffix = names.intern(match (row.get("suffix"), form.letter) {
+        (Some("xy"), 'x') => "x",
+        (Some("xy"), 'y') => "y",
+        (Some("xy"), _) => "",
+        (suffix, _) => suffix.unwrap_or(form.suffix),
+    });
+    let bytes = operands.iter().find_map(|operand| operand.memory_bytes).unwrap_or(0);
+    let legacy_vector = form.letter == 's' && bytes == 16 && !row.has("unaligned");
+    let alignment = match bytes {
+        _ if !legacy_vector && !row.has("aligned") => 1,
+        32 => 32,
+        _ => 16,
+    };
+    let tied = form.letter == 's' && operands.iter().any(|operand| operand.place == Place::Vvvv);
+    let traits = [
+        (row.has("fr"), "READS_FLAGS"),
+        (row.has("fw"), "WRITES_FLAGS"),
+        (row.has("comm"), "COMMUTATIVE"),
+        (row.has("lock"), "LOCKABLE"),
+        (row.has("cc"), "CONDITIONAL"),
+        (row.has("indirect"), "INDIRECT"),
+        (tied, "TIED"),
+    ];
+    format!(
+        "Facts {{ opcode: Opcode({index}), form: Form::{}, shape: {shape}, operand_count: {}, traits: {}, \
+         alignment: {alignment}, features: {}, implicit_reads: {}, implicit_writes: {}, intel: {intel}, \
+         att: {att}, suffix: {suffix} }}",
+        form.variant,
+        operands.len(),
+        flags("Traits", &traits),
+        features(row, form),
+        implicit_registers(row, form, "uses"),
+        implicit_registers(row, form, "defs"),
+    )
+}
+
+fn shortcut(row: &Row, form: Form, sized: impl Fn(&str) -> u8) -> String {
+    let imm8 = row.get("imm8").filter(|_| form.letter != 'b').map(hex);
+    match (imm8, row.get("acc").map(&sized)) {
+        (Some(imm8), Some(acc)) => format!("Imm8OrAccumulator({imm8}, {acc})"),
+        (Some(imm8), None) => format!("Imm8({imm8})"),
+        (None, Some(acc)) => format!("Accumulator({acc})"),
+        _ if row.has("movimm") => "MoveImmediate".into(),
+        _ if row.has("xchg") && form.letter != 'b' => "Exchange".into(),
+        _ => (row.get("one").map(|opcode| format!("ByOne({})", sized(opcode))))
+            .or(row.get("reg").map(|opcode| format!("InOpcode({})", hex(opcode))))
+            .or(row.get("swap").filter(|_| form.is_vex()).map(|opcode| format!("Swap({})", hex(opcode))))
+            .unwrap_or("None".into()),
+    }
+}
+
+pub fn encoding_source(row: &Row, form: Form, operands: &[Operand]) -> String {
+    let text = row.get("vexop").filter(|_| form.is_vex()).unwrap_or(&row.encoding);
+    let (text, digit) = text.split_once('/').map_or((text, 0), |(text, digit)| (text, hex(digit)));
+    let mut parts = text.split('.').peekable();
+    let mut choice = |among: [&str; 3]| {
+        let part = parts.next_if(|part| among.contains(part));
+        among.iter().position(|&known| Some(known) == part).map_or(0, |position| position + 1)
+    };
+    let (prefix, map) = (choice(["66", "F3", "F2"]), choice(["0F", "0F38", "0F3A"]));
+    let narrow = form.letter == 'b' && row.forms.len() > 1;
+    let sized = |opcode: &str| hex(opcode) & !u8::from(narrow);
+    let opcode = sized(parts.next().expect("an opcode byte"));
+    let fixed_modrm = parts.next().map(hex);
+
+    let position = |place| operands.iter().position(|operand| operand.place == place);
+    let slot = |place| position(place).unwrap_or(4);
+    let is_byte = |place| position(place).is_some_and(|at| operands[at].register == Some(("Gpr", 1)));
+    let layout = match (fixed_modrm, position(Place::Rm), position(Place::Opcode)) {
+        (Some(_), ..) => "FixedModRm",
+        (_, Some(_), _) => "ModRm",
+        (.., Some(_)) => "InOpcode",
+        _ => "Bare",
+    };
+    let vex = form.is_vex() || row.has("vex");
+    let wide = row.has("w1") || (vex && row.has("vexw1")) || (form.letter == 'q' && !row.has("d64"));
+    let bits = [
+        (wide, "W"),
+        (form.letter == 'w', "WORD"),
+        (vex, "VEX"),
+        (form.letter == 'y', "L"),
+        (is_byte(Place::Reg), "BYTE_REG"),
+        (is_byte(Place::Rm), "BYTE_RM"),
+        (row.has("cc"), "CONDITION"),
+        (position(Place::Is4).is_some(), "IS4"),
+    ];
+    format!(
+        "Encoding {{ prefix: {prefix}, map: {map}, opcode: {opcode}, modrm: {}, layout: Layout::{layout}, \
+         bits: {}, reg: {}, rm: {}, vvvv: {}, imm_bytes: {}, shortcut: Shortcut::{} }}",
+        fixed_modrm.unwrap_or(digit << 3),
+        flags("Bits", &bits),
+        slot(Place::Reg),
+        slot(Place::Rm).min(slot(Place::Opcode)),
+        slot(Place::Vvvv),
+        operands.iter().find_map(|operand| operand.immediate).map_or(0, |(_, bytes)| bytes),
+        shortcut(row, form, sized),
+    )
+}

@@ -1,0 +1,31 @@
+//! One x86-64 instruction table, and what it drives: an encoder, an AT&T printer and facts about operands.
+//!
+//! An [`Inst`] is a row of the table ([`Opcode`]), a size or vector encoding ([`Form`]) and operands,
+//! destination first. The rows are the text files in the crate's `table` folder.
+//!
+//! ```
+//! use quillon_x86_asm::{Form, Inst, Mem, Opcode, encode, reg};
+//!
+//! let add = Inst::new(Opcode::ADD_R_RM, Form::B64).with_regs([reg::RAX]).with_mem(Mem::base(reg::RDI, 8));
+//! let mut code = Vec::new();
+//! encode(&add, &mut code);
+//! assert_eq!(code, [0x48, 0x03, 0x47, 0x08]);
+//! assert_eq!(add.to_string(), "addq 8(%rdi), %rax");
+//! assert!(add.facts().writes_flags());
+//! ```
+
+mod check;
+mod encode;
+mod features;
+mod inst;
+mod print;
+pub mod reg;
+mod table;
+
+pub use check::InvalidInst;
+pub use encode::{Encoded, Field, encode, pad_with_nops};
+pub use features::Features;
+pub use inst::{Base, Cond, Form, Inst, Mem, Prefixes, Segment};
+pub use print::{Att, Symbols};
+pub use reg::RegClass;
+pub use table::{Access, Facts, Imm, ImmKind, MemAccess, Opcode, Operand};

@@ -1,0 +1,88 @@
+//! Register numbers, as the hardware counts them, and register names.
+//!
+//! A number means something only with its operand's class: vector register 3 is `xmm3` or `ymm3`, and x87
+//! register 3 is `st(3)`.
+
+macro_rules! numbers {
+    ($($name:ident = $number:literal),*) => {
+        $(#[doc = concat!("The number of ", stringify!($name), ".")] pub const $name: u8 = $number;)*
+    };
+}
+
+numbers!(RAX = 0, RCX = 1, RDX = 2, RBX = 3, RSP = 4, RBP = 5, RSI = 6, RDI = 7);
+numbers!(R8 = 8, R9 = 9, R10 = 10, R11 = 11, R12 = 12, R13 = 13, R14 = 14, R15 = 15);
+// The low four bits are the encoding; the fifth tells these from spl, bpl, sil and dil.
+numbers!(AH = 20, CH = 21, DH = 22, BH = 23);
+
+/// A register file.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub enum RegClass {
+    /// General registers.
+    Gpr,
+    /// `xmm` and `ymm` registers.
+    Vector,
+    /// The x87 stack, counted from its top.
+    X87,
+    /// Segment registers.
+    Segment,
+}
+
+macro_rules! numbered {
+    ($before:literal, $after:literal, $($number:literal)*) => { [$(concat!($before, $number, $after)),*] };
+}
+
+const LOW_GPRS: [[&str; 8]; 4] = [
+    ["al", "cl", "dl", "bl", "spl", "bpl", "sil", "dil"],
+    ["ax", "cx", "dx", "bx", "sp", "bp", "si", "di"],
+    ["eax", "ecx", "edx", "ebx", "esp", "ebp", "esi", "edi"],
+    ["rax", "rcx", "rdx", "rbx", "rsp", "rbp", "rsi", "rdi"],
+];
+const HIGH_GPRS: [[&str; 8]; 4] = [
+    numbered!("r", "b", 8 9 10 11 12 13 14 15),
+    numbered!("r", "w", 8 9 10 11 12 13 14 15),
+    numbered!("r", "d", 8 9 10 11 12 13 14 15),
+    numbered!("r", "", 8 9 10 11 12 13 14 15),
+];
+const XMM: [&str; 16] = numbered!("xmm", "", 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15);
+const YMM: [&str; 16] = numbered!("ymm", "", 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15);
+const ST: [&str; 8] = numbered!("st(", ")", 0 1 2 3 4 5 6 7);
+
+/// A register at one width.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub struct Register {
+    /// Its file.
+    pub class: RegClass,
+    /// Its width in bytes.
+    pub bytes: u8,
+    /// Its number in the file.
+    pub number: u8,
+}
+
+impl Register {
+    /// The name without a `%`, or `None` if there is no such register.
+    pub fn name(self) -> Option<&'static str> {
+        let (names, first): (&[&str], u8) = match (self.class, self.bytes, self.number) {
+            (RegClass::Gpr, 1, AH..) => (&["ah", "ch", "dh", "bh"], AH),
+            (RegClass::Gpr, 1 | 2 | 4 | 8, ..8) => (&LOW_GPRS[self.bytes.ilog2() as usize], 0),
+            (RegClass::Gpr, 1 | 2 | 4 | 8, _) => (&HIGH_GPRS[self.bytes.ilog2() as usize], 8),
+            (RegClass::Vector, 16, _) => (&XMM, 0),
+            (RegClass::Vector, 32, _) => (&YMM, 0),
+            (RegClass::X87, 10, _) => (&ST, 0),
+            (RegClass::Segment, 2, _) => (&["es", "cs", "ss", "ds", "fs", "gs"], 0),
+            _ => return None,
+        };
+        names.get(usize::from(self.number - first)).copied()
+    }
+
+    /// The register with this name, in either case and without a `%`. `st` is `st(0)`.
+    pub fn from_name(name: &str) -> Option<Register> {
+        use RegClass::{Gpr, Segment, Vector, X87};
+        let name = if name.eq_ignore_ascii_case("st") { ST[0] } else { name };
+        let files =
+            [(Gpr, 8), (Gpr, 4), (Gpr, 2), (Gpr, 1), (Vector, 16), (Vector, 32), (X87, 10), (Segment, 2)];
+        files
+            .into_iter()
+            .flat_map(|(class, bytes)| (0..=BH).map(move |number| Register { class, bytes, number }))
+            .find(|register| register.name().is_some_and(|known| known.eq_ignore_ascii_case(name)))
+    }
+}
