@@ -12,6 +12,7 @@
 use std::ops::Range;
 
 use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
+use quillon_ir::graph::Graph;
 
 use crate::{Operand, RegClass, RegSet, VReg};
 
@@ -322,5 +323,21 @@ impl MachineFunction {
         for block in self.blocks.values_mut() {
             block.insts = count - block.insts.end..count - block.insts.start;
         }
+    }
+}
+
+impl Graph for MachineFunction {
+    type Node = MBlock;
+
+    fn entry(&self) -> MBlock {
+        MBlock(0)
+    }
+
+    fn node_capacity(&self) -> usize {
+        self.blocks.len()
+    }
+
+    fn successors(&self, block: MBlock) -> impl Iterator<Item = MBlock> {
+        self.edges(block).map(|edge| self.target(edge))
     }
 }

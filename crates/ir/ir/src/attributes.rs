@@ -119,6 +119,12 @@ impl Attrs {
         self.present & kind.bit() != 0
     }
 
+    /// Whether any of these attributes is present.
+    #[inline]
+    pub fn has_any(&self, kinds: &[AttrKind]) -> bool {
+        self.present & kinds.iter().fold(0, |mask, kind| mask | kind.bit()) != 0
+    }
+
     /// The known attributes that are present, in the order of [`AttrKind`].
     pub fn kinds(&self) -> impl Iterator<Item = AttrKind> + '_ {
         AttrKind::ALL.iter().copied().filter(|&kind| self.has(kind))

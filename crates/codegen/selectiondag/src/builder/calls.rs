@@ -1,0 +1,376 @@
+//! Calls, arguments and returns, as far as they are the same on every target: extending small integers,
+//! taking aggregates apart, and returning through memory what does not fit in registers.
+
+use quillon_ir::{
+    self as ir, AttrKind, AttrList, AttrPlace, CallAttrs, CallConv, CallInfo, CastOp, Inst, Op, Tail, Type,
+};
+use smallvec::SmallVec;
+
+use super::memory::Pointer;
+use super::values::{Leaves, Values};
+use super::{Flow, Lowering};
+use crate::{ArgRole, CallData, Callee, CodegenError, Node, Opcode, Result, Value};
+
+type Types = SmallVec<[Type; 8]>;
+
+/// The attribute lists of a call and of its callee. A function's own list is both.
+#[derive(Clone, Copy)]
+struct Lists<'m> {
+    site: &'m ir::AttrListData,
+    callee: &'m ir::AttrListData,
+}
+
+/// A call whose operands are ready.
+struct Prepared<'m> {
+    data: CallData,
+    operands: Values,
+    lists: Lists<'m>,
+    leaves: Leaves,
+    /// The temporary that the results come back in, if not in registers.
+    returned_in: Option<Pointer>,
+}
+
+impl<'m> Lowering<'_, 'm> {
+    #[inline]
+    fn lists(&self, site: AttrList, callee: AttrList) -> Lists<'m> {
+        Lists { site: self.cx.attr_list(site), callee: self.cx.attr_list(callee) }
+    }
+
+    fn own_lists(&self) -> Lists<'m> {
+        let list = self.dag.module.function_attrs(self.function.id());
+        self.lists(list, list)
+    }
+
+    #[inline]
+    fn attrs(&self, lists: Lists, place: AttrPlace) -> CallAttrs<'m> {
+        let (site, callee) = (lists.site.get(place), lists.callee.get(place));
+        let attrs = self.cx.attrs(site);
+        CallAttrs { site: attrs, callee: if site == callee { attrs } else { self.cx.attrs(callee) } }
+    }
+
+    #[inline]
+    fn role(&self, attrs: CallAttrs) -> Result<ArgRole> {
+        use AttrKind::*;
+        if !attrs.site.has_any(&[ByVal, Nest, InAlloca, Preallocated, SwiftError, SwiftSelf, SwiftAsync])
+            && !attrs.callee.has_any(&[ByVal, Nest])
+        {
+            return Ok(ArgRole::Plain);
+        }
+        if let Some(kind) = [InAlloca, Preallocated, SwiftError, SwiftSelf, SwiftAsync]
+            .into_iter()
+            .find(|&kind| attrs.has(kind))
+        {
+            return Err(CodegenError::unsupported(format_args!("`{}`", kind.name())));
+        }
+        let Some(ty) = attrs.holding(ByVal).ty(ByVal) else { return Ok(ArgRole::Nest) };
+        let size = self.cx.size_of(ty).try_into().ok().filter(|&size| size < 1 << 30);
+        let size = size.ok_or_else(|| CodegenError::unsupported("a `byval` argument of 1 GiB or more"))?;
+        let stated = attrs
+            .holding(AlignStack)
+            .int(AlignStack)
+            .and_then(ir::Align::new)
+            .or(attrs.holding(Align).align());
+        Ok(ArgRole::ByVal { size, align: stated.unwrap_or(self.cx.align_of(ty)) })
+    }
+
+    /// A small integer, extended as its attributes promise to the other side.
+    #[inline]
+    fn extend(&mut self, value: Value, attrs: CallAttrs) -> Value {
+        let extension = match () {
+            () if attrs.has(AttrKind::ZeroExt) => CastOp::ZExt,
+            () if attrs.has(AttrKind::SignExt) => CastOp::SExt,
+            () => return value,
+        };
+        match self.dag.type_of(value) {
+            ty if ty.is_int() && ty.bits() < 64 => {
+                self.dag.resize(extension, value, Type::int(ty.bits().max(32).next_power_of_two()))
+            }
+            _ => value,
+        }
+    }
+
+    /// The type in which a value arrives: only the low bit of an unextended `i1` means anything.
+    #[inline]
+    fn arriving_type(&self, ty: Type, lists: Lists, place: AttrPlace) -> Type {
+        if ty == Type::I1 && !self.attrs(lists, place).has(AttrKind::ZeroExt) { Type::I8 } else { ty }
+    }
+
+    #[inline]
+    fn arrived(&mut self, value: Node, ty: Type) -> Value {
+        if self.dag.ty(value) == ty { value.into() } else { self.dag.cast(CastOp::Trunc, value.into(), ty) }
+    }
+
+    #[inline]
+    fn returns_in_registers(&self, conv: CallConv, leaves: &Leaves) -> bool {
+        match leaves[..] {
+            [] => true,
+            [only] if only.ty == Type::I32 || only.ty == self.dag.pointer_type() => true,
+            _ => {
+                self.target.returns_in_registers(conv, &leaves.iter().map(|leaf| leaf.ty).collect::<Types>())
+            }
+        }
+    }
+
+    fn own_header(&self) -> (&'m ir::FunctionHeader, &'m ir::Signature) {
+        let global = self.dag.module.global(self.function.id());
+        (global.as_function().expect("a body belongs to a function"), self.cx.signature(global.value_type))
+    }
+
+    pub(super) fn receive_arguments(&mut self) -> Result<()> {
+        let ((header, signature), lists) = (self.own_header(), self.own_lists());
+        let mut data =
+            CallData { conv: header.conv, variadic: signature.variadic, ..CallData::new(Callee::Operand) };
+        let mut types = Types::new();
+        let returns_in_memory = !self.returns_in_registers(header.conv, &self.leaves_of(signature.result)?);
+        if returns_in_memory {
+            types.push(self.dag.pointer_type());
+        }
+        let mut sret = None;
+        for (index, &ty) in signature.params.iter().enumerate() {
+            let attrs = self.attrs(lists, AttrPlace::Param(index));
+            match self.role(attrs)? {
+                ArgRole::Plain => {}
+                role => data.set_role(types.len(), role),
+            }
+            if attrs.has(AttrKind::StructRet) {
+                sret = Some(types.len());
+            }
+            types.extend(
+                self.leaves_of(ty)?
+                    .iter()
+                    .map(|leaf| self.arriving_type(leaf.ty, lists, AttrPlace::Param(index))),
+            );
+        }
+        let id = self.dag.add_call(data);
+        let entry = self.dag.push_multi(Opcode::Entry(id), &types, &[]);
+        let result_address =
+            if returns_in_memory { Some(0) } else { sret.filter(|_| signature.result == Type::VOID) };
+        self.result_address =
+            result_address.map(|index| (self.dag.result(entry, index).into(), returns_in_memory));
+
+        let mut next = usize::from(returns_in_memory);
+        for arg in self.function.args() {
+            let leaves = self.leaves_of(self.function.ty(arg))?;
+            let values: Values = (next..)
+                .zip(&leaves)
+                .map(|(at, leaf)| self.arrived(self.dag.result(entry, at), leaf.ty))
+                .collect();
+            next += values.len();
+            self.define_leaves(arg, &values);
+        }
+        Ok(())
+    }
+
+    pub(super) fn ret(&mut self, value: Option<ir::Value>) -> Result<()> {
+        let mut values = Values::new();
+        if let Some(value) = value {
+            self.push_leaves(value, &mut values)?;
+            if let Some((address, true)) = self.result_address {
+                let ty = self.ir_type(value);
+                self.store_leaves(
+                    &self.leaves_of(ty)?,
+                    &values,
+                    Pointer::plain(address, self.cx.align_of(ty)),
+                );
+            } else if let [only] = &mut values[..] {
+                *only = self.extend(*only, self.attrs(self.own_lists(), AttrPlace::Result));
+            }
+        }
+        if let Some((address, _)) = self.result_address {
+            values = Values::from_elem(address, 1);
+        }
+        self.check_protector();
+        self.dag.push(Opcode::Return, Type::VOID, &values);
+        Ok(())
+    }
+
+    /// With `result_address`, results that need memory go there and not to a temporary.
+    #[inline]
+    fn prepare(&mut self, inst: Inst, info: CallInfo, result_address: Option<Value>) -> Result<Prepared<'m>> {
+        let (module, ty) = (self.dag.module, self.function.ty(inst));
+        let callee = self.function.callee(inst).expect("a call has a callee");
+        let declared = self.function.direct_callee(module, inst).map(|id| module.function_attrs(id));
+        let lists = self.lists(info.attrs, declared.unwrap_or_default());
+        self.check_bundles(lists)?;
+        let is_assembly = callee.as_const().is_some_and(|callee| self.cx.as_inline_asm(callee).is_some());
+        let mut data = CallData {
+            conv: info.conv,
+            variadic: self.cx.signature(info.signature).variadic,
+            returns_twice: self.attrs(lists, AttrPlace::Function).has(AttrKind::ReturnsTwice),
+            ..CallData::new(if is_assembly { Callee::Assembly(inst) } else { Callee::Operand })
+        };
+        let (leaves, mut operands, mut returned_in) = (self.leaves_of(ty)?, Values::new(), None);
+        if !is_assembly && !self.returns_in_registers(info.conv, &leaves) {
+            let align = self.cx.align_of(ty);
+            let address = result_address.unwrap_or_else(|| self.dag.temporary(self.cx.size_of(ty), align));
+            returned_in = Some(Pointer::plain(address, align));
+            operands.push(address);
+        }
+        for (index, &arg) in self.function.call_args(self.cx, inst).iter().enumerate() {
+            let (attrs, first) = (self.attrs(lists, AttrPlace::Param(index)), operands.len());
+            match self.role(attrs)? {
+                ArgRole::Plain => {}
+                role => data.set_role(first, role),
+            }
+            self.push_leaves(arg, &mut operands)?;
+            if let [only] = &mut operands[first..] {
+                *only = self.extend(*only, attrs);
+            }
+        }
+        if !is_assembly {
+            let callee = self.value(callee)?;
+            operands.push(self.dag.resize(CastOp::ZExt, callee, self.dag.pointer_type()));
+        }
+        Ok(Prepared { data, operands, lists, leaves, returned_in })
+    }
+
+    #[inline]
+    fn check_bundles(&self, lists: Lists) -> Result<()> {
+        match lists.site.bundles.first() {
+            None => Ok(()),
+            Some(bundle) => {
+                let tag = String::from_utf8_lossy(self.cx.str(bundle.tag));
+                Err(CodegenError::unsupported(format_args!("the operand bundle `{tag}`")))
+            }
+        }
+    }
+
+    #[inline]
+    fn result_types(&self, call: &Prepared) -> Types {
+        let leaves = call.leaves.iter().filter(|_| call.returned_in.is_none());
+        leaves.map(|leaf| self.arriving_type(leaf.ty, call.lists, AttrPlace::Result)).collect()
+    }
+
+    #[inline]
+    fn take_results(&mut self, inst: Inst, node: Node, leaves: &Leaves, returned_in: Option<Pointer>) {
+        let values = match returned_in {
+            Some(temporary) => self.load_leaves(leaves, temporary),
+            None => leaves
+                .iter()
+                .enumerate()
+                .map(|(index, leaf)| self.arrived(self.dag.result(node, index), leaf.ty))
+                .collect(),
+        };
+        self.define_leaves(inst, &values);
+    }
+
+    fn reserved_callee(&self, inst: Inst) -> Option<ir::GlobalId> {
+        self.function.callee(inst)?.as_global().filter(|&id| self.dag.module.global(id).is_reserved())
+    }
+
+    pub(super) fn call(&mut self, inst: Inst, info: CallInfo) -> Result<Flow> {
+        if let Some(id) = self.reserved_callee(inst) {
+            self.named_intrinsic(inst, id)?;
+            return Ok(Flow::Continues);
+        }
+        let required = info.tail == Tail::MustTail
+            || info.tail == Tail::Tail
+                && info.conv == CallConv::TAIL
+                && self.own_header().0.conv == CallConv::TAIL
+                && self.is_in_tail_position(inst);
+        let own_result = self.result_address.filter(|&(_, implicit)| required && implicit);
+        let mut call = self.prepare(inst, info, own_result.map(|(address, _)| address))?;
+        if call.data.callee == Callee::Operand
+            && (required || info.tail == Tail::Tail && self.is_sibling_call(inst, &call))
+        {
+            call.data.forwards_varargs = info.tail == Tail::MustTail && call.data.variadic;
+            self.check_protector();
+            let id = self.dag.add_call(call.data);
+            self.dag.push(Opcode::TailCall(id), Type::VOID, &call.operands);
+            return Ok(Flow::Left);
+        }
+        let types = self.result_types(&call);
+        let id = self.dag.add_call(call.data);
+        let node = self.dag.push_multi(Opcode::Call(id), &types, &call.operands);
+        self.take_results(inst, node, &call.leaves, call.returned_in);
+        Ok(Flow::Continues)
+    }
+
+    /// Whether the function does nothing after a call but return its result, extended alike, or nothing.
+    fn is_in_tail_position(&self, call: Inst) -> bool {
+        let function = self.function;
+        let ends_lifetime =
+            |&inst: &Inst| function.op(inst).as_intrinsic() == Some(ir::Intrinsic::LifetimeEnd);
+        let mut later = std::iter::successors(function.next_inst(call), |&inst| function.next_inst(inst));
+        let Some(ret) = later.find(|inst| !ends_lifetime(inst)).filter(|&inst| function.op(inst) == Op::Ret)
+        else {
+            return false;
+        };
+        let (own, theirs) = (
+            self.attrs(self.own_lists(), AttrPlace::Result),
+            function.call_attrs(self.dag.module, call, AttrPlace::Result),
+        );
+        match function.operands(ret) {
+            // An unused `long double` would stay on the x87 stack.
+            [] => function.ty(call) == Type::VOID || function.ty(call).is_int() || function.ty(call).is_ptr(),
+            returned => {
+                returned == [call.into()]
+                    && [AttrKind::ZeroExt, AttrKind::SignExt]
+                        .into_iter()
+                        .all(|kind| !own.has(kind) || theirs.has(kind))
+            }
+        }
+    }
+
+    fn is_sibling_call(&self, inst: Inst, call: &Prepared) -> bool {
+        let attrs = self.dag.module.attrs_of(self.function.id(), AttrPlace::Function);
+        self.options.sibling_calls
+            && self.is_in_tail_position(inst)
+            && self.result_address.is_none()
+            && call.returned_in.is_none()
+            && !call.data.returns_twice
+            && attrs.string(self.cx, "disable-tail-calls") != Some(b"true")
+            && self.target.is_sibling_call(self.dag, &call.data, &call.operands[..call.operands.len() - 1])
+    }
+
+    /// `invoke` and `callbr`.
+    pub(super) fn invoke(&mut self, inst: Inst, info: CallInfo) -> Result<()> {
+        let targets: SmallVec<[ir::Block; 2]> = self.function.successors(self.block).collect();
+        if let Some(id) = self.reserved_callee(inst) {
+            self.dropped_edges = true;
+            self.named_intrinsic(inst, id)?;
+            self.dag.push(Opcode::Jump, Type::VOID, &[]);
+            self.edge_to(targets[0], 1.0);
+            return Ok(());
+        }
+        let mut call = self.prepare(inst, info, None)?;
+        let mut types = self.result_types(&call);
+        let needs_block =
+            call.returned_in.is_some() || call.leaves.iter().zip(&types).any(|(leaf, &ty)| leaf.ty != ty);
+        let unwinds = matches!(self.function.op(inst), Op::Invoke(_));
+        if unwinds {
+            call.data.pad = self.function.insts(targets[1]).find(|&inst| self.function.op(inst) != Op::Phi);
+            types.extend([self.dag.pointer_type(), Type::I32]);
+        } else if needs_block || call.data.callee == Callee::Operand {
+            return Err(CodegenError::unsupported("a `callbr` with an `i1` result or an ordinary callee"));
+        }
+        let id = self.dag.add_call(call.data);
+        let node = self.dag.push_multi(Opcode::Invoke(id), &types, &call.operands);
+
+        // Results that need more work get a block of their own on the way to the normal target.
+        let (source, returned) = (self.dag.current_block(), needs_block.then(|| self.dag.add_block()));
+        for (index, &target) in targets.iter().enumerate() {
+            let weight = if unwinds { [1.0, 0.0][index] } else { self.probability(index, targets.len()) };
+            let edge = match returned {
+                Some(returned) if index == 0 => self.dag.add_edge(source, returned, &[], weight),
+                _ => self.edge_to(target, weight),
+            };
+            if unwinds && index == 1 {
+                let slots = (0..self.dag.edge_args(edge).len()).rev();
+                slots
+                    .zip(self.dag.results(node).rev())
+                    .take(2)
+                    .for_each(|(slot, result)| self.dag.set_edge_arg(edge, slot, result.into()));
+            }
+        }
+        if let Some(returned) = returned {
+            self.dag.set_position(crate::Position::End(returned));
+        }
+        self.take_results(inst, node, &call.leaves, call.returned_in);
+        if returned.is_some() {
+            self.dag.push(Opcode::Jump, Type::VOID, &[]);
+            self.edge_to(targets[0], 1.0);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,195 @@
+//! From a verified IR function to its DAG, in one walk over the reachable blocks in reverse post-order.
+//!
+//! An IR value of scalar or vector type maps to one DAG value. An aggregate maps to the list of its
+//! *leaves*, the scalars and vectors in it, in memory order.
+
+mod calls;
+mod control;
+mod intrinsics;
+mod memory;
+mod operations;
+mod protector;
+mod switch;
+mod values;
+
+use cranelift_entity::packed_option::PackedOption;
+use cranelift_entity::{EntityRef, SecondaryMap};
+use quillon_ir::graph::DepthFirst;
+use quillon_ir::{self as ir, AttrKind, AttrPlace, Const, Context, Function, Inst, Op};
+
+pub use values::MAX_LEAVES;
+
+use crate::{Block, CodegenError, Dag, Position, Result, TargetDescription, Value};
+
+/// What the builder may do, and what it knows beyond the function itself.
+#[derive(Clone, Copy, Default)]
+pub struct BuildOptions<'a> {
+    /// Turn calls in tail position into jumps even where nothing demands it.
+    pub sibling_calls: bool,
+    /// The probability of each edge out of a block, in the order of [`Function::successors`].
+    pub probability: Option<&'a dyn Fn(ir::Block, usize) -> f32>,
+}
+
+/// Builds DAGs, keeping its buffers from one function to the next.
+#[derive(Default)]
+pub struct DagBuilder {
+    walk: DepthFirst<ir::Block>,
+    /// By instruction. For an aggregate, a stand-in node whose index is that of its first leaf in `leaves`.
+    values: Vec<Value>,
+    leaves: Vec<Value>,
+    blocks: SecondaryMap<ir::Block, PackedOption<Block>>,
+    phi_edges: Vec<control::PhiEdge>,
+    incoming: SecondaryMap<ir::Block, Option<ir::Value>>,
+}
+
+/// The state of building one function.
+struct Lowering<'a, 'm> {
+    buffers: &'a mut DagBuilder,
+    dag: &'a mut Dag<'m>,
+    cx: &'m Context,
+    function: &'a Function,
+    target: &'a dyn TargetDescription,
+    options: BuildOptions<'a>,
+    /// The IR block being lowered.
+    block: ir::Block,
+    /// Where the caller wants the result, and whether it is this builder that stores it there.
+    result_address: Option<(Value, bool)>,
+    /// The stack protector's slot.
+    guard: Option<Value>,
+    has_indirect_jump: bool,
+    /// Whether some edge of the IR has none in the DAG, which may leave a block unreachable.
+    dropped_edges: bool,
+    /// How many more operations constant expressions may turn into.
+    expression_budget: usize,
+}
+
+impl DagBuilder {
+    /// Replaces the contents of `dag` with `function`, which must have been verified.
+    pub fn build(
+        &mut self,
+        function: &Function,
+        target: &dyn TargetDescription,
+        options: BuildOptions,
+        dag: &mut Dag,
+    ) -> Result<()> {
+        dag.clear();
+        dag.strict_float = dag.module.attrs_of(function.id(), AttrPlace::Function).has(AttrKind::StrictFp);
+        self.values.clear();
+        self.values.resize(function.inst_capacity(), Const::FALSE.into());
+        self.leaves.clear();
+        self.blocks.clear();
+        self.phi_edges.clear();
+        let mut walk = std::mem::take(&mut self.walk);
+        walk.compute(function);
+        let mut lowering = Lowering {
+            buffers: self,
+            cx: dag.cx(),
+            dag,
+            function,
+            target,
+            options,
+            block: function.entry(),
+            result_address: None,
+            guard: None,
+            has_indirect_jump: false,
+            dropped_edges: false,
+            expression_budget: 100_000 + 64 * function.inst_capacity(),
+        };
+        let result = lowering.run(walk.reverse_post_order());
+        self.walk = walk;
+        result
+    }
+}
+
+impl Lowering<'_, '_> {
+    fn run(&mut self, order: &[ir::Block]) -> Result<()> {
+        for &block in order {
+            self.declare_block(block)?;
+        }
+        for &(label, block) in self.function.labels() {
+            if let Some(block) = self.buffers.blocks[block].expand() {
+                self.dag.add_label(label, block);
+            }
+        }
+        self.dag.set_position(Position::End(self.dag.entry()));
+        self.receive_arguments()?;
+        self.install_protector();
+        for &block in order {
+            self.lower_block(block)?;
+        }
+        self.pass_phi_arguments()?;
+        if self.dag.block_capacity() == order.len() && !self.dropped_edges {
+            self.dag.keep_creation_order();
+        }
+        self.dag.update_order();
+        Ok(())
+    }
+
+    fn lower_block(&mut self, block: ir::Block) -> Result<()> {
+        if block != self.block {
+            self.block = block;
+            self.dag.set_position(Position::End(self.block_for(block)));
+        }
+        for inst in self.function.insts(block) {
+            self.dag.loc = self.function.loc(inst);
+            match self.lower_inst(inst) {
+                Ok(Flow::Continues) => {}
+                Ok(Flow::Left) => break,
+                Err(error) => return Err(at(error, inst)),
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn lower_inst(&mut self, inst: Inst) -> Result<Flow> {
+        let operands = self.function.operands(inst);
+        match self.function.op(inst) {
+            Op::Load(access) => self.load(inst, operands[0], access)?,
+            Op::Store(access) => self.store(operands[0], operands[1], access)?,
+            Op::Call(info) => return self.call(inst, info),
+            Op::Alloca { align, kind, allocated } => self.alloca(inst, align, kind, allocated)?,
+            Op::Intrinsic(intrinsic, _) => self.intrinsic(inst, intrinsic)?,
+            Op::Phi | Op::LandingPad { .. } => {}
+            Op::Fence(..) | Op::CmpXchg { .. } | Op::AtomicRmw(..) | Op::VaArg => {
+                self.atomic_or_va_arg(inst)?
+            }
+            Op::ExtractValue | Op::InsertValue => self.member(inst)?,
+            Op::Select | Op::Freeze if self.function.ty(inst).is_aggregate() => self.per_leaf(inst)?,
+            Op::CleanupPad | Op::CatchPad | Op::CleanupRet | Op::CatchRet | Op::CatchSwitch { .. } => {
+                let name = self.function.op(inst).name();
+                return Err(CodegenError::unsupported(format_args!("Windows exception handling (`{name}`)")));
+            }
+            op if op.is_terminator() => self.terminator(inst)?,
+            op => {
+                let value =
+                    self.operation(op, self.function.flags(inst), self.function.ty(inst), operands)?;
+                self.define(inst, value);
+            }
+        }
+        Ok(Flow::Continues)
+    }
+
+    #[inline]
+    fn define(&mut self, inst: Inst, value: Value) {
+        self.buffers.values[inst.index()] = value;
+    }
+
+    #[inline]
+    fn block_for(&self, block: ir::Block) -> Block {
+        self.buffers.blocks[block].expect("a reachable block was declared")
+    }
+}
+
+/// Whether the rest of a block is still to be lowered after an instruction.
+enum Flow {
+    Continues,
+    /// It became a tail call.
+    Left,
+}
+
+#[cold]
+fn at(mut error: Box<CodegenError>, inst: Inst) -> Box<CodegenError> {
+    error.inst.get_or_insert(inst);
+    error
+}

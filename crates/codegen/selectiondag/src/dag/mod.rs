@@ -1,0 +1,576 @@
+//! The graph: nodes in one arena, each with a home block and a place in that block's order.
+//!
+//! Invariants:
+//! - A block's list is a topological order of its nodes, and is also its chain: effects happen in that
+//!   order, and a load sees the effects before it. So emission needs no scheduler.
+//! - A node is used only where its home dominates the use. Constants are not nodes, and frame addresses
+//!   have no home: both are available everywhere.
+//! - A node is its own first result. Its other results are the [`Opcode::Result`] nodes just after it.
+//! - Use counts cover operands and edge arguments. There is no list of users: a replaced node forwards to
+//!   its replacement until each user is [refreshed](Dag::refresh).
+
+mod build;
+mod calls;
+mod cfg;
+mod print;
+
+use std::fmt;
+
+use cranelift_entity::packed_option::PackedOption;
+use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
+use quillon_ir::{Align, Const, Context, Flags, Loc, Module, Type};
+
+pub use calls::*;
+pub use cfg::*;
+
+use crate::{FrameSlot, MaskId, Opcode};
+
+/// A node of a [`Dag`].
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Node(u32);
+entity_impl!(Node, "t");
+
+/// An operand: a node's result, or a constant.
+///
+/// A constant is a number, a vector of numbers, `undef`, `poison`, or the address of a block or of a
+/// global that is not thread-local.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Value(quillon_ir::Value);
+
+impl Value {
+    /// The node, if it is one.
+    #[inline]
+    pub fn as_node(self) -> Option<Node> {
+        self.0.as_inst().map(|inst| Node(inst.as_u32()))
+    }
+
+    /// The constant, if it is one.
+    #[inline]
+    pub fn as_const(self) -> Option<Const> {
+        self.0.as_const()
+    }
+}
+
+impl From<Node> for Value {
+    #[inline]
+    fn from(node: Node) -> Self {
+        Self(quillon_ir::Inst::from_u32(node.0).into())
+    }
+}
+
+impl From<Const> for Value {
+    #[inline]
+    fn from(constant: Const) -> Self {
+        Self(constant.into())
+    }
+}
+
+impl fmt::Debug for Value {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.as_node() {
+            Some(node) => node.fmt(f),
+            None => self.0.fmt(f),
+        }
+    }
+}
+
+/// A place in a block's order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Position {
+    /// Just before a node.
+    Before(Node),
+    /// At the end of a block.
+    End(Block),
+}
+
+/// What a frame object is for, which decides how near the return address it goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum FrameRole {
+    /// The stack protector's copy of the guard.
+    Guard,
+    /// Something that could overflow into its neighbours, in a protected function.
+    Buffer,
+    /// Anything else.
+    Plain,
+}
+
+/// An object of fixed size in the frame.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FrameObject {
+    /// Its size in bytes.
+    pub size: u64,
+    /// Its alignment.
+    pub align: Align,
+    /// What it is for.
+    pub role: FrameRole,
+}
+
+/// A stretch of the pool of values.
+#[derive(Clone, Copy, Debug, Default)]
+struct Span {
+    start: u32,
+    len: u32,
+}
+
+impl Span {
+    #[inline]
+    fn range(self) -> std::ops::Range<usize> {
+        self.start as usize..self.start as usize + self.len as usize
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+struct NodeData {
+    opcode: Opcode,
+    flags: Flags,
+    ty: Type,
+    operands: Span,
+    uses: u32,
+    loc: Loc,
+    block: PackedOption<Block>,
+    prev: PackedOption<Node>,
+    next: PackedOption<Node>,
+}
+
+/// The types that a function may use without the legaliser looking at it, if the target has them all.
+const BASIC_TYPES: [Type; 8] =
+    [Type::I1, Type::I8, Type::I16, Type::I32, Type::I64, Type::F32, Type::F64, Type::vector(Type::I64, 2)];
+
+/// The selection DAG of one function. A worker reuses one for all the functions of a module.
+pub struct Dag<'m> {
+    /// The module that the function is in.
+    pub module: &'m Module,
+    /// Whether float operations may raise exceptions that are seen, and depend on the rounding mode.
+    /// They are then effects: see [`Dag::has_effect`].
+    pub strict_float: bool,
+    /// The location that new nodes get.
+    pub loc: Loc,
+    /// The objects of fixed size in the frame.
+    pub frame: PrimaryMap<FrameSlot, FrameObject>,
+    pointer: Type,
+    position: Position,
+    nodes: PrimaryMap<Node, NodeData>,
+    values: Vec<Value>,
+    masks: Vec<Option<u16>>,
+    cfg: cfg::Cfg,
+    calls: calls::Calls,
+    all_basic: bool,
+    has_forwards: bool,
+}
+
+impl<'m> Dag<'m> {
+    /// An empty DAG.
+    pub fn new(module: &'m Module) -> Self {
+        Self {
+            module,
+            strict_float: false,
+            loc: Loc::NONE,
+            frame: PrimaryMap::new(),
+            pointer: Type::int(module.cx.layout.pointer_bits(0)),
+            position: Position::End(Block::new(0)),
+            nodes: PrimaryMap::new(),
+            values: Vec::new(),
+            masks: Vec::new(),
+            cfg: cfg::Cfg::default(),
+            calls: calls::Calls::default(),
+            all_basic: true,
+            has_forwards: false,
+        }
+    }
+
+    /// Empties the DAG, keeping its buffers.
+    pub fn clear(&mut self) {
+        (self.strict_float, self.loc, self.all_basic, self.has_forwards) = (false, Loc::NONE, true, false);
+        self.frame.clear();
+        self.nodes.clear();
+        self.values.clear();
+        self.masks.clear();
+        self.cfg.clear();
+        self.calls.clear();
+    }
+
+    /// The module's context.
+    #[inline]
+    pub fn cx(&self) -> &'m Context {
+        &self.module.cx
+    }
+
+    /// The integer type of addresses.
+    #[inline]
+    pub fn pointer_type(&self) -> Type {
+        self.pointer
+    }
+
+    /// One more than the greatest [`Node`], for sizing tables.
+    #[inline]
+    pub fn node_capacity(&self) -> usize {
+        self.nodes.len()
+    }
+
+    /// Whether nothing was built that a target with these legal types could lack.
+    pub fn is_trivially_legal(&self, legal_types: &[Type]) -> bool {
+        self.all_basic && BASIC_TYPES.iter().all(|ty| legal_types.contains(ty))
+    }
+
+    /// Records a type that is in use, though perhaps only by a constant.
+    #[inline]
+    pub fn note_type(&mut self, ty: Type) {
+        self.all_basic &= ty == Type::VOID || BASIC_TYPES.contains(&ty);
+    }
+
+    /// A node's operation.
+    #[inline]
+    pub fn opcode(&self, node: Node) -> Opcode {
+        self.nodes[node].opcode
+    }
+
+    /// The operation behind a value, unless it is a constant.
+    #[inline]
+    pub fn opcode_of(&self, value: Value) -> Option<Opcode> {
+        value.as_node().map(|node| self.opcode(node))
+    }
+
+    /// A node's flags.
+    #[inline]
+    pub fn flags(&self, node: Node) -> Flags {
+        self.nodes[node].flags
+    }
+
+    /// Replaces a node's flags.
+    #[inline]
+    pub fn set_flags(&mut self, node: Node, flags: Flags) {
+        self.nodes[node].flags = flags;
+    }
+
+    /// The type of a node's own result; `void` if it has none.
+    #[inline]
+    pub fn ty(&self, node: Node) -> Type {
+        self.nodes[node].ty
+    }
+
+    /// The type of any value.
+    #[inline]
+    pub fn type_of(&self, value: Value) -> Type {
+        match (value.as_node(), value.as_const()) {
+            (Some(node), _) => self.ty(node),
+            (_, constant) => {
+                let ty = self.cx().const_type(constant.expect("a value is a node or a constant"));
+                if ty.is_ptr() { self.pointer } else { ty }
+            }
+        }
+    }
+
+    /// A node's source location.
+    #[inline]
+    pub fn loc_of(&self, node: Node) -> Loc {
+        self.nodes[node].loc
+    }
+
+    /// A node's operands, which may forward until it is [refreshed](Dag::refresh).
+    #[inline]
+    pub fn operands(&self, node: Node) -> &[Value] {
+        &self.values[self.nodes[node].operands.range()]
+    }
+
+    /// One operand.
+    #[inline]
+    pub fn operand(&self, node: Node, index: usize) -> Value {
+        debug_assert!(index < self.operands(node).len());
+        self.values[self.nodes[node].operands.start as usize + index]
+    }
+
+    /// The first `N` operands.
+    #[inline]
+    pub fn args<const N: usize>(&self, node: Node) -> [Value; N] {
+        *self.operands(node).first_chunk().expect("the node has that many operands")
+    }
+
+    /// How many operands and edge arguments hold a node's own result.
+    #[inline]
+    pub fn use_count(&self, node: Node) -> u32 {
+        self.nodes[node].uses
+    }
+
+    /// One result of a node; the node itself is the first.
+    #[inline]
+    pub fn result(&self, node: Node, index: usize) -> Node {
+        Node::new(node.index() + index)
+    }
+
+    /// All the results of a node.
+    #[inline]
+    pub fn results(
+        &self,
+        node: Node,
+    ) -> impl ExactSizeIterator<Item = Node> + DoubleEndedIterator + Clone + use<> {
+        let later = self.nodes.as_values_slice()[node.index() + 1..].iter();
+        let later = later.take_while(|data| matches!(data.opcode, Opcode::Result(_))).count();
+        (node.0..node.0 + u32::from(self.ty(node) != Type::VOID) + later as u32).map(Node)
+    }
+
+    /// The node that computes a result, and which of its results that is.
+    #[inline]
+    pub fn producer(&self, result: Node) -> (Node, usize) {
+        match self.opcode(result) {
+            Opcode::Result(index) => (Node(result.0 - index), index as usize),
+            _ => (result, 0),
+        }
+    }
+
+    /// Whether a node must run, in its place, even if its results are unused.
+    #[inline]
+    pub fn has_effect(&self, node: Node) -> bool {
+        self.opcode(node).has_effect() || self.strict_float && self.computes_floats(node)
+    }
+
+    #[cold]
+    fn computes_floats(&self, node: Node) -> bool {
+        let operand = self.operands(node).first().map(|&operand| self.type_of(operand));
+        !matches!(self.opcode(node), Opcode::Load(_) | Opcode::Forward)
+            && operand.into_iter().chain([self.ty(node)]).any(|ty| ty.scalar().is_float())
+    }
+
+    /// The lanes that a shuffle picks from its two operands in turn; `None` is poison.
+    pub fn mask(&self, shuffle: Node) -> &[Option<u16>] {
+        let Opcode::Shuffle(mask) = self.opcode(shuffle) else { panic!("{shuffle} is not a shuffle") };
+        &self.masks[mask.index()..][..self.ty(shuffle).lanes() as usize]
+    }
+
+    /// Stores a mask for [`Opcode::Shuffle`].
+    pub fn add_mask(&mut self, mask: &[Option<u16>]) -> MaskId {
+        self.masks.extend_from_slice(mask);
+        MaskId::new(self.masks.len() - mask.len())
+    }
+
+    /// Where new nodes go.
+    #[inline]
+    pub fn position(&self) -> Position {
+        self.position
+    }
+
+    /// Chooses where new nodes go, each after the one before.
+    #[inline]
+    pub fn set_position(&mut self, position: Position) {
+        self.position = position;
+    }
+
+    /// Makes new nodes go just before `node`, with its location.
+    #[inline]
+    pub fn position_before(&mut self, node: Node) {
+        (self.position, self.loc) = (Position::Before(node), self.loc_of(node));
+    }
+
+    #[inline]
+    fn count_use(&mut self, value: Value) {
+        if let Some(node) = value.as_node() {
+            self.nodes[node].uses += 1;
+        }
+    }
+
+    #[inline]
+    fn forget_use(&mut self, value: Value) {
+        if let Some(node) = self.resolve(value).as_node() {
+            self.nodes[node].uses -= 1;
+        }
+    }
+
+    #[inline]
+    fn push_values(&mut self, values: &[Value]) -> Span {
+        let span = Span { start: self.values.len() as u32, len: values.len() as u32 };
+        for &value in values {
+            let value = self.resolve(value);
+            self.values.push(value);
+            self.count_use(value);
+        }
+        span
+    }
+
+    #[inline]
+    fn set_value(&mut self, slot: usize, value: Value) {
+        let value = self.resolve(value);
+        self.count_use(value);
+        let old = std::mem::replace(&mut self.values[slot], value);
+        self.forget_use(old);
+    }
+
+    fn forget_values(&mut self, span: Span) {
+        span.range().for_each(|slot| self.forget_use(self.values[slot]));
+    }
+
+    #[inline]
+    fn create(&mut self, opcode: Opcode, ty: Type, operands: &[Value]) -> Node {
+        self.note_type(ty);
+        // Arithmetic on `i1` or on vectors is not basic, though these types may be loaded and stored.
+        let unusual =
+            matches!(opcode, Opcode::Binary(_) | Opcode::Select) && (ty == Type::I1 || ty.is_vector());
+        self.all_basic &= opcode.is_basic() && !unusual;
+        let operands = self.push_values(operands);
+        let (block, prev, next) = Default::default();
+        self.nodes.push(NodeData {
+            opcode,
+            flags: Flags::empty(),
+            ty,
+            operands,
+            uses: 0,
+            loc: self.loc,
+            block,
+            prev,
+            next,
+        })
+    }
+
+    /// Adds a node with at most one result at the position.
+    #[inline]
+    pub fn push(&mut self, opcode: Opcode, ty: Type, operands: &[Value]) -> Node {
+        if matches!(opcode, Opcode::ICmp(_) | Opcode::Cast(_)) && self.type_of(operands[0]).is_vector() {
+            self.all_basic = false;
+        }
+        let node = self.create(opcode, ty, operands);
+        self.link(node, self.position);
+        node
+    }
+
+    /// Adds a node with any number of results at the position.
+    #[inline]
+    pub fn push_multi(&mut self, opcode: Opcode, types: &[Type], operands: &[Value]) -> Node {
+        let node = self.push(opcode, types.first().copied().unwrap_or(Type::VOID), operands);
+        for (index, &ty) in types.iter().enumerate().skip(1) {
+            self.create(Opcode::Result(index as u32), ty, &[]);
+        }
+        node
+    }
+
+    /// Adds an object to the frame, and gives its address.
+    #[inline]
+    pub fn add_frame_object(&mut self, object: FrameObject) -> Value {
+        let slot = self.frame.push(object);
+        self.create(Opcode::Frame(slot), self.pointer, &[]).into()
+    }
+
+    /// Changes a node's operation to one with the same operands and results.
+    pub fn set_opcode(&mut self, node: Node, opcode: Opcode) {
+        self.all_basic &= opcode.is_basic();
+        self.nodes[node].opcode = opcode;
+    }
+
+    /// Replaces one operand.
+    pub fn set_operand(&mut self, node: Node, index: usize, value: Value) {
+        self.set_value(self.nodes[node].operands.start as usize + index, value);
+    }
+
+    /// Replaces all the operands.
+    pub fn set_operands(&mut self, node: Node, operands: &[Value]) {
+        let new = self.push_values(operands);
+        let old = std::mem::replace(&mut self.nodes[node].operands, new);
+        self.forget_values(old);
+    }
+
+    /// Takes a node out of its block and drops its operands. Any users that remain must go too.
+    /// A terminator's edges belong to the block, and stay.
+    pub fn erase(&mut self, node: Node) {
+        self.unlink(node);
+        let operands = std::mem::take(&mut self.nodes[node].operands);
+        self.forget_values(operands);
+        self.nodes[node].opcode = Opcode::Erased;
+    }
+
+    /// Erases a node that has one result, and makes its users use `new`.
+    pub fn replace(&mut self, old: Node, new: Value) {
+        self.erase(old);
+        self.forward(old, new);
+    }
+
+    /// Erases a node, and makes the users of each result use the corresponding value.
+    pub fn replace_results(&mut self, old: Node, new: &[Value]) {
+        self.erase(old);
+        for (index, &value) in new.iter().enumerate() {
+            self.forward(self.result(old, index), value);
+        }
+    }
+
+    /// Makes the users of a parameter, or of a result of an erased node, use `new`.
+    pub fn forward(&mut self, old: Node, new: Value) {
+        let new = self.resolve(new);
+        debug_assert!(new != old.into() && self.type_of(new) == self.ty(old));
+        let operands = Span { start: self.values.len() as u32, len: 1 };
+        self.values.push(new);
+        let data = &mut self.nodes[old];
+        (data.opcode, data.operands, self.has_forwards) = (Opcode::Forward, operands, true);
+        let uses = std::mem::take(&mut data.uses);
+        if let Some(new) = new.as_node() {
+            self.nodes[new].uses += uses;
+        }
+    }
+
+    /// What a value stands for, after any replacements.
+    #[inline]
+    pub fn resolve(&self, mut value: Value) -> Value {
+        while self.has_forwards
+            && let Some(node) = value.as_node()
+            && matches!(self.opcode(node), Opcode::Forward)
+        {
+            value = self.operand(node, 0);
+        }
+        value
+    }
+
+    fn refresh_span(&mut self, span: Span) {
+        for slot in span.range() {
+            let (mut stale, fresh) = (self.values[slot], self.resolve(self.values[slot]));
+            self.values[slot] = fresh;
+            // Shorten the path, so that a long series of replacements is walked once.
+            while let Some(node) = stale.as_node().filter(|_| stale != fresh) {
+                stale = std::mem::replace(&mut self.values[self.nodes[node].operands.start as usize], fresh);
+            }
+        }
+    }
+
+    /// Makes a node's operands, and a terminator's edge arguments, name what replaced them.
+    #[inline]
+    pub fn refresh(&mut self, node: Node) {
+        if self.has_forwards {
+            self.refresh_span(self.nodes[node].operands);
+            if let Some(block) = self.block_of(node).filter(|_| self.opcode(node).is_terminator()) {
+                self.edges(block).for_each(|edge| self.refresh_span(self.edge_span(edge)));
+            }
+        }
+    }
+
+    /// Refreshes every node. Values held outside the DAG may no longer be resolved afterwards.
+    pub fn refresh_all(&mut self) {
+        if self.has_forwards {
+            for node in self.nodes.keys() {
+                if self.nodes[node].block.is_some() {
+                    self.refresh(node);
+                }
+            }
+            self.has_forwards = false;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use quillon_ir::BinaryOp;
+
+    use super::*;
+
+    #[test]
+    fn nodes_stay_small() {
+        assert_eq!((size_of::<Opcode>(), size_of::<NodeData>()), (8, 44));
+    }
+
+    #[test]
+    fn uses_move_to_the_replacement() {
+        let module = Module::new();
+        let mut dag = Dag::new(&module);
+        let block = dag.add_block();
+        let x = dag.add_param(block, Type::I32);
+        let sum = dag.binary(BinaryOp::Add, x, dag.int(Type::I32, 0));
+        let square = dag.binary(BinaryOp::Mul, sum, sum).as_node().unwrap();
+        dag.replace(sum.as_node().unwrap(), x);
+        assert_eq!(dag.use_count(x.as_node().unwrap()), 2);
+        dag.refresh_all();
+        assert_eq!((dag.operands(square), dag.nodes_of(block).collect()), (&[x, x][..], vec![square]));
+    }
+}

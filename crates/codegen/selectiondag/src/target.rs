@@ -1,0 +1,47 @@
+//! What a target says about itself: all that the builder, the legaliser and the combiner know of it.
+
+use quillon_ir::{CallConv, Type};
+
+use crate::{CallData, Dag, Node, Result, Value};
+
+/// What to do with an operation whose types are all legal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    /// The target selects it as it is.
+    Legal,
+    /// Do it in this wider type of the same family.
+    Promote(Type),
+    /// Rewrite it in terms of other operations.
+    Expand,
+    /// Call the C library or the compiler's run-time library.
+    LibCall,
+    /// Ask [`TargetDescription::lower`].
+    Custom,
+}
+
+/// A target, with the features of one function.
+pub trait TargetDescription {
+    /// The types that fit a register as they are. Scalar `i1` must be one of them.
+    fn legal_types(&self) -> &[Type];
+
+    /// What to do with a node whose operands and results all have legal types.
+    fn action(&self, dag: &Dag, node: Node) -> Action;
+
+    /// Replaces a node whose action is [`Action::Custom`], or returns `false` to have it expanded.
+    ///
+    /// The DAG's position is just before the node. New nodes are legalised in their turn.
+    fn lower(&self, dag: &mut Dag, node: Node) -> Result<bool>;
+
+    /// Whether values of these types, legal or not, are returned in registers.
+    /// If not, the caller passes the address of a place for them as a first argument.
+    fn returns_in_registers(&self, conv: CallConv, types: &[Type]) -> bool;
+
+    /// Whether a call in tail position can reuse the caller's frame at no cost.
+    fn is_sibling_call(&self, dag: &Dag, call: &CallData, args: &[Value]) -> bool;
+
+    /// The widest legal type that is quick to load and store at any alignment.
+    fn widest_access(&self) -> Type;
+
+    /// The size of a `va_list`, in bytes.
+    fn va_list_size(&self) -> u64;
+}
