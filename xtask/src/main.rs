@@ -1,3 +1,79 @@
-//! Development tasks.
+//! Development tasks, run as `cargo xtask VERB`. Each verb is one module; `docs/testing.md` is the manual.
 
-fn main() {}
+mod abi;
+mod bench;
+mod cache;
+mod conformance;
+#[cfg(test)]
+mod layering;
+mod link;
+mod llvm;
+mod process;
+mod quillon;
+mod roundtrip;
+mod seeds;
+mod test;
+mod trial;
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::process::Cmd;
+
+/// Quillon's tests and benchmarks
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Verb {
+    /// Run the tests that need only Rust and a C linker
+    Test(test::Options),
+    /// Race Quillon against LLVM on real programs, or only check that they come out right
+    Bench(bench::Options),
+    /// Check GCC's torture programs and csmith's random ones against LLVM
+    Conformance(conformance::Options),
+    /// Check that reading and printing the benchmark's programs loses nothing
+    Roundtrip(roundtrip::Options),
+    /// Check calls with random signatures between Quillon's objects and clang's
+    Abi(abi::Options),
+}
+
+fn main() -> ExitCode {
+    let outcome = match Verb::parse() {
+        Verb::Test(options) => test::run(&options),
+        Verb::Bench(options) => bench::run(&options),
+        Verb::Conformance(options) => conformance::run(&options),
+        Verb::Roundtrip(options) => roundtrip::run(&options),
+        Verb::Abi(options) => abi::run(&options),
+    };
+    if let Err(error) = outcome {
+        eprintln!("error: {error:#}");
+        return ExitCode::FAILURE;
+    }
+    ExitCode::SUCCESS
+}
+
+/// The top of the repository.
+fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is a folder of the repository")
+}
+
+/// The start of a cargo command, run at the top of the repository.
+fn cargo() -> Cmd {
+    Cmd::new(env!("CARGO")).dir(root())
+}
+
+/// The folder of build products and logs.
+fn target() -> PathBuf {
+    root().join("target")
+}
+
+/// How a choice is spelled on the command line.
+fn value_name(value: &impl clap::ValueEnum) -> String {
+    value.to_possible_value().map_or_else(String::new, |value| value.get_name().into())
+}
+
+#[test]
+fn the_command_line_is_consistent() {
+    <Verb as clap::CommandFactory>::command().debug_assert();
+}

@@ -1,0 +1,35 @@
+/* Runs each caller that `cargo xtask abi` generated, and prints one line for it. Each runs in its
+   own process, so that one crash does not hide the rest. */
+#include <stdio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { REPORTED = 42, SECONDS_PER_CALL = 30 };
+
+extern void (*const callers[])(void);
+volatile long widened;
+
+void wrong(const char *place) {
+  dprintf(STDOUT_FILENO, "%s is wrong\n", place);
+  _exit(REPORTED);
+}
+
+int main(void) {
+  for (int index = 0; callers[index]; index++) {
+    dprintf(STDOUT_FILENO, "f%d: ", index);
+    pid_t child = fork();
+    if (child == 0) {
+      alarm(SECONDS_PER_CALL);
+      callers[index]();
+      _exit(0);
+    }
+    int status;
+    if (child < 0 || waitpid(child, &status, 0) < 0) return 1;
+    if (status == 0) {
+      dprintf(STDOUT_FILENO, "ok\n");
+    } else if (!WIFEXITED(status) || WEXITSTATUS(status) != REPORTED) {
+      dprintf(STDOUT_FILENO, "crashed with wait status %d\n", status);
+    }
+  }
+  return 0;
+}

@@ -1,0 +1,136 @@
+//! C source for a batch of random signatures: one file of callers and one of callees.
+//!
+//! Each side writes constants into what it sends and compares what it receives, scalar by scalar, so
+//! padding plays no part. A mismatch calls `wrong` in `tests/abi/driver.c`.
+
+use super::types::{Part, Random, Type, Types};
+
+const NESTING: usize = 2;
+const PRELUDE: &str = "#include <stdarg.h>\nvoid wrong(const char *place);\nextern volatile long widened;\n";
+
+pub struct Batch {
+    pub callers: String,
+    pub callees: String,
+    pub prototypes: Vec<String>,
+}
+
+/// An argument or a result.
+struct Value {
+    variable: String,
+    ty: Type,
+    parts: Vec<Part>,
+}
+
+impl Value {
+    fn new(variable: String, variadic: bool, types: &mut Types) -> Self {
+        let ty = std::iter::repeat_with(|| types.any(NESTING)).find(|ty| !(variadic && ty.is_promoted()));
+        let ty = ty.expect("the supply of types is endless");
+        Self { parts: ty.value(&variable, &mut types.random), variable, ty }
+    }
+
+    fn declaration(&self) -> String {
+        format!("{} {}", self.ty.name, self.variable)
+    }
+
+    fn fill(&self) -> String {
+        let stores: String =
+            self.parts.iter().map(|part| format!("  {} = {};\n", part.place, part.literal)).collect();
+        format!("  {} = {{}};\n{stores}", self.declaration())
+    }
+
+    fn check(&self) -> String {
+        let check = |Part { place, literal, narrow }: &Part| {
+            // Going through `widened` makes optimised code rely on the other side's extension.
+            let read = if *narrow { format!("(widened = {place}, widened)") } else { place.clone() };
+            format!("  if ({read} != {literal}) wrong(\"{place}\");\n")
+        };
+        self.parts.iter().map(check).collect()
+    }
+}
+
+/// Generates `count` signatures; the same seed gives the same source.
+pub fn batch(seed: u64, count: usize) -> Batch {
+    let mut types = Types { random: Random(seed), definitions: Vec::new() };
+    let mut batch = Batch { callers: String::new(), callees: String::new(), prototypes: Vec::new() };
+    for index in 0..count {
+        add_signature(&mut batch, index, &mut types);
+    }
+    let header = format!("{PRELUDE}{}\n{};\n", types.definitions.join("\n"), batch.prototypes.join(";\n"));
+    let table: String = (0..count).map(|index| format!("call{index}, ")).collect();
+    batch.callers = format!("{header}{}\nvoid (*const callers[])(void) = {{{table}0}};\n", batch.callers);
+    batch.callees = header + &batch.callees;
+    batch
+}
+
+fn add_signature(batch: &mut Batch, index: usize, types: &mut Types) {
+    // Long lists run out of both kinds of register.
+    let most = if types.random.one_in(3) { 24 } else { 8 };
+    let count = types.random.below(most);
+    let variadic = count > 0 && types.random.one_in(4);
+    let fixed = if variadic { 1 + types.random.below(count) } else { count };
+    // `va_start` also needs the last fixed parameter to be of a type that is not promoted.
+    let arguments: Vec<_> =
+        (0..count).map(|at| Value::new(format!("a{at}"), variadic && at + 1 >= fixed, types)).collect();
+    let result = (!types.random.one_in(8)).then(|| Value::new("result".into(), false, types));
+
+    let mut parameters: Vec<_> = arguments[..fixed].iter().map(Value::declaration).collect();
+    parameters.extend(variadic.then(|| "...".into()));
+    let prototype = format!(
+        "{} f{index}({})",
+        result.as_ref().map_or("void", |value| &value.ty.name),
+        parameters.join(", ")
+    );
+
+    let mut callee = String::new();
+    if variadic {
+        callee += &format!("  va_list rest;\n  va_start(rest, {});\n", arguments[fixed - 1].variable);
+        for value in &arguments[fixed..] {
+            callee += &format!("  {} = va_arg(rest, {});\n", value.declaration(), value.ty.name);
+        }
+        callee += "  va_end(rest);\n";
+    }
+    callee.extend(arguments.iter().map(Value::check));
+
+    let mut caller: String = arguments.iter().map(Value::fill).collect();
+    let variables: Vec<_> = arguments.iter().map(|value| value.variable.as_str()).collect();
+    let call = format!("f{index}({});\n", variables.join(", "));
+    if let Some(result) = &result {
+        caller += &format!("  {} = {call}{}", result.declaration(), result.check());
+        callee += &format!("{}  return result;\n", result.fill());
+    } else {
+        caller += &format!("  {call}");
+    }
+
+    batch.callers += &format!("\nstatic void call{index}(void) {{\n{caller}}}\n");
+    batch.callees += &format!("\n{prototype} {{\n{callee}}}\n");
+    batch.prototypes.push(prototype);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::batch;
+
+    #[test]
+    fn a_seed_decides_the_source() {
+        assert_eq!(batch(1, 10).callees, batch(1, 10).callees);
+        assert_ne!(batch(1, 10).callees, batch(2, 10).callees);
+    }
+
+    #[test]
+    fn every_kind_of_type_turns_up() {
+        let source = batch(1, 100).callees;
+        let kinds = [
+            "__int128",
+            "long double",
+            "_Float16",
+            "__float128",
+            "_Complex",
+            "vector_size",
+            "_BitInt",
+            "union",
+        ];
+        for kind in kinds.into_iter().chain(["packed", "aligned", "va_arg", " : ", "[2];"]) {
+            assert!(source.contains(kind), "no {kind}");
+        }
+    }
+}
