@@ -9,6 +9,7 @@ mod layering;
 mod link;
 mod llvm;
 mod process;
+mod prove;
 mod quillon;
 mod roundtrip;
 mod seeds;
@@ -36,6 +37,8 @@ enum Verb {
     Roundtrip(roundtrip::Options),
     /// Check calls with random signatures between Quillon's objects and clang's
     Abi(abi::Options),
+    /// Prove the rewrite rules with z3
+    Prove(prove::Options),
 }
 
 fn main() -> ExitCode {
@@ -45,6 +48,7 @@ fn main() -> ExitCode {
         Verb::Conformance(options) => conformance::run(&options),
         Verb::Roundtrip(options) => roundtrip::run(&options),
         Verb::Abi(options) => abi::run(&options),
+        Verb::Prove(options) => prove::run(&options),
     };
     if let Err(error) = outcome {
         eprintln!("error: {error:#}");

@@ -20,7 +20,8 @@ const QUICK_WIDTHS: [u32; 4] = [1, 3, 5, 8];
 /// Where a rule that applies at none of the chosen widths, such as one on `bswap`, is tried instead.
 const FALLBACK_WIDTHS: [u32; 4] = [1, 8, 16, 32];
 const SAMPLES: usize = 200;
-const WRONG: Source = Source { name: "wrong.rules", text: include_str!("../../../crates/rules/rules/tests/wrong.rules") };
+const WRONG: Source =
+    Source { name: "wrong.rules", text: include_str!("../../../crates/rules/rules/tests/wrong.rules") };
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -41,7 +42,10 @@ pub struct Options {
 enum Verdict {
     Proved,
     /// Proved below a width; from there on, tested on so many inputs to which it applied.
-    Tested { from: u32, inputs: usize },
+    Tested {
+        from: u32,
+        inputs: usize,
+    },
     Wrong(String),
     NeverApplies,
 }
@@ -113,7 +117,12 @@ impl Prover {
             Some((key.parse().ok()?, result.parse().ok()?))
         };
         let known = fs::read_to_string(&journal)?.lines().filter_map(entry).collect();
-        Ok(Self { solver: Solver::start(effort)?, effort, known, journal: File::options().append(true).open(journal)? })
+        Ok(Self {
+            solver: Solver::start(effort)?,
+            effort,
+            known,
+            journal: File::options().append(true).open(journal)?,
+        })
     }
 
     fn remember(&mut self, key: u64, result: usize) -> Result<()> {
@@ -172,7 +181,8 @@ impl Prover {
         for instance in rule.instances(widths) {
             let query = instance.query();
             // Instances come narrowest first, and one wider than a failure would only run out of effort too.
-            let answer = if too_wide.is_some() { Answer::OutOfEffort } else { self.check(&query, &query.violated)? };
+            let answer =
+                if too_wide.is_some() { Answer::OutOfEffort } else { self.check(&query, &query.violated)? };
             match answer {
                 Answer::Yes => return self.refute(&instance, &query, &query.violated),
                 Answer::No => applies = applies || self.check(&query, &query.applies)? == Answer::Yes,

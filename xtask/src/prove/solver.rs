@@ -46,7 +46,9 @@ impl Solver {
         let declare = |v: &Variable| format!("(declare-const {} (_ BitVec {}))", v.name, v.width);
         let declarations: String = query.variables.iter().map(declare).collect();
         let tactic = if query.uses_floats { FLOATS } else { BIT_VECTORS };
-        self.send(format!("(push){declarations}(assert {formula})(check-sat-using {tactic}){afterwards}(pop)"))?;
+        self.send(format!(
+            "(push){declarations}(assert {formula})(check-sat-using {tactic}){afterwards}(pop)"
+        ))?;
         Ok(match self.receive()?.as_str() {
             "sat" => Answer::Yes,
             "unsat" => Answer::No,
@@ -62,7 +64,8 @@ impl Solver {
     /// The query's observed values in a model of a satisfiable formula.
     pub fn observe(&mut self, query: &Query, formula: &str) -> Result<Vec<ApInt>> {
         let observed = query.observed();
-        let requests: String = observed.iter().map(|term| format!("(eval {term} :completion true)")).collect();
+        let requests: String =
+            observed.iter().map(|term| format!("(eval {term} :completion true)")).collect();
         self.check_then(query, formula, &requests)?;
         observed.iter().map(|_| bit_vector(&self.receive()?)).collect()
     }
@@ -75,7 +78,9 @@ impl Solver {
         let mut rounds: Vec<Vec<String>> = Vec::new();
         for _ in 0..samples {
             let mut earlier = Vec::new();
-            let pin = |v: &Variable| format!("{} (_ bv{} {})", v.name, sample(v, &mut earlier, &mut random), v.width);
+            let pin = |v: &Variable| {
+                format!("{} (_ bv{} {})", v.name, sample(v, &mut earlier, &mut random), v.width)
+            };
             let pins: Vec<_> = query.variables.iter().map(pin).collect();
             let verdict = format!("(ite {} #b10 (ite {} #b01 #b00))", query.violated, query.applies);
             self.send(format!("(simplify (let (({})) {verdict}))", pins.join(") (")))?;

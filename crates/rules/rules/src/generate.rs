@@ -120,7 +120,10 @@ impl Tables {
         ];
         // Predicates and comparisons have the same names, so the former are qualified.
         let fields = fields.concat().replace("Compares(", "Compares(IntPredicate::");
-        format!("{{\nuse quillon_rules::generated::*;\nMatcher {{\n{fields}names: {:?},\n}}\n}}\n", self.names)
+        format!(
+            "{{\nuse quillon_rules::generated::*;\nMatcher {{\n{fields}names: {:?},\n}}\n}}\n",
+            self.names
+        )
     }
 }
 

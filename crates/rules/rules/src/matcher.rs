@@ -21,13 +21,21 @@ pub struct Rewrite<Value> {
 
 impl<'a> Matcher<'a> {
     /// Applies the first rule that matches. Rules that build no operation come before the others.
-    pub fn rewrite<G: Graph>(&self, graph: &mut G, root: &Root<G::Value, G::Type>) -> Option<Rewrite<G::Value>> {
+    pub fn rewrite<G: Graph>(
+        &self,
+        graph: &mut G,
+        root: &Root<G::Value, G::Type>,
+    ) -> Option<Rewrite<G::Value>> {
         let dispatch = &self.dispatch[root.op as usize];
         self.first_match(graph, root, dispatch, dispatch.alternatives.of(self.alternatives))
     }
 
     /// Applies the first rule whose result is a constant or an existing value. Never calls [`Graph::build`].
-    pub fn simplify<G: Graph>(&self, graph: &mut G, root: &Root<G::Value, G::Type>) -> Option<Rewrite<G::Value>> {
+    pub fn simplify<G: Graph>(
+        &self,
+        graph: &mut G,
+        root: &Root<G::Value, G::Type>,
+    ) -> Option<Rewrite<G::Value>> {
         let dispatch = &self.dispatch[root.op as usize];
         let simplifying = &dispatch.alternatives.of(self.alternatives)[..dispatch.simplifying as usize];
         self.first_match(graph, root, dispatch, simplifying)
@@ -195,9 +203,10 @@ impl<G: Graph> Attempt<'_, G> {
             Fact::OneBits => self.evaluate(other)?.is_subset_of(&self.graph.known_bits(value).one_bits()),
             Fact::NonZero => self.graph.is_non_zero(value),
             Fact::PowerOfTwo => self.graph.is_power_of_two(value),
-            Fact::NoCommonBits => {
-                self.graph.known_bits(value).is_disjoint_from(self.graph.known_bits(self.values[other.index()]))
-            }
+            Fact::NoCommonBits => self
+                .graph
+                .known_bits(value)
+                .is_disjoint_from(self.graph.known_bits(self.values[other.index()])),
             Fact::SignBits => self.evaluate(other)?.to_u64()? <= self.graph.sign_bits(value).into(),
             Fact::Compares(predicate) => {
                 let constant = self.evaluate(other)?;
@@ -214,16 +223,21 @@ impl<G: Graph> Attempt<'_, G> {
         match term.kind {
             Kind::Constant => self.graph.int(self.values[id.index()]),
             Kind::Literal(number) => constant::literal(number, self.width(term.ty)),
-            Kind::Width => constant::count(self.width(self.terms[term.operands[0].index()].ty), self.width(term.ty)),
+            Kind::Width => {
+                constant::count(self.width(self.terms[term.operands[0].index()].ty), self.width(term.ty))
+            }
             Kind::SignBit => Some(ApInt::signed_min(self.width(term.ty))),
-            Kind::Compute(op) => constant::compute(op, self.width(term.ty), |i| self.evaluate(term.operands[i])),
+            Kind::Compute(op) => {
+                constant::compute(op, self.width(term.ty), |i| self.evaluate(term.operands[i]))
+            }
             Kind::Both | Kind::Either | Kind::Ask(_) => Some(ApInt::from_bool(self.holds(id))),
             _ => None,
         }
     }
 
     fn is_identity_cast(&self, op: Op, term: &Term) -> bool {
-        matches!(op, Op::ZExt | Op::SExt | Op::Trunc) && self.type_of(term.operands[0]) == self.resolve(term.ty)
+        matches!(op, Op::ZExt | Op::SExt | Op::Trunc)
+            && self.type_of(term.operands[0]) == self.resolve(term.ty)
     }
 
     /// Fails if a constant has no value or an operation is not legal.

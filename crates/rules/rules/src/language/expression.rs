@@ -160,7 +160,8 @@ impl Parser<'_, '_> {
                 let (constant, narrow) = (self.expression()?, self.next_name()?);
                 let cut = self.compute(Op::Trunc, &[constant])?;
                 self.rule.annotations.push((cut, TypeRef::Of(narrow)));
-                let back = self.compute(if function.text == "ufits" { Op::ZExt } else { Op::SExt }, &[cut])?;
+                let back =
+                    self.compute(if function.text == "ufits" { Op::ZExt } else { Op::SExt }, &[cut])?;
                 self.compute(Op::Eq, &[back, constant])
             }
             name => match Op::from_name(name).or(IntPredicate::from_name(name).map(Op::icmp)) {
@@ -211,7 +212,9 @@ impl Parser<'_, '_> {
             }
             _ => return Err(unknown()),
         };
-        if matches!(fact, Fact::Defined | Fact::NotUndef) && self.rule.terms[value.index()].kind != Kind::Input {
+        if matches!(fact, Fact::Defined | Fact::NotUndef)
+            && self.rule.terms[value.index()].kind != Kind::Input
+        {
             return Err(function.at.mistake(format!("`{}` takes a leaf of the pattern", function.text)));
         }
         self.add(Kind::Ask(fact), &[value, other])

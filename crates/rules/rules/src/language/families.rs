@@ -42,7 +42,8 @@ pub fn expand<'a>(lines: &[Line<'a>]) -> Result<Vec<Member<'a>>> {
             if outer.len() * inner.len() > MAX_MEMBERS {
                 return Err(start.mistake(format!("a family has at most {MAX_MEMBERS} members")));
             }
-            let members = outer.iter().flat_map(|a| inner.iter().map(move |b| [&a[..], b].concat())).collect();
+            let members =
+                outer.iter().flat_map(|a| inner.iter().map(move |b| [&a[..], b].concat())).collect();
             blocks.push(Block { indent: line.indent, members });
         } else {
             for bindings in outer {
@@ -51,7 +52,8 @@ pub fn expand<'a>(lines: &[Line<'a>]) -> Result<Vec<Member<'a>>> {
                     return Err(start.mistake(format!("a rule has between 1 and {MAX_TOKENS} tokens")));
                 }
                 let used = bindings.iter().filter(|(name, _)| line.tokens.iter().any(|t| t.text == *name));
-                let shown: Vec<_> = used.map(|(name, value)| format!("{name} = {}", value.join(" "))).collect();
+                let shown: Vec<_> =
+                    used.map(|(name, value)| format!("{name} = {}", value.join(" "))).collect();
                 let (text, stages) = (line.text.clone(), stages.clone());
                 members.push(Member { tokens, text, bindings: shown.join(", "), stages });
             }

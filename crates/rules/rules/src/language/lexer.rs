@@ -65,7 +65,8 @@ fn tokens(text: &str, line: u32) -> Result<Vec<Token<'_>>> {
         let at = Position { line, column: (text.len() - rest.len() + 1) as u32 };
         let len = if first == '%' || in_word(first) {
             rest[1..].find(|c| !in_word(c)).map_or(rest.len(), |end| end + 1)
-        } else if let Some(symbol) = PAIRS.iter().chain(&ORDERINGS).find(|symbol| rest.starts_with(**symbol)) {
+        } else if let Some(symbol) = PAIRS.iter().chain(&ORDERINGS).find(|symbol| rest.starts_with(**symbol))
+        {
             symbol.len()
         } else if "(){}[],:=?+-*&|^~!".contains(first) {
             1

@@ -114,7 +114,8 @@ fn parse_source(source: &Source, rules: &mut Vec<Rule>) -> lexer::Result<()> {
             text: member.text,
             member: member.bindings,
             stages: member.stages,
-            body: typing::infer(parser::parse_rule(&member.tokens)?).map_err(|message| at.mistake(message))?,
+            body: typing::infer(parser::parse_rule(&member.tokens)?)
+                .map_err(|message| at.mistake(message))?,
         });
     }
     Ok(())

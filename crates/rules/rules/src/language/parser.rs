@@ -217,7 +217,9 @@ impl Parser<'_, '_> {
             }
             let grant = Grant { to: TermId::ROOT, flags, sources: 0, condition };
             match matched {
-                Some(node) if survives => self.rule.marked[node.index()] = self.rule.marked[node.index()] | flags,
+                Some(node) if survives => {
+                    self.rule.marked[node.index()] = self.rule.marked[node.index()] | flags
+                }
                 None if survives => self.survivors(grant, &mut grants),
                 _ if flags == Flags::ALL => return Err(at.mistake("`flags` needs a `?`")),
                 None if condition.is_some() => grants.push(grant),
@@ -392,7 +394,8 @@ impl Parser<'_, '_> {
 
 /// `%x` names a value; `C`, `C1`, `C2` name constants.
 pub fn is_name(word: &str) -> bool {
-    word.starts_with('%') || word.strip_prefix('C').is_some_and(|rest| rest.bytes().all(|b| b.is_ascii_digit()))
+    word.starts_with('%')
+        || word.strip_prefix('C').is_some_and(|rest| rest.bytes().all(|b| b.is_ascii_digit()))
 }
 
 fn abbreviation(word: &str) -> Option<(Op, &'static [Slot])> {

@@ -18,7 +18,8 @@ pub fn print(instance: &Instance, query: &Query, values: &[ApInt]) -> String {
     let model = query.observations.iter().map(|(what, _)| *what).zip(values).collect();
     let mut printer = Printer { instance, model, lines: Vec::new() };
     let inputs: Vec<_> = body.ids().filter(|&id| body.term(id).kind == Kind::Input).collect();
-    let list = |text: &dyn Fn(TermId) -> String| inputs.iter().map(|&id| text(id)).collect::<Vec<_>>().join(", ");
+    let list =
+        |text: &dyn Fn(TermId) -> String| inputs.iter().map(|&id| text(id)).collect::<Vec<_>>().join(", ");
     let parameters = list(&|id| format!("{} {}", printer.ty(id), body.names[id.index()]));
     let arguments = list(&|id| format!("{} {}", printer.ty(id), printer.argument(id)));
     let (ty, width) = (printer.ty(TermId::ROOT), instance.width(TermId::ROOT));
@@ -61,7 +62,9 @@ impl Printer<'_> {
 
     fn constant(&self, id: TermId) -> String {
         match self.observed(Observation::Value(id)) {
-            Some(bits) if self.instance.is_float(id) => format!("bitcast (i{} {bits} to {})", bits.width(), self.ty(id)),
+            Some(bits) if self.instance.is_float(id) => {
+                format!("bitcast (i{} {bits} to {})", bits.width(), self.ty(id))
+            }
             Some(bits) => bits.to_string(),
             None => "zeroinitializer".to_owned(),
         }
@@ -92,10 +95,12 @@ impl Printer<'_> {
 
     fn instruction(&mut self, id: TermId, op: Op, operands: &[TermId]) -> String {
         let values: Vec<_> = operands.iter().map(|&operand| self.value(operand)).collect();
-        let typed: Vec<_> = operands.iter().zip(&values).map(|(&id, v)| format!("{} {v}", self.ty(id))).collect();
+        let typed: Vec<_> =
+            operands.iter().zip(&values).map(|(&id, v)| format!("{} {v}", self.ty(id))).collect();
         let (typed, ty, operand_type) = (typed.join(", "), self.ty(id), self.ty(operands[0]));
         let has = |flag: Flags| self.is_set(Observation::Flag(id, flag));
-        let flags: String = op.allowed_flags().iter().filter(|f| has(f.0)).map(|f| format!(" {}", f.1)).collect();
+        let flags: String =
+            op.allowed_flags().iter().filter(|f| has(f.0)).map(|f| format!(" {}", f.1)).collect();
         let (name, predicate) = op.name().split_once(' ').unwrap_or((op.name(), ""));
         let result = format!("%.{}", self.lines.len());
         let text = match (op, op.signature()) {
@@ -108,10 +113,13 @@ impl Printer<'_> {
             }
             (_, Signature::Overflow) => {
                 let (pair, base) = (format!("{{{operand_type}, i1}}"), name.trim_end_matches('o'));
-                self.lines.push(format!("  {result}.pair = call {pair} @llvm.{base}.with.overflow({typed})\n"));
+                self.lines
+                    .push(format!("  {result}.pair = call {pair} @llvm.{base}.with.overflow({typed})\n"));
                 format!("extractvalue {pair} {result}.pair, 1")
             }
-            (Op::Abs | Op::Ctlz | Op::Cttz, _) => format!("call {ty} @llvm.{name}({typed}, i1 {})", !flags.is_empty()),
+            (Op::Abs | Op::Ctlz | Op::Cttz, _) => {
+                format!("call {ty} @llvm.{name}({typed}, i1 {})", !flags.is_empty())
+            }
             (Op::UMin | Op::UMax | Op::SMin | Op::SMax | Op::Ctpop | Op::BSwap | Op::BitReverse, _)
             | (Op::UAddSat | Op::USubSat | Op::SAddSat | Op::SSubSat | Op::FShl | Op::FShr | Op::FAbs, _) => {
                 format!("call{flags} {ty} @llvm.{name}({typed})")

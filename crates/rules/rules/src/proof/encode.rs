@@ -104,7 +104,8 @@ impl Encoder<'_> {
     /// Ways to choose a copy for each use of an input in the pattern.
     fn picks(&self) -> Vec<Vec<usize>> {
         self.uses(TermId::ROOT).iter().fold(vec![Vec::new()], |picks, input| {
-            let longer = |pick: Vec<_>| (0..self.copies[input.index()]).map(move |c| [&pick[..], &[c]].concat());
+            let longer =
+                |pick: Vec<_>| (0..self.copies[input.index()]).map(move |c| [&pick[..], &[c]].concat());
             picks.into_iter().flat_map(longer).take(MAX_PICKS).collect()
         })
     }
@@ -161,7 +162,8 @@ impl Encoder<'_> {
             Kind::Build(_) => {
                 let mut ways = Vec::new();
                 for grant in body.grants.iter().filter(|grant| grant.to == id && grant.flags.contains(flag)) {
-                    let sources = body.ids().take(body.pattern_len).filter(|id| grant.sources >> id.0 & 1 == 1);
+                    let sources =
+                        body.ids().take(body.pattern_len).filter(|id| grant.sources >> id.0 & 1 == 1);
                     let mut needs: Vec<_> = sources.map(|source| self.flag(source, flag)).collect();
                     needs.extend(grant.condition.map(|condition| self.holds(condition)));
                     ways.push(all(needs));
@@ -203,10 +205,14 @@ impl Encoder<'_> {
                 Value { poison, ..plain(self.leaf(id, pick(id))) }
             }
             Kind::Poison => Value { poison: TRUE.to_owned(), ..plain(self.leaf(id, 0)) },
-            Kind::Real(real) => plain(format!("({} RNE ((_ to_fp 11 53) #x{:016x}))", smt::to_float(width), real.to_bits())),
+            Kind::Real(real) => {
+                plain(format!("({} RNE ((_ to_fp 11 53) #x{:016x}))", smt::to_float(width), real.to_bits()))
+            }
             Kind::Node(op, _) | Kind::Build(op) => self.operation(id, op, pick),
             Kind::Literal(value) => self.constant(id, partial(constant::literal(value, width))),
-            Kind::Width => self.constant(id, partial(constant::count(self.instance.width(term.operands[0]), width))),
+            Kind::Width => {
+                self.constant(id, partial(constant::count(self.instance.width(term.operands[0]), width)))
+            }
             Kind::SignBit => self.constant(id, plain(smt::sign_bit(width))),
             Kind::Compute(op) => {
                 let Value { bits, poison, undefined } = self.operation(id, op, pick);
@@ -258,7 +264,8 @@ impl Encoder<'_> {
             }
             poison.push(all([present.clone(), operation.breaks(flag, &bits)]));
             if flag == Flags::NSZ && id.index() >= instance.body.pattern_len && instance.is_float(id) {
-                let flips = all([present, self.choice(format!("flip{}", id.0)), format!("(fp.isZero {bits})")]);
+                let flips =
+                    all([present, self.choice(format!("flip{}", id.0)), format!("(fp.isZero {bits})")]);
                 bits = self.bind(format!("(ite {flips} (fp.neg {bits}) {bits})"));
             }
         }
@@ -298,7 +305,8 @@ impl Encoder<'_> {
                     let count_width = self.instance.width(other);
                     let wide = width.max(count_width) + 1;
                     let count = smt::resize(b, count_width, wide, false);
-                    let shift = smt::resize(&format!("(bvsub {count} {})", smt::number(1, wide)), wide, width, false);
+                    let shift =
+                        smt::resize(&format!("(bvsub {count} {})", smt::number(1, wide)), wide, width, false);
                     let in_range = format!("(bvule {count} {})", smt::number(width.into(), wide));
                     let survives = format!("(= {a} (bvashr (bvshl {a} {shift}) {shift}))");
                     any([format!("(= {count} {})", smt::number(0, wide)), all([in_range, survives])])

@@ -67,7 +67,8 @@ enum Observation {
 impl Query {
     /// `term` with the query's shared subterms in scope.
     fn close(&self, term: &str) -> String {
-        let lets: String = self.bindings.iter().map(|(name, value)| format!("(let (({name} {value})) ")).collect();
+        let lets: String =
+            self.bindings.iter().map(|(name, value)| format!("(let (({name} {value})) ")).collect();
         format!("{lets}{term}{}", ")".repeat(self.bindings.len()))
     }
 
@@ -82,7 +83,8 @@ impl Rule {
     /// Float types take the widths of half, float and double that `widths` reaches, and always half.
     pub fn instances(&self, widths: &[u32]) -> Vec<Instance<'_>> {
         let body = &self.body;
-        let free: Vec<_> = body.ids().filter(|&id| body.terms.iter().any(|t| t.ty == TypeRef::Of(id))).collect();
+        let free: Vec<_> =
+            body.ids().filter(|&id| body.terms.iter().any(|t| t.ty == TypeRef::Of(id))).collect();
         let mut instances = vec![Instance { body, types: Vec::new() }];
         for &ty in &free {
             let choices: Vec<u32> = if body.floats.contains(&ty) {
@@ -90,8 +92,12 @@ impl Rule {
             } else {
                 widths.iter().copied().filter(|width| free.len() < 3 || FEW_WIDTHS.contains(width)).collect()
             };
-            let with = |known: &Instance, width| Instance { body, types: [&known.types[..], &[(ty, width)]].concat() };
-            instances = instances.iter().flat_map(|known| choices.iter().map(|&width| with(known, width))).collect();
+            let with = |known: &Instance, width| Instance {
+                body,
+                types: [&known.types[..], &[(ty, width)]].concat(),
+            };
+            instances =
+                instances.iter().flat_map(|known| choices.iter().map(|&width| with(known, width))).collect();
         }
         instances.retain(Instance::is_well_typed);
         instances.sort_by_key(Instance::widest);

@@ -110,7 +110,12 @@ impl Operation<'_> {
         let (a, b) = self.first_and_last();
         let wide = if function == "bvmul" { 2 * self.width } else { self.width + 1 };
         let extend = |value: &str| resize(value, self.width, wide, signed);
-        format!("(distinct ({function} {} {}) {})", extend(a), extend(b), extend(&format!("({function} {a} {b})")))
+        format!(
+            "(distinct ({function} {} {}) {})",
+            extend(a),
+            extend(b),
+            extend(&format!("({function} {a} {b})"))
+        )
     }
 
     pub fn value(&self) -> String {
@@ -127,16 +132,32 @@ impl Operation<'_> {
             })
         };
         let reverse = |step: u32| {
-            let parts = (0..w / step).map(|i| format!("((_ extract {} {}) {a})", (i + 1) * step - 1, i * step));
+            let parts =
+                (0..w / step).map(|i| format!("((_ extract {} {}) {a})", (i + 1) * step - 1, i * step));
             parts.reduce(|high, low| format!("(concat {high} {low})")).unwrap_or_default()
         };
         let funnel = |shift: &str, low: u32| {
             let amount = resize(&format!("(bvurem {b} {})", number(w.into(), w)), w, 2 * w, false);
-            format!("((_ extract {} {low}) ({shift} (concat {a} {}) {amount}))", low + w - 1, self.operands[1])
+            format!(
+                "((_ extract {} {low}) ({shift} (concat {a} {}) {amount}))",
+                low + w - 1,
+                self.operands[1]
+            )
         };
         match self.op {
-            Op::Add | Op::Sub | Op::Mul | Op::UDiv | Op::SDiv | Op::URem | Op::SRem | Op::Shl | Op::LShr
-            | Op::AShr | Op::And | Op::Or | Op::Xor => apply(&format!("bv{}", self.op.name())),
+            Op::Add
+            | Op::Sub
+            | Op::Mul
+            | Op::UDiv
+            | Op::SDiv
+            | Op::URem
+            | Op::SRem
+            | Op::Shl
+            | Op::LShr
+            | Op::AShr
+            | Op::And
+            | Op::Or
+            | Op::Xor => apply(&format!("bv{}", self.op.name())),
             Op::UMin => choose("bvult"),
             Op::UMax => choose("bvugt"),
             Op::SMin => choose("bvslt"),
@@ -189,7 +210,9 @@ impl Operation<'_> {
         let negative = |value: &str| compare(IntPredicate::Slt, value, &zero);
         match (self.op, flag) {
             (Op::Add | Op::Sub | Op::Mul, _) => self.overflows(&format!("bv{}", self.op.name()), signed),
-            (Op::Shl, _) => format!("(distinct {a} ({} {result} {b}))", if signed { "bvashr" } else { "bvlshr" }),
+            (Op::Shl, _) => {
+                format!("(distinct {a} ({} {result} {b}))", if signed { "bvashr" } else { "bvlshr" })
+            }
             (Op::LShr | Op::AShr, _) => format!("(distinct {a} (bvshl {result} {b}))"),
             (Op::UDiv, _) => format!("(distinct {zero} (bvurem {a} {b}))"),
             (Op::SDiv, _) => format!("(distinct {zero} (bvsrem {a} {b}))"),
