@@ -7,7 +7,6 @@
 enum { REPORTED = 42, SECONDS_PER_CALL = 30 };
 
 extern void (*const callers[])(void);
-volatile long widened;
 
 void wrong(const char *place) {
   dprintf(STDOUT_FILENO, "%s is wrong\n", place);

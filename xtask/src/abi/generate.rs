@@ -6,7 +6,7 @@
 use super::types::{Part, Random, Type, Types};
 
 const NESTING: usize = 2;
-const PRELUDE: &str = "#include <stdarg.h>\nvoid wrong(const char *place);\nextern volatile long widened;\n";
+const PRELUDE: &str = "#include <stdarg.h>\nvoid wrong(const char *place);\n";
 
 pub struct Batch {
     pub callers: String,
@@ -39,13 +39,24 @@ impl Value {
     }
 
     fn check(&self) -> String {
-        let check = |Part { place, literal, narrow }: &Part| {
-            // Going through `widened` makes optimised code rely on the other side's extension.
-            let read = if *narrow { format!("(widened = {place}, widened)") } else { place.clone() };
-            format!("  if ({read} != {literal}) wrong(\"{place}\");\n")
-        };
+        let check =
+            |Part { place, literal }: &Part| format!("  if ({place} != {literal}) wrong(\"{place}\");\n");
         self.parts.iter().map(check).collect()
     }
+}
+
+/// Checks that small integers arrived extended to 32 bits. LLVM relies on that only in the block that
+/// receives them, so all are stored before the first branch.
+fn check_extension(values: &[Value]) -> String {
+    let (mut stores, mut checks) = (String::new(), String::new());
+    for Value { variable, parts, .. } in values.iter().filter(|value| value.ty.is_extended()) {
+        stores += &format!("  volatile int wide_{variable} = {variable};\n");
+        checks += &format!(
+            "  if (wide_{variable} != {}) wrong(\"the extension of {variable}\");\n",
+            parts[0].literal
+        );
+    }
+    stores + &checks
 }
 
 /// Generates `count` signatures; the same seed gives the same source.
@@ -81,7 +92,7 @@ fn add_signature(batch: &mut Batch, index: usize, types: &mut Types) {
         parameters.join(", ")
     );
 
-    let mut callee = String::new();
+    let mut callee = check_extension(&arguments[..fixed]);
     if variadic {
         callee += &format!("  va_list rest;\n  va_start(rest, {});\n", arguments[fixed - 1].variable);
         for value in &arguments[fixed..] {
@@ -95,7 +106,8 @@ fn add_signature(batch: &mut Batch, index: usize, types: &mut Types) {
     let variables: Vec<_> = arguments.iter().map(|value| value.variable.as_str()).collect();
     let call = format!("f{index}({});\n", variables.join(", "));
     if let Some(result) = &result {
-        caller += &format!("  {} = {call}{}", result.declaration(), result.check());
+        let extension = check_extension(std::slice::from_ref(result));
+        caller += &format!("  {} = {call}{extension}{}", result.declaration(), result.check());
         callee += &format!("{}  return result;\n", result.fill());
     } else {
         caller += &format!("  {call}");

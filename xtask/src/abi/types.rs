@@ -80,8 +80,6 @@ pub struct Type {
 pub struct Part {
     pub place: String,
     pub literal: String,
-    /// An integer that a caller may have had to extend.
-    pub narrow: bool,
 }
 
 impl Type {
@@ -91,6 +89,11 @@ impl Type {
 
     pub fn is_promoted(&self) -> bool {
         PROMOTED.contains(&&*self.name)
+    }
+
+    /// Whether this is an integer that travels extended to 32 bits.
+    pub fn is_extended(&self) -> bool {
+        matches!(&self.leaves[..], [Leaf { place, class: Class::Integer { bits: ..32 }, .. }] if place == "$")
     }
 
     /// This type's leaves as seen from an object that holds it at `place`.
@@ -111,8 +114,7 @@ impl Type {
                 Class::Pointer => format!("{:#x}ul", random.next()),
                 Class::Float => format!("({}.0Q / 7)", random.below(200_000) as i64 - 100_000),
             };
-            let narrow = matches!(leaf.class, Class::Integer { bits: ..64 });
-            Part { literal: format!("({}){number}", leaf.scalar), place: leaf.place, narrow }
+            Part { literal: format!("({}){number}", leaf.scalar), place: leaf.place }
         };
         self.leaves_at(variable).map(part).collect()
     }

@@ -160,7 +160,10 @@ impl Oracle {
             }
             Err(_) => None,
         };
-        let optimised = match run(Some(cmd!(llvm::OPT, "-O2", "-S", unoptimised, "-o", opt)), "-O2", &opt)? {
+        // LLVM cannot read back its own text if that takes the address of an unnamed block too late.
+        let takes_labels = fs::read_to_string(&unoptimised)?.contains("blockaddress(");
+        let passes = if takes_labels { "-passes=default<O2>,function(instnamer)" } else { "-O2" };
+        let optimised = match run(Some(cmd!(llvm::OPT, passes, "-S", unoptimised, "-o", opt)), "-O2", &opt)? {
             Ok(optimised) => optimised,
             Err(reason) => return Ok(Err(reason)),
         };
