@@ -17,12 +17,15 @@
 //! ```
 
 mod allocation;
+mod buffer;
+mod exceptions;
 mod function;
 mod operand;
 mod output;
 mod register;
 
 pub use allocation::*;
+pub use buffer::*;
 pub use function::*;
 pub use operand::*;
 pub use output::*;

@@ -165,3 +165,15 @@ pub struct CompiledFunction {
     /// The source location from each offset on, by rising offset; empty without debug information.
     pub locations: Vec<(u32, Location)>,
 }
+
+impl CompiledFunction {
+    /// Every offset into the code, but for those of relocations.
+    pub(crate) fn offsets_mut(&mut self) -> impl Iterator<Item = &mut u32> {
+        let sites = self.exceptions.iter_mut().flat_map(|table| &mut table.call_sites);
+        (self.unwind.iter_mut().map(|entry| &mut entry.0))
+            .chain(self.labels.iter_mut().map(|entry| &mut entry.1))
+            .chain(self.jump_tables.iter_mut().flatten())
+            .chain(sites.flat_map(|site| [&mut site.start, &mut site.end, &mut site.pad]))
+            .chain(self.locations.iter_mut().map(|entry| &mut entry.0))
+    }
+}
