@@ -142,6 +142,11 @@ impl MachineFunction {
         self.blocks[block].insts.clone().map(MInst)
     }
 
+    /// The block that holds an instruction, by binary search.
+    pub fn block_of(&self, inst: MInst) -> MBlock {
+        MBlock::new(self.blocks.values().as_slice().partition_point(|block| block.insts.end <= inst.0))
+    }
+
     /// A block's first instruction.
     #[inline]
     pub fn first_inst(&self, block: MBlock) -> MInst {

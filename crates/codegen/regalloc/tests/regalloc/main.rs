@@ -1,0 +1,27 @@
+//! The allocators under the checker, and the checker against wrong allocations.
+
+mod checker;
+mod quality;
+mod random;
+
+use quillon_machine::{Allocation, MachineFunction, PReg, RegSet, RegisterFile};
+use quillon_regalloc::{AllocError, FastAllocator, check};
+
+/// Eight integer registers, of which the last three are callee-saved, and four vector registers.
+const FILE: RegisterFile =
+    RegisterFile { allocatable: [RegSet(0xff), RegSet(0xf00)], callee_saved: RegSet(0xe0) };
+/// What a call destroys.
+const CALL: RegSet = RegSet(0xf1f);
+
+const fn p(index: u8) -> PReg {
+    PReg::new(index)
+}
+
+fn fast(function: &MachineFunction) -> Result<Allocation, AllocError> {
+    let mut allocation = Allocation::default();
+    FastAllocator::default().run(function, &FILE, &mut allocation)?;
+    check(function, &FILE, &allocation).unwrap();
+    Ok(allocation)
+}
+
+const ALLOCATORS: [fn(&MachineFunction) -> Result<Allocation, AllocError>; 1] = [fast];
