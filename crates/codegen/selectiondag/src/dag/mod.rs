@@ -297,6 +297,12 @@ impl<'m> Dag<'m> {
         Node::new(node.index() + index)
     }
 
+    /// Whether a node has more than one result.
+    #[inline]
+    pub fn has_later_results(&self, node: Node) -> bool {
+        self.nodes.get(self.result(node, 1)).is_some_and(|data| matches!(data.opcode, Opcode::Result(_)))
+    }
+
     /// All the results of a node.
     #[inline]
     pub fn results(

@@ -1,0 +1,274 @@
+//! Making instructions. A row of the instruction table says which operands are read and written, which
+//! may be memory and which are tied; the allocator's constraints all follow from that, here.
+
+use quillon_ir::Type;
+use quillon_machine::{Constraint, MInst, Operand, PReg, Role, VReg};
+use quillon_selectiondag::{Node, Result, TargetOp, Value};
+use quillon_x86_asm::{self as asm, Access, Base, Form, Inst, Mem, Opcode};
+use smallvec::SmallVec;
+
+use super::Selection;
+use super::address::Address;
+use super::values::storage;
+use crate::code::{Anchor, Instr, Kind, NO_TEMPLATE, template};
+use crate::regs::xmm;
+
+pub(super) type Operands = SmallVec<[Operand; 8]>;
+
+/// What an instruction reads, or the memory that it writes.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Source {
+    Reg(VReg),
+    Mem(Address),
+    /// A source whose value does not matter, such as the upper lanes of a scalar conversion.
+    Unused,
+}
+
+impl From<VReg> for Source {
+    fn from(vreg: VReg) -> Self {
+        Self::Reg(vreg)
+    }
+}
+
+impl From<Address> for Source {
+    fn from(address: Address) -> Self {
+        Self::Mem(address)
+    }
+}
+
+/// Gives a template an address, whose registers become further operands.
+#[inline]
+pub(super) fn add_address(inst: &mut Inst, operands: &mut Operands, address: &Address, role: Role) -> Anchor {
+    let mut position = |vreg| {
+        operands.push(Operand { vreg, role, constraint: Constraint::Register });
+        operands.len() as u8 - 1
+    };
+    let base = address.base.map_or(Base::None, |base| Base::Reg(position(base)));
+    let index = address.index.map(|(index, _)| position(index));
+    let scale = address.index.map_or(1, |(_, scale)| scale);
+    inst.mem = Some(Mem { base, index, scale, disp: address.disp, segment: address.segment });
+    address.anchor
+}
+
+impl Selection<'_, '_> {
+    #[inline]
+    pub(super) fn push(&mut self, kind: Kind, template: Inst, anchor: Anchor, operands: &[Operand]) -> MInst {
+        self.out.instrs.push(Instr { kind, template, anchor, loc: self.dag.loc_of(self.current) });
+        self.out.function.push_inst(operands)
+    }
+
+    /// An instruction that has no template.
+    #[inline]
+    pub(super) fn pseudo(&mut self, kind: Kind, operands: &[Operand]) -> MInst {
+        self.push(kind, NO_TEMPLATE, Anchor::None, operands)
+    }
+
+    /// A row whose only operands are implicit.
+    pub(super) fn bare(&mut self, opcode: Opcode, operands: &[Operand]) -> MInst {
+        self.push(Kind::Plain, template(opcode, Form::Plain), Anchor::None, operands)
+    }
+
+    /// An integer row that writes a register from memory alone, or from its address.
+    #[inline]
+    pub(super) fn load_row(&mut self, opcode: Opcode, form: Form, dst: VReg, address: &Address) {
+        let (mut inst, mut operands) = (template(opcode, form), Operands::new());
+        operands.push(Operand::def(dst));
+        inst.regs[0] = 0;
+        let anchor = add_address(&mut inst, &mut operands, address, Role::Read);
+        self.push(Kind::Plain, inst, anchor, &operands);
+    }
+
+    /// An integer row whose first operand is memory and whose second, if any, is a register or its immediate.
+    #[inline]
+    pub(super) fn store_row(&mut self, mut inst: Inst, address: &Address, source: Option<VReg>) {
+        let mut operands = Operands::new();
+        if let Some(source) = source {
+            operands.push(Operand::read(source));
+            inst.regs[1] = 0;
+        }
+        let anchor = add_address(&mut inst, &mut operands, address, Role::Read);
+        self.push(Kind::Plain, inst, anchor, &operands);
+    }
+
+    /// Any row: see [`Selection::row_with`].
+    #[inline]
+    pub(super) fn row(&mut self, opcode: Opcode, form: Form, dst: Option<VReg>, sources: &[Source]) -> MInst {
+        self.row_with(template(opcode, form), dst, sources, &[])
+    }
+
+    /// Any row with an immediate.
+    #[inline]
+    pub(super) fn row_imm(
+        &mut self,
+        opcode: Opcode,
+        form: Form,
+        dst: Option<VReg>,
+        sources: &[Source],
+        imm: i64,
+    ) -> MInst {
+        self.row_with(template(opcode, form).with_imm(imm), dst, sources, &[])
+    }
+
+    /// Any row. `dst` is its first operand, if that is a register which it writes. `sources` are the others
+    /// in order, after the old value of a first operand that is read too. `implicit` is added as it is.
+    pub(super) fn row_with(
+        &mut self,
+        mut inst: Inst,
+        dst: Option<VReg>,
+        sources: &[Source],
+        implicit: &[Operand],
+    ) -> MInst {
+        let facts = inst.facts();
+        if !self.subtarget.has(facts.features) {
+            self.unavailable.get_or_insert(facts);
+        }
+        let shapes = facts.operands();
+        let in_place = dst.is_some() && shapes[0].access == Access::ReadWrite;
+        let has_address = sources.iter().any(|source| matches!(source, Source::Mem(_)));
+        let kind = match sources {
+            [Source::Unused, ..] => Kind::Merging,
+            _ if dst.is_none() || !(in_place || facts.is_tied()) => Kind::Plain,
+            [_, Source::Reg(_)] if facts.is_commutative() || inst.opcode == Opcode::CMOV_R_RM => {
+                Kind::Commuting
+            }
+            _ => Kind::Tied,
+        };
+        // The copy in front of a two-address instruction writes the destination before the others are read.
+        let role = if kind == Kind::Tied { Role::LateRead } else { Role::Read };
+        let mut operands = Operands::new();
+        if let Some(dst) = dst {
+            inst.regs[0] = 0;
+            operands.push(Operand::def(dst).with(match kind {
+                Kind::Tied | Kind::Merging => Constraint::Prefer(1),
+                Kind::Commuting => Constraint::PreferEither(1, 2),
+                _ => Constraint::Register,
+            }));
+        }
+        let memory = facts
+            .memory_operand()
+            .filter(|(at, access)| shapes[*at].access == Access::Read && !access.address_only);
+        let mut address = None;
+        for (position, (index, source)) in
+            (usize::from(dst.is_some() && !in_place)..).zip(sources.iter().enumerate())
+        {
+            let vreg = match source {
+                Source::Reg(vreg) => *vreg,
+                Source::Mem(memory) => {
+                    address = Some(memory);
+                    continue;
+                }
+                Source::Unused => {
+                    inst.regs[position] = 0;
+                    continue;
+                }
+            };
+            let is_copied = index == 0 && matches!(kind, Kind::Tied | Kind::Commuting);
+            let bytes = u16::from(self.out.function.vreg(vreg).bytes);
+            let fits_slot =
+                |(_, access): (usize, asm::MemAccess)| access.bytes <= bytes && facts.alignment <= 16;
+            let may_be_slot = match kind {
+                Kind::Commuting => memory.is_some_and(fits_slot),
+                _ => {
+                    is_copied
+                        || !has_address
+                            && memory.is_some_and(|memory| memory.0 == position && fits_slot(memory))
+                }
+            };
+            let constraint = match shapes[position].fixed {
+                Some(number) if shapes[position].class == Some(asm::RegClass::Vector) => {
+                    Constraint::Fixed(xmm(number))
+                }
+                Some(number) => Constraint::Fixed(PReg::new(number)),
+                None if may_be_slot => Constraint::RegisterOrSlot,
+                None => Constraint::Register,
+            };
+            inst.regs[position] = if is_copied { 0 } else { operands.len() as u8 };
+            operands.push(Operand { vreg, role: if is_copied { Role::Read } else { role }, constraint });
+        }
+        let anchor =
+            address.map_or(Anchor::None, |address| add_address(&mut inst, &mut operands, address, role));
+        if kind == Kind::Merging
+            && operands
+                .get(1)
+                .is_none_or(|source| has_address || !self.same_class(source.vreg, operands[0].vreg))
+        {
+            operands[0].constraint = Constraint::Register;
+        }
+        operands.extend_from_slice(implicit);
+        self.push(kind, inst, anchor, &operands)
+    }
+
+    fn same_class(&self, a: VReg, b: VReg) -> bool {
+        self.out.function.vreg(a).class == self.out.function.vreg(b).class
+    }
+
+    /// The instruction that was made last.
+    pub(super) fn last_instr(&mut self) -> &mut Instr {
+        self.out.instrs.last_mut().expect("an instruction was made")
+    }
+
+    /// The encoding for an operation on a float or a vector of this type.
+    #[inline]
+    pub(super) fn vector_form(&self, ty: Type) -> Form {
+        self.subtarget.vector_form(storage(ty).1.into())
+    }
+
+    /// Copies between registers of one class, which costs nothing if the allocator gives them the same one.
+    pub(super) fn copy(&mut self, dst: VReg, source: VReg) {
+        let operands = [Operand::def(dst).with(Constraint::Prefer(1)), Operand::read(source).or_slot()];
+        self.pseudo(Kind::Copy, &operands);
+    }
+
+    /// A row whose sources are these values in order, with a load or a constant folded where it allows.
+    pub(super) fn row_of_values(&mut self, inst: Inst, dst: Option<VReg>, values: &[Value]) -> MInst {
+        let facts = inst.facts();
+        let first = usize::from(dst.is_some() && facts.operands()[0].access != Access::ReadWrite);
+        let mut values = SmallVec::<[Value; 4]>::from_slice(values);
+        let mut sources = SmallVec::<[Source; 4]>::new();
+        let memory =
+            facts.memory_operand().filter(|&(at, _)| at >= first && facts.operands()[at].class.is_some());
+        let fits = |this: &Self, value: Value| {
+            let bytes = memory.map_or(u32::MAX, |(_, access)| access.bytes.into());
+            this.foldable_load(value).is_some_and(|(load, memory)| {
+                bytes <= this.dag.ty(load).bits() / 8 && memory.access.align.bytes() >= facts.alignment.into()
+            })
+        };
+        if facts.is_commutative()
+            && values.len() == 2
+            && !fits(self, values[1])
+            && (fits(self, values[0]) || values[0].as_const().is_some())
+        {
+            values.swap(0, 1);
+        }
+        for (position, &value) in (first..).zip(&values) {
+            let (shape, ty) = (facts.operands()[position], self.dag.type_of(value));
+            let is_poolable = || !ty.is_int() && !self.dag.is_zero(value) && !self.options.share_constants;
+            sources.push(match value.as_const() {
+                _ if shape.class.is_none() => self.address(value, Default::default()).into(),
+                _ if position == 1
+                    && facts.operands().len() > 2
+                    && !ty.is_int()
+                    && self.dag.is_undefined(value) =>
+                {
+                    Source::Unused
+                }
+                _ if memory.is_none_or(|(at, _)| at != position) => self.reg(value).into(),
+                Some(constant) if is_poolable() => {
+                    let read = memory.map_or(0, |(_, access)| access.bytes as u8);
+                    self.pooled_address(constant, read.max((ty.bits().next_power_of_two() / 8) as u8)).into()
+                }
+                _ if fits(self, value) => self.reg_or_mem(value),
+                _ => self.reg(value).into(),
+            });
+        }
+        self.row_with(inst, dst, &sources, &[])
+    }
+
+    /// A node that lowering made for one row: see [`row_node`](crate::lower::row_node).
+    pub(super) fn target_node(&mut self, node: Node, op: TargetOp) -> Result<()> {
+        let (opcode, form, imm) = crate::lower::decode_row(op).ok_or_else(|| self.cannot_select(node))?;
+        let dst = (self.dag.ty(node) != Type::VOID).then(|| self.def(node));
+        self.row_of_values(template(opcode, form).with_imm(imm.into()), dst, self.dag.operands(node));
+        Ok(())
+    }
+}

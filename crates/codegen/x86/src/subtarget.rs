@@ -1,0 +1,143 @@
+//! What a function's attributes say about the processor and about its frame.
+
+use quillon_ir::{AttrKind, Attrs, Module, Type};
+use quillon_selectiondag::{CodegenError, Result};
+use quillon_x86_asm::{Features, Form};
+
+/// An x86-64 processor with a set of features.
+#[derive(Clone, Debug)]
+pub struct Subtarget {
+    pub(crate) features: Features,
+    pub(crate) legal_types: Vec<Type>,
+}
+
+impl Subtarget {
+    /// The processor that LLVM calls `cpu`, changed by a list such as `+avx2,-bmi`.
+    pub fn new(cpu: &str, features: &str) -> Result<Self> {
+        let base = Features::of_cpu(cpu)
+            .ok_or_else(|| CodegenError::unsupported(format_args!("the processor `{cpu}`")))?;
+        let features = base.apply(features);
+        let mut legal_types = vec![Type::I1, Type::I8, Type::I16, Type::I32, Type::I64];
+        if features.contains(Features::SSE2) {
+            legal_types.extend([Type::F32, Type::F64, Type::F16, Type::BF16, Type::F128]);
+            for bits in [128, 256].into_iter().take(if features.contains(Features::AVX) { 2 } else { 1 }) {
+                let lanes = [Type::I64, Type::I32, Type::I16, Type::I8, Type::F32, Type::F64];
+                legal_types.extend(lanes.map(|lane| Type::vector(lane, bits / lane.bits())));
+            }
+            if features.contains(Features::X87) {
+                legal_types.push(Type::F80);
+            }
+        }
+        Ok(Self { features, legal_types })
+    }
+
+    #[inline]
+    pub(crate) fn has(&self, features: Features) -> bool {
+        self.features.contains(features)
+    }
+
+    /// The encoding for an operation on this many bytes of a vector register.
+    #[inline]
+    pub(crate) fn vector_form(&self, bytes: u32) -> Form {
+        match bytes {
+            32 => Form::Vex256,
+            _ if self.has(Features::AVX) => Form::Vex128,
+            _ => Form::Sse,
+        }
+    }
+}
+
+/// Which functions keep `rbp` pointing at their frame.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum FramePointer {
+    WhereNeeded,
+    UnlessLeaf,
+    Always,
+}
+
+/// All that code generation reads from a function's own attributes. Many functions share one.
+#[derive(Clone, Debug)]
+pub struct FunctionSettings {
+    /// The processor.
+    pub subtarget: Subtarget,
+    pub(crate) frame_pointer: FramePointer,
+    /// How far the stack pointer may move without the stack being touched.
+    pub(crate) probe_interval: Option<u32>,
+    pub(crate) red_zone: bool,
+    /// The alignment that the frame must be given, whatever it holds.
+    pub(crate) forced_alignment: Option<u32>,
+    pub(crate) naked: bool,
+}
+
+/// Attributes that ask for instrumentation or hardening that this target does not add.
+const REFUSED_KINDS: [AttrKind; 5] = [
+    AttrKind::SafeStack,
+    AttrKind::ShadowCallStack,
+    AttrKind::SpeculativeLoadHardening,
+    AttrKind::FnRetThunkExtern,
+    AttrKind::PresplitCoroutine,
+];
+const REFUSED_STRINGS: [&str; 11] = [
+    "instrument-function-entry",
+    "instrument-function-exit",
+    "instrument-function-entry-inlined",
+    "instrument-function-exit-inlined",
+    "fentry-call",
+    "split-stack",
+    "patchable-function",
+    "patchable-function-entry",
+    "function-instrument",
+    "zero-call-used-regs",
+    "no_caller_saved_registers",
+];
+const REFUSED_FEATURES: [&str; 4] = ["+retpoline", "+lvi-", "+harden-sls-", "+soft-float"];
+
+impl FunctionSettings {
+    /// Reads a function's attributes. `cpu` and `features` apply where it states none of its own.
+    pub fn new(module: &Module, attrs: &Attrs, cpu: &str, features: &str) -> Result<Self> {
+        let text = |key: &str| attrs.string(&module.cx, key).map(String::from_utf8_lossy);
+        match REFUSED_KINDS.into_iter().find(|&kind| attrs.has(kind)) {
+            Some(AttrKind::PresplitCoroutine) => {
+                return Err(CodegenError::unsupported("a coroutine that has not been split"));
+            }
+            Some(kind) => {
+                return Err(CodegenError::unsupported(format_args!("the attribute `{}`", kind.name())));
+            }
+            None => {}
+        }
+        let is_on = |key: &&str| {
+            text(key).is_some_and(|value| !matches!(&*value, "0" | "false" | "skip" | "xray-never"))
+        };
+        if let Some(key) = REFUSED_STRINGS.into_iter().find(is_on) {
+            return Err(CodegenError::unsupported(format_args!("the attribute \"{key}\"")));
+        }
+        let features = format!("{},{features}", text("target-features").unwrap_or_default());
+        if let Some(feature) = features
+            .split(',')
+            .find(|feature| REFUSED_FEATURES.iter().any(|refused| feature.starts_with(refused)))
+        {
+            return Err(CodegenError::unsupported(format_args!("the feature `{feature}`")));
+        }
+        let stated_interval = text("stack-probe-size")
+            .and_then(|size| size.parse().ok())
+            .filter(|size| (16..1 << 30).contains(size));
+        Ok(Self {
+            subtarget: Subtarget::new(
+                text("target-cpu").as_deref().filter(|cpu| !cpu.is_empty()).unwrap_or(cpu),
+                &features,
+            )?,
+            frame_pointer: match text("frame-pointer").as_deref() {
+                None | Some("none") => FramePointer::WhereNeeded,
+                Some("all") => FramePointer::Always,
+                Some(_) => FramePointer::UnlessLeaf,
+            },
+            probe_interval: text("probe-stack").map(|_| stated_interval.unwrap_or(4096) & !15),
+            red_zone: !attrs.has(AttrKind::NoRedZone),
+            forced_alignment: attrs
+                .int(AttrKind::AlignStack)
+                .map(|bytes| bytes as u32)
+                .or(text("stackrealign").map(|_| 16)),
+            naked: attrs.has(AttrKind::Naked),
+        })
+    }
+}
