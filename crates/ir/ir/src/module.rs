@@ -12,8 +12,8 @@ use hashbrown::{DefaultHashBuilder, HashTable};
 
 use crate::interner::Interner;
 use crate::{
-    AttrList, AttrPlace, Attrs, Comdat, ComdatId, Const, ConstData, Context, Function, Global, GlobalId,
-    MdRef, Type,
+    Attachments, AttrList, AttrPlace, Attrs, Comdat, ComdatId, Const, ConstData, Context, Function, Global,
+    GlobalId, MdRef, Type,
 };
 
 /// A module-level list of metadata, such as `!llvm.module.flags`.
@@ -210,9 +210,22 @@ impl Module {
         self.entries.get_mut(id)?.body.take().map(|body| *body)
     }
 
+    /// The metadata of the function that a body belongs to, `!dbg` included.
+    ///
+    /// Bitcode keeps it with the body, so the global lacks it until [`Module::set_body`].
+    pub fn function_attachments(&self, body: &Function) -> Attachments {
+        match body.header_attachments {
+            Attachments::EMPTY => self.global(body.id()).attachments,
+            attachments => attachments,
+        }
+    }
+
     /// Gives a function its body, which makes it a definition.
-    pub fn set_body(&mut self, body: Function) {
+    pub fn set_body(&mut self, mut body: Function) {
+        let attachments = self.function_attachments(&body);
+        body.header_attachments = Attachments::EMPTY;
         let entry = &mut self.entries[body.id()];
+        entry.global.attachments = attachments;
         entry.global.as_function_mut().expect("a body belongs to a function").is_definition = true;
         entry.body = Some(Box::new(body));
     }

@@ -33,6 +33,7 @@ impl Function {
         };
 
         new.arg_count = self.arg_count;
+        new.header_attachments = self.header_attachments;
         new.insts.reserve_exact(inst_count);
         new.operands.reserve_exact(operand_count);
         new.use_counts = vec![0; inst_count];

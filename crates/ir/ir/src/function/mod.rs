@@ -61,6 +61,8 @@ pub struct Function {
     order: order::Order,
     users: users::UserIndex,
     attachments: SecondaryMap<Inst, Attachments>,
+    /// See [`Function::set_header_attachments`].
+    pub(crate) header_attachments: Attachments,
     debug: debug::DebugTables,
     /// Sorted by label.
     labels: Vec<(BlockLabel, Block)>,
@@ -87,6 +89,7 @@ impl Function {
             order: order::Order::default(),
             users: users::UserIndex::default(),
             attachments: SecondaryMap::new(),
+            header_attachments: Attachments::EMPTY,
             debug: debug::DebugTables::default(),
             labels: Vec::new(),
             inst_names: SecondaryMap::new(),
@@ -104,6 +107,7 @@ impl Function {
         self.order.clear();
         self.users.clear();
         self.attachments.clear();
+        self.header_attachments = Attachments::EMPTY;
         self.debug.clear();
         self.labels.clear();
         self.inst_names.clear();
@@ -250,6 +254,13 @@ impl Function {
         if self.attachments[inst] != attachments {
             self.attachments[inst] = attachments;
         }
+    }
+
+    /// Notes the attachments of the function itself, for a format that keeps them with the body.
+    ///
+    /// [`Module::function_attachments`] finds them, and [`Module::set_body`] moves them to the global.
+    pub fn set_header_attachments(&mut self, attachments: Attachments) {
+        self.header_attachments = attachments;
     }
 
     /// Replaces one operand.
