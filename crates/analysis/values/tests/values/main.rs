@@ -1,0 +1,3 @@
+//! That the analysis finds the common facts, and that all it says is true in the interpreter.
+
+mod random;

@@ -1,0 +1,3 @@
+//! The folder on written cases, and against the interpreter.
+
+mod random;
