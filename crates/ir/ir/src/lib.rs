@@ -91,6 +91,15 @@ macro_rules! keyword_enum {
                     _ => None,
                 }
             }
+
+            /// The variant with this spelling, for input that need not be UTF-8.
+            #[inline]
+            pub fn from_bytes(name: &[u8]) -> Option<Self> {
+                match name {
+                    $(_ if name == $text.as_bytes() => Some(Self::$variant),)*
+                    _ => None,
+                }
+            }
         }
     };
 }

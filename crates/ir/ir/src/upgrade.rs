@@ -97,7 +97,7 @@ impl DebugIntrinsic {
     /// The intrinsic that a function name stands for.
     #[inline]
     pub fn from_symbol(symbol: &[u8]) -> Option<Self> {
-        symbol.starts_with(b"llvm.dbg.").then(|| Self::from_name(str::from_utf8(symbol).ok()?))?
+        Self::from_bytes(symbol)
     }
 }
 

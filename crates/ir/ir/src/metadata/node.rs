@@ -150,6 +150,18 @@ impl DiBuilder {
     }
 }
 
+/// How many numbers of a `DIExpression` an operation takes up, itself included.
+pub fn expression_operation_len(operation: u64) -> usize {
+    match operation {
+        // `bregx`, and LLVM's `fragment`, `convert` and `extract_bits_*`.
+        0x92 | 0x1000 | 0x1001 | 0x1006 | 0x1007 => 3,
+        // `constu`, `consts`, `plus_uconst`, `breg*`, `regx`, `deref_size`, and LLVM's `tag_offset`,
+        // `entry_value` and `arg`.
+        0x10 | 0x11 | 0x23 | 0x70..=0x90 | 0x94 | 0x1002 | 0x1003 | 0x1005 => 2,
+        _ => 1,
+    }
+}
+
 impl Location {
     /// The `DILocation` with these fields.
     pub fn to_node(&self, distinct: bool) -> DiNode {
