@@ -81,8 +81,32 @@ pub fn facts_source(
     )
 }
 
+/// An encoding as the table spells it; the prefix and the map are numbered as VEX does.
+struct Bytes<'a> {
+    prefix: usize,
+    map: usize,
+    opcode: &'a str,
+    fixed_modrm: Option<u8>,
+    digit: u8,
+}
+
+impl Bytes<'_> {
+    fn parse(text: &str) -> Bytes<'_> {
+        let (text, digit) = text.split_once('/').map_or((text, 0), |(text, digit)| (text, hex(digit)));
+        let mut parts = text.split('.').peekable();
+        let mut choice = |among: [&str; 3]| {
+            let part = parts.next_if(|part| among.contains(part));
+            among.iter().position(|&known| Some(known) == part).map_or(0, |position| position + 1)
+        };
+        let (prefix, map) = (choice(["66", "F3", "F2"]), choice(["0F", "0F38", "0F3A"]));
+        let opcode = parts.next().expect("an opcode byte");
+        Bytes { prefix, map, opcode, fixed_modrm: parts.next().map(hex), digit }
+    }
+}
+
 fn shortcut(row: &Row, form: Form, sized: impl Fn(&str) -> u8) -> String {
     let imm8 = row.get("imm8").filter(|_| form.letter != 'b').map(hex);
+    let swap = |other: Bytes| format!("Swap {{ prefix: {}, opcode: {} }}", other.prefix, hex(other.opcode));
     match (imm8, row.get("acc").map(&sized)) {
         (Some(imm8), Some(acc)) => format!("Imm8OrAccumulator({imm8}, {acc})"),
         (Some(imm8), None) => format!("Imm8({imm8})"),
@@ -91,24 +115,17 @@ fn shortcut(row: &Row, form: Form, sized: impl Fn(&str) -> u8) -> String {
         _ if row.has("xchg") && form.letter != 'b' => "Exchange".into(),
         _ => (row.get("one").map(|opcode| format!("ByOne({})", sized(opcode))))
             .or(row.get("reg").map(|opcode| format!("InOpcode({})", hex(opcode))))
-            .or(row.get("swap").filter(|_| form.is_vex()).map(|opcode| format!("Swap({})", hex(opcode))))
+            .or(row.get("swap").filter(|_| form.is_vex()).map(Bytes::parse).map(swap))
             .unwrap_or("None".into()),
     }
 }
 
 pub fn encoding_source(row: &Row, form: Form, operands: &[Operand]) -> String {
     let text = row.get("vexop").filter(|_| form.is_vex()).unwrap_or(&row.encoding);
-    let (text, digit) = text.split_once('/').map_or((text, 0), |(text, digit)| (text, hex(digit)));
-    let mut parts = text.split('.').peekable();
-    let mut choice = |among: [&str; 3]| {
-        let part = parts.next_if(|part| among.contains(part));
-        among.iter().position(|&known| Some(known) == part).map_or(0, |position| position + 1)
-    };
-    let (prefix, map) = (choice(["66", "F3", "F2"]), choice(["0F", "0F38", "0F3A"]));
+    let Bytes { prefix, map, opcode, fixed_modrm, digit } = Bytes::parse(text);
     let narrow = form.letter == 'b' && row.forms.len() > 1;
     let sized = |opcode: &str| hex(opcode) & !u8::from(narrow);
-    let opcode = sized(parts.next().expect("an opcode byte"));
-    let fixed_modrm = parts.next().map(hex);
+    let opcode = sized(opcode);
 
     let position = |place| operands.iter().position(|operand| operand.place == place);
     let slot = |place| position(place).unwrap_or(4);

@@ -44,8 +44,11 @@ pub(crate) enum Shortcut {
     Imm8OrAccumulator(u8, u8),
     ByOne(u8),
     InOpcode(u8),
-    /// The store opcode of a VEX register move, which may allow the two-byte prefix.
-    Swap(u8),
+    /// A VEX register move in the other direction, which may allow the two-byte prefix.
+    Swap {
+        prefix: u8,
+        opcode: u8,
+    },
     MoveImmediate,
     Exchange,
 }
@@ -199,8 +202,8 @@ impl Encoding {
                 (self.opcode, self.imm_bytes) = (opcode, 0)
             }
             Shortcut::InOpcode(opcode) if direct => self.without_modrm(opcode, Layout::InOpcode),
-            Shortcut::Swap(opcode) if direct && *rm >= 8 && *reg < 8 => {
-                self.opcode = opcode;
+            Shortcut::Swap { prefix, opcode } if direct && *rm >= 8 && *reg < 8 => {
+                (self.prefix, self.opcode) = (prefix, opcode);
                 std::mem::swap(reg, rm);
             }
             Shortcut::MoveImmediate if direct => match inst.form {

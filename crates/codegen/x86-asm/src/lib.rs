@@ -1,4 +1,5 @@
-//! One x86-64 instruction table, and what it drives: an encoder, an AT&T printer and facts about operands.
+//! One x86-64 instruction table, and what it drives: an encoder, an AT&T printer, facts about operands
+//! and an [`assembler`].
 //!
 //! An [`Inst`] is a row of the table ([`Opcode`]), a size or vector encoding ([`Form`]) and operands,
 //! destination first. The rows are the text files in the crate's `table` folder.
@@ -14,6 +15,7 @@
 //! assert!(add.facts().writes_flags());
 //! ```
 
+pub mod assembler;
 mod check;
 mod encode;
 mod features;
