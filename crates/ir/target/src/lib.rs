@@ -95,7 +95,8 @@ pub trait Target: Sync {
     }
 
     /// Whether the code of `callee` can be compiled, with the same meaning, as part of `caller`.
-    fn can_inline(&self, module: &Module, caller: GlobalId, callee: GlobalId) -> bool {
+    fn can_inline(&self, module: &Module, caller: GlobalId, callee: &Function) -> bool {
+        let callee = callee.id();
         let text = |id, key| module.attrs_of(id, AttrPlace::Function).string(&module.cx, key);
         let features = |id| text(id, "target-features").unwrap_or_default().split(|&byte| byte == b',');
         // Without knowing what a processor or a feature implies, only their names can be compared.
@@ -277,8 +278,8 @@ mod tests {
                 });
             module.add_global(global).unwrap()
         });
-        assert!(GenericTarget.can_inline(&module, wide, narrow));
-        assert!(!GenericTarget.can_inline(&module, narrow, wide));
+        assert!(GenericTarget.can_inline(&module, wide, &Function::new(&module, narrow)));
+        assert!(!GenericTarget.can_inline(&module, narrow, &Function::new(&module, wide)));
     }
 
     #[test]
