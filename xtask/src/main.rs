@@ -4,6 +4,7 @@ mod abi;
 mod bench;
 mod cache;
 mod conformance;
+mod fold;
 #[cfg(test)]
 mod layering;
 mod link;
@@ -37,6 +38,8 @@ enum Verb {
     Roundtrip(roundtrip::Options),
     /// Check calls with random signatures between Quillon's objects and clang's
     Abi(abi::Options),
+    /// Check constant folding and the interpreter against LLVM on random cases
+    Fold(fold::Options),
     /// Prove the rewrite rules with z3
     Prove(prove::Options),
 }
@@ -48,6 +51,7 @@ fn main() -> ExitCode {
         Verb::Conformance(options) => conformance::run(&options),
         Verb::Roundtrip(options) => roundtrip::run(&options),
         Verb::Abi(options) => abi::run(&options),
+        Verb::Fold(options) => fold::run(&options),
         Verb::Prove(options) => prove::run(&options),
     };
     if let Err(error) = outcome {

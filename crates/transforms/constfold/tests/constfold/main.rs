@@ -1,3 +1,4 @@
 //! The folder on written cases, and against the interpreter.
 
 mod random;
+mod written;
