@@ -283,6 +283,8 @@ impl Intrinsic {
     /// The intrinsic that a function name such as `llvm.smax.i32` stands for.
     pub fn from_symbol(symbol: &[u8]) -> Option<Self> {
         let mut name = str::from_utf8(symbol.strip_prefix(b"llvm.")?).ok()?;
+        // Those on vectors were once experimental.
+        name = name.strip_prefix("experimental.").filter(|rest| rest.starts_with("vector.")).unwrap_or(name);
         loop {
             if let Some(intrinsic) = Self::from_name(name) {
                 return Some(intrinsic);

@@ -49,6 +49,9 @@ pub fn intrinsic_call(
     if count == intrinsic.arity() + 1 {
         attrs = drop_old_argument(cx, intrinsic, attrs, operands).ok_or(bad)?;
         count -= 1;
+        if matches!(intrinsic, Intrinsic::LifetimeStart | Intrinsic::LifetimeEnd) {
+            operands[0] = marked_object(cx, body, operands[0]);
+        }
     }
     let types: SmallVec<[Type; 6]> = operands[..count].iter().map(|&arg| body.type_of(cx, arg)).collect();
     intrinsic.overloads(cx, signature.result, &types).ok_or(bad)?;
@@ -82,6 +85,23 @@ fn drop_old_argument(
                 set.set(AttrKind::Align, AttrValue::Int(bytes))
             })
         }),
+    }
+}
+
+/// The `alloca` that an old lifetime marker is about. Any other object becomes poison, which marks nothing.
+fn marked_object(cx: &Context, body: &Function, address: Value) -> Value {
+    const MAX_CASTS: usize = 16;
+    let is_zero = |index: &Value| index.as_const().is_some_and(|index| cx.is_zero(index));
+    let same_address = |&inst: &Inst| match (body.op(inst), body.operands(inst)) {
+        (Op::Gep(_) | Op::Cast(CastOp::Bitcast), [base, indices @ ..]) if indices.iter().all(is_zero) => {
+            base.as_inst()
+        }
+        _ => None,
+    };
+    match std::iter::successors(address.as_inst(), same_address).take(MAX_CASTS).last() {
+        // What a forward reference turns out to be is left to the verifier.
+        Some(inst) if matches!(body.op(inst), Op::Alloca { .. } | Op::Vacant) => inst.into(),
+        _ => cx.poison(body.type_of(cx, address)).into(),
     }
 }
 
@@ -167,6 +187,9 @@ pub fn expand_old_expressions(cx: &Context, body: &mut Function) {
             let Some(constant) = body.operand(inst, index).as_const() else { continue };
             let before = match body.op(inst) {
                 Op::Phi => body.last_inst(body.block_operand(inst, index + 1)),
+                // Cases and masks must stay constants.
+                Op::Switch if index != 0 => None,
+                Op::ShuffleVector if index == 2 => None,
                 op => (!op.is_pad()).then_some(inst),
             };
             let Some(before) = before.filter(|_| !cx.const_operands(constant).is_empty()) else { continue };

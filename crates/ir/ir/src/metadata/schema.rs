@@ -59,7 +59,7 @@ pub enum DiFieldType {
     SignedOrNode,
     /// An unsigned number, or a node that computes it.
     UnsignedOrNode,
-    /// A number, signed unless the node has `isUnsigned`; a wrapped constant if 64 bits cannot hold it.
+    /// A number or, for a large one, a wrapped constant. It is signed unless the node has `isUnsigned`.
     Wide,
     /// A signed number.
     Signed,

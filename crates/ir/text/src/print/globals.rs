@@ -203,7 +203,7 @@ impl<'n> Writer<'n, '_> {
             constant.into_iter().for_each(|constant| self.put(key).typed_constant(constant));
         }
         if let Some(body) = body {
-            self.attachments(" ", global.attachments);
+            self.attachments(" ", module.function_attachments(body));
             self.put(" {\n").blocks(body);
             self.put("}");
         }

@@ -115,6 +115,7 @@ impl<'m> Numbering<'m> {
     pub(super) fn of_function(module: &'m Module, body: &Function) -> Self {
         let mut walk = Walk::new(&module.cx, Some(module));
         walk.global(module, body.id());
+        walk.attachments(module.function_attachments(body));
         walk.body(body);
         walk.finish()
     }
@@ -122,9 +123,6 @@ impl<'m> Numbering<'m> {
     pub(super) fn of_constant(module: &'m Module, constant: Const) -> Self {
         let mut walk = Walk::new(&module.cx, Some(module));
         walk.constant(constant);
-        module.cx.for_each_global_in(constant, |id| {
-            module.body(id).into_iter().for_each(|body| walk.labels(body))
-        });
         walk.finish()
     }
 
@@ -186,6 +184,7 @@ struct Walk<'m> {
     seen_lists: HashSet<AttrList>,
     value_sets: HashSet<AttrSet>,
     mentioned_intrinsics: HashSet<GlobalId>,
+    labelled: HashSet<GlobalId>,
     pending_metadata: Vec<MdRef>,
 }
 
@@ -213,6 +212,7 @@ impl<'m> Walk<'m> {
             seen_lists: HashSet::new(),
             value_sets: HashSet::new(),
             mentioned_intrinsics: HashSet::new(),
+            labelled: HashSet::new(),
             pending_metadata: Vec::new(),
         }
     }
@@ -282,8 +282,13 @@ impl<'m> Walk<'m> {
             let Some(data) = self.cx.pooled_data(constant) else { continue };
             if constant != Const::NULL && self.seen_constants.insert(constant) {
                 self.ty(self.cx.const_type(constant));
-                if let ConstData::Expr(expr) = data {
-                    self.op(expr.op);
+                match *data {
+                    ConstData::Expr(ref expr) => self.op(expr.op),
+                    ConstData::BlockAddress(id, _) => {
+                        let body = self.numbering.module.and_then(|module| module.body(id));
+                        body.into_iter().for_each(|body| self.labels(body));
+                    }
+                    _ => {}
                 }
                 pending.extend(self.cx.const_operands(constant).iter().rev().copied());
             }
@@ -357,7 +362,7 @@ impl<'m> Walk<'m> {
     }
 
     fn labels(&mut self, body: &Function) {
-        if body.labels().is_empty() {
+        if body.labels().is_empty() || !self.labelled.insert(body.id()) {
             return;
         }
         let names = LocalNames::new(body);

@@ -34,7 +34,7 @@ impl<'a> TextBodyReader<'a> {
         let p = &mut self.p;
         let mut sets: SmallVec<[_; 10]> = smallvec![AttrSet::EMPTY; 2];
         let (mut flags, mut conv, mut space) = Default::default();
-        let at_type = p.byte(p.at + 1).is_ascii_digit() || p.at_word("void") || p.at_word("ptr");
+        let at_type = matches!(p.rest(), [b'i', b'0'..=b'9', ..]) || p.at_word("void") || p.at_word("ptr");
         if !at_type {
             (flags, conv) = (p.flags(Flags::FAST), p.call_conv()?);
             (sets[1], space) = (p.attr_set(AttrSite::Value)?, p.address_space()?);
@@ -65,7 +65,7 @@ impl<'a> TextBodyReader<'a> {
 
     fn callee(&mut self, body: &mut Function, ty: Type) -> Parsed<Callee<'a>> {
         let (start, p) = (self.p.at, &mut self.p);
-        if p.rest().starts_with(b"@llvm.") || p.rest().starts_with(b"@\"llvm.") {
+        if p.at_text("@llvm.") || p.at_text("@\"llvm.") {
             let name = p.name(b'@')?;
             match (p.symbols().globals.get(&name), name) {
                 (None, Name::Text(name)) => return Ok(Callee::Undeclared(name)),

@@ -43,6 +43,9 @@ impl<'a> Parser<'a, '_> {
     }
 
     fn after_trivia(&self, mut at: usize) -> usize {
+        if let Some([b'\n', b' ', b' ', b'%' | b'a'..=b'z']) = self.bytes.get(at..at + 4) {
+            return at + 3;
+        }
         loop {
             match self.byte(at) {
                 b' ' | b'\n' | b'\r' | b'\t' => at += 1,
@@ -87,10 +90,16 @@ impl<'a> Parser<'a, '_> {
         if self.eat(byte) { Ok(()) } else { Err(self.expected_byte(byte)) }
     }
 
+    /// Inlined, so that the comparison is of a constant length and needs no call.
+    #[inline(always)]
+    pub(super) fn at_text(&self, text: &str) -> bool {
+        self.bytes.get(self.at..self.at + text.len()).is_some_and(|here| here == text.as_bytes())
+    }
+
     /// Takes text that is known to end a token.
     #[inline(always)]
     pub(super) fn eat_text(&mut self, text: &str) -> bool {
-        let found = self.rest().starts_with(text.as_bytes());
+        let found = self.at_text(text);
         if found {
             self.advance(text.len());
         }
@@ -114,7 +123,7 @@ impl<'a> Parser<'a, '_> {
 
     #[inline(always)]
     pub(super) fn at_word(&self, word: &str) -> bool {
-        self.rest().starts_with(word.as_bytes()) && {
+        self.at_text(word) && {
             let next = self.byte(self.at + word.len());
             !is_name_byte(next) && next != b':'
         }
@@ -302,7 +311,7 @@ impl<'a> Parser<'a, '_> {
             }
             b'0'..=b'9' => Err(self.error(sigil, "the number is out of range")),
             first if is_name_byte(first) => {
-                let end = self.name_end(start);
+                let end = self.name_end(start + whole_name_chunks(&self.bytes[start..]));
                 self.seek(end);
                 Ok(Cow::Borrowed(&self.bytes[start..end]))
             }
@@ -392,6 +401,17 @@ impl<'a> Parser<'a, '_> {
     fn expected_name(&self, sigil: u8) -> Box<ReadError> {
         self.expected(format_args!("a name that starts with `{}`", char::from(sigil)))
     }
+}
+
+/// The length of the leading chunks that are all letters, digits and `_`. Mangled names are long, and this
+/// form compiles to vector code.
+#[inline]
+fn whole_name_chunks(text: &[u8]) -> usize {
+    const CHUNK: usize = 16;
+    let is_plain =
+        |byte: u8| ((byte | 0x20).wrapping_sub(b'a') < 26) | (byte.wrapping_sub(b'0') < 10) | (byte == b'_');
+    let is_whole = |chunk: &&[u8; CHUNK]| chunk.iter().fold(true, |all, &byte| all & is_plain(byte));
+    CHUNK * text.as_chunks().0.iter().take_while(is_whole).count()
 }
 
 /// Resolves `\\` and `\XX`. Any other backslash stands for itself.

@@ -122,12 +122,12 @@ impl<'a> Parser<'a, '_> {
         self.expect(b'=')?;
         let distinct = self.eat_word("distinct");
         let keep = self.options.debug_info;
-        let (form, metadata) = if !(distinct && keep) && self.eat_location_keyword() {
+        let (form, metadata) = if !(distinct && keep) && self.eat_word("!DILocation") {
             let location = self.location_fields()?;
             let locations = &mut self.symbols_to_add(at)?.locations;
             locations.push(location);
             (MdForm::Location(locations.len() as u32 - 1), None)
-        } else if !keep && self.rest().starts_with(b"!DI") {
+        } else if !keep && self.at_text("!DI") {
             self.seek(self.name_end(self.at + 1));
             self.skip_brackets(b'(', b')')?;
             (MdForm::Skipped, None)
@@ -150,15 +150,11 @@ impl<'a> Parser<'a, '_> {
         Ok(())
     }
 
-    fn eat_location_keyword(&mut self) -> bool {
-        self.eat_word("!DILocation")
-    }
-
     /// A `DILocation`, by number or in place, in a body.
     #[inline]
     pub(super) fn location(&mut self) -> Parsed<Location> {
         let at = self.at;
-        if self.eat_location_keyword() {
+        if self.eat_word("!DILocation") {
             return self.location_fields();
         }
         let name = self.name(b'!')?;
