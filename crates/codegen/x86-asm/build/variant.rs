@@ -128,35 +128,45 @@ pub fn encoding_source(row: &Row, form: Form, operands: &[Operand]) -> String {
     let opcode = sized(opcode);
 
     let position = |place| operands.iter().position(|operand| operand.place == place);
-    let slot = |place| position(place).unwrap_or(4);
-    let is_byte = |place| position(place).is_some_and(|at| operands[at].register == Some(("Gpr", 1)));
-    let layout = match (fixed_modrm, position(Place::Rm), position(Place::Opcode)) {
-        (Some(_), ..) => "FixedModRm",
-        (_, Some(_), _) => "ModRm",
-        (.., Some(_)) => "InOpcode",
-        _ => "Bare",
+    let slot = |at: Option<usize>| {
+        let is_byte = at.is_some_and(|at| operands[at].register == Some(("Gpr", 1)));
+        let (operand, mask) = at.map_or((0, 0), |at| (at, 31));
+        format!("Slot {{ operand: {operand}, mask: {mask}, rex_row: {} }}", if is_byte { 32 } else { 0 })
     };
-    let vex = form.is_vex() || row.has("vex");
-    let wide = row.has("w1") || (vex && row.has("vexw1")) || (form.letter == 'q' && !row.has("d64"));
-    let bits = [
-        (wide, "W"),
-        (form.letter == 'w', "WORD"),
-        (vex, "VEX"),
-        (form.letter == 'y', "L"),
-        (is_byte(Place::Reg), "BYTE_REG"),
-        (is_byte(Place::Rm), "BYTE_RM"),
-        (row.has("cc"), "CONDITION"),
-        (position(Place::Is4).is_some(), "IS4"),
-    ];
-    format!(
-        "Encoding {{ prefix: {prefix}, map: {map}, opcode: {opcode}, modrm: {}, layout: Layout::{layout}, \
-         bits: {}, reg: {}, rm: {}, vvvv: {}, imm_bytes: {}, shortcut: Shortcut::{} }}",
-        fixed_modrm.unwrap_or(digit << 3),
-        flags("Bits", &bits),
-        slot(Place::Reg),
-        slot(Place::Rm).min(slot(Place::Opcode)),
-        slot(Place::Vvvv),
+    let layout = match position(Place::Opcode) {
+        Some(_) => "InOpcode",
+        None if fixed_modrm.is_some() || position(Place::Rm).is_some() => "ModRm",
+        None => "Bare",
+    };
+    let is_vex = form.is_vex() || row.has("vex");
+    let vex = if is_vex {
+        let last = usize::from(form.letter == 'y') << 2 | prefix;
+        let (vvvv, is4) = (slot(position(Place::Vvvv)), position(Place::Is4).is_some());
+        format!("Some(Vex {{ map: {map}, length_and_prefix: {last}, vvvv: {vvvv}, is4: {is4} }})")
+    } else {
+        "None".into()
+    };
+    let wide = row.has("w1") || (is_vex && row.has("vexw1")) || (form.letter == 'q' && !row.has("d64"));
+    let core = format!(
+        "Core {{ opcode: {opcode}, layout: Layout::{layout}, imm_bytes: {}, rex: {} }}",
         operands.iter().find_map(|operand| operand.immediate).map_or(0, |(_, bytes)| bytes),
+        if wide { 0x48 } else { 0 },
+    );
+    format!(
+        "Encoding {{ core: {core}, prefixes: {}, escape: {}, vex: {vex}, modrm: {}, condition_mask: {}, \
+         reg: {}, rm: {}, shortcut: Shortcut::{} }}",
+        fixed([if form.letter == 'w' { 0x66 } else { 0 }, [0, 0x66, 0xF3, 0xF2][prefix]]),
+        fixed([[0, 0], [0x0F, 0], [0x0F, 0x38], [0x0F, 0x3A]][map]),
+        fixed_modrm.unwrap_or(digit << 3),
+        if row.has("cc") { 15 } else { 0 },
+        slot(position(Place::Reg)),
+        slot(position(Place::Rm).or(position(Place::Opcode))),
         shortcut(row, form, sized),
     )
+}
+
+/// The source text of a `Fixed` with those of `bytes` that are not zero.
+fn fixed(mut bytes: [u8; 2]) -> String {
+    bytes.sort_by_key(|&byte| byte == 0);
+    format!("Fixed({bytes:?}, {})", bytes.iter().filter(|&&byte| byte != 0).count())
 }

@@ -2,7 +2,6 @@
 
 use std::fmt;
 
-use crate::encode::Bits;
 use crate::table::Place;
 use crate::{Base, Facts, Form, Inst, Mem, Opcode, Prefixes, RegClass, reg};
 
@@ -90,7 +89,7 @@ impl Inst {
 
     fn check_registers(&self, facts: &Facts) -> Result<(), InvalidInst> {
         let mut high_byte = false;
-        let mut rex = self.opcode.encoding(self.form).is_some_and(|encoding| encoding.bits.contains(Bits::W));
+        let mut rex = self.opcode.encoding(self.form).is_some_and(|encoding| encoding.core.rex != 0);
         for (operand, &number) in facts.operands().iter().zip(&self.regs) {
             if let (Place::Rm, Some(mem)) = (operand.place, self.mem) {
                 rex |= matches!(mem.base, Base::Reg(8..)) || matches!(mem.index, Some(8..));

@@ -5,33 +5,12 @@
 
 use crate::{Base, Form, Inst, Mem, Prefixes, reg};
 
-bitflags::bitflags! {
-    #[derive(Clone, Copy)]
-    pub(crate) struct Bits: u8 {
-        /// REX.W or VEX.W.
-        const W = 1;
-        /// The operand-size prefix.
-        const WORD = 2;
-        const VEX = 4;
-        /// VEX.L.
-        const L = 8;
-        /// The register in ModRM.reg or ModRM.rm is a byte, so numbers 4 to 7 need a REX prefix.
-        const BYTE_REG = 16;
-        const BYTE_RM = 32;
-        /// The condition is added to the opcode.
-        const CONDITION = 64;
-        /// The fourth register is in the high half of an immediate byte.
-        const IS4 = 128;
-    }
-}
-
 /// What follows the opcode byte.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Layout {
     Bare,
     /// Nothing, and the r/m register is in the opcode's low bits.
     InOpcode,
-    FixedModRm,
     ModRm,
 }
 
@@ -53,22 +32,86 @@ pub(crate) enum Shortcut {
     Exchange,
 }
 
-/// How one row is encoded in one form.
+/// Which operand's register a field holds.
 #[derive(Clone, Copy)]
-pub(crate) struct Encoding {
-    /// The mandatory prefix and the opcode map, numbered as VEX does.
-    pub prefix: u8,
+pub(crate) struct Slot {
+    pub operand: u8,
+    /// Clears the number if the field holds no operand.
+    pub mask: u8,
+    /// Where the register's half of `REX_BITS` starts: 32 for a byte register, else 0.
+    pub rex_row: u8,
+}
+
+impl Slot {
+    #[inline(always)]
+    fn number(self, inst: &Inst) -> u8 {
+        inst.regs[usize::from(self.operand & 3)] & self.mask
+    }
+
+    /// The REX prefix that register `number` calls for, with all of R, X and B standing for its high bit.
+    #[inline(always)]
+    fn rex(self, number: u8) -> u8 {
+        static REX_BITS: [u8; 256] = {
+            let mut bits = [0; 256];
+            let mut at = 0;
+            while at < bits.len() {
+                bits[at] = match at {
+                    8..16 | 40..48 => REX | 7,
+                    // spl, bpl, sil and dil.
+                    36..40 => REX,
+                    _ => 0,
+                };
+                at += 1;
+            }
+            bits
+        };
+        REX_BITS[usize::from(self.rex_row | number)]
+    }
+}
+
+const REX: u8 = 0x40;
+const REX_R: u8 = REX | 4;
+const REX_X: u8 = REX | 2;
+const REX_B: u8 = REX | 1;
+
+/// Up to two bytes that a row always has.
+#[derive(Clone, Copy)]
+pub(crate) struct Fixed(pub [u8; 2], pub u8);
+
+/// The fields of a VEX prefix that the row fixes.
+#[derive(Clone, Copy)]
+pub(crate) struct Vex {
     pub map: u8,
+    /// L and the mandatory prefix, as in the last byte.
+    pub length_and_prefix: u8,
+    pub vvvv: Slot,
+    /// Whether the fourth register is in the high half of an immediate byte.
+    pub is4: bool,
+}
+
+/// The part of an encoding that a shortcut may replace.
+#[derive(Clone, Copy)]
+pub(crate) struct Core {
     pub opcode: u8,
+    pub layout: Layout,
+    pub imm_bytes: u8,
+    /// A REX prefix with W, or 0.
+    pub rex: u8,
+}
+
+/// How one row is encoded in one form.
+pub(crate) struct Encoding {
+    pub core: Core,
+    /// The operand-size and mandatory prefixes, and the opcode map's escape bytes; unused with VEX.
+    pub prefixes: Fixed,
+    pub escape: Fixed,
+    pub vex: Option<Vex>,
     /// The bits of the ModRM byte that the row fixes.
     pub modrm: u8,
-    pub layout: Layout,
-    pub bits: Bits,
-    /// Which operand each field holds; 4 for none.
-    pub reg: u8,
-    pub rm: u8,
-    pub vvvv: u8,
-    pub imm_bytes: u8,
+    /// 15 if the condition is added to the opcode, else 0.
+    pub condition_mask: u8,
+    pub reg: Slot,
+    pub rm: Slot,
     pub shortcut: Shortcut,
 }
 
@@ -130,26 +173,34 @@ impl Window<'_> {
     }
 
     #[inline(always)]
-    fn optional_prefixes(&mut self, prefixes: Prefixes) {
-        self.byte_if(prefixes.contains(Prefixes::NOTRACK), 0x3E);
-        self.byte_if(prefixes.contains(Prefixes::ADDR32), 0x67);
-        self.byte_if(prefixes.contains(Prefixes::LOCK), 0xF0);
-        self.byte_if(prefixes.contains(Prefixes::REPNE), 0xF2);
-        self.byte_if(prefixes.contains(Prefixes::REP), 0xF3);
+    fn fixed(&mut self, Fixed(bytes, len): Fixed) {
+        self.bytes[self.len % WINDOW..][..2].copy_from_slice(&bytes);
+        self.len += usize::from(len);
     }
 
-    /// `rxb` holds the high bits of the register numbers as REX does.
     #[inline(always)]
-    fn vex(&mut self, encoding: &Encoding, rxb: u8, vvvv: u8) {
-        let wide = encoding.bits.contains(Bits::W);
-        let last = (!vvvv & 15) << 3 | u8::from(encoding.bits.contains(Bits::L)) << 2 | encoding.prefix;
-        if rxb & 3 == 0 && encoding.map == 1 && !wide {
+    fn optional_prefixes(&mut self, inst: &Inst) {
+        if let Some(segment) = inst.mem.and_then(|mem| mem.segment) {
+            self.byte(segment.prefix());
+        }
+        self.byte_if(inst.prefixes.contains(Prefixes::NOTRACK), 0x3E);
+        self.byte_if(inst.prefixes.contains(Prefixes::ADDR32), 0x67);
+        self.byte_if(inst.prefixes.contains(Prefixes::LOCK), 0xF0);
+        self.byte_if(inst.prefixes.contains(Prefixes::REPNE), 0xF2);
+        self.byte_if(inst.prefixes.contains(Prefixes::REP), 0xF3);
+    }
+
+    /// `rex` holds W and the high bits of the register numbers as a REX prefix would.
+    #[inline(always)]
+    fn vex(&mut self, vex: Vex, rex: u8, vvvv: u8) {
+        let last = (!vvvv & 15) << 3 | vex.length_and_prefix;
+        if rex & !REX_R == 0 && vex.map == 1 {
             self.byte(0xC5);
-            self.byte((!rxb & 4) << 5 | last);
+            self.byte((!rex & 4) << 5 | last);
         } else {
             self.byte(0xC4);
-            self.byte(!rxb << 5 | encoding.map);
-            self.byte(u8::from(wide) << 7 | last);
+            self.byte(!rex << 5 | vex.map);
+            self.byte((rex & 8) << 4 | last);
         }
     }
 
@@ -176,54 +227,45 @@ impl Window<'_> {
     }
 }
 
-impl Encoding {
+impl Core {
     #[inline(always)]
-    fn without_modrm(&mut self, opcode: u8, layout: Layout) {
-        (self.opcode, self.layout) = (opcode, layout);
+    fn without_modrm(self, opcode: u8, layout: Layout) -> Core {
+        Core { opcode, layout, ..self }
     }
 
-    /// Switches to a shorter encoding if the operands allow one.
+    /// A shorter encoding, if the operands allow one. It may move the registers.
     #[inline(always)]
-    fn shorten(&mut self, inst: &Inst, reg: &mut u8, rm: &mut u8) {
+    fn shortened(self, shortcut: Shortcut, inst: &Inst, reg: &mut u8, rm: &mut u8) -> Core {
         let any_width = !inst.prefixes.contains(Prefixes::WIDE_IMM);
         let direct = inst.mem.is_none();
-        let small = |imm_bytes: u8| {
-            let unused = 64 - 8 * u32::from(imm_bytes);
+        let small = || {
+            let unused = 64 - 8 * u32::from(self.imm_bytes);
             any_width && i8::try_from(inst.imm << unused >> unused).is_ok()
         };
-        match self.shortcut {
-            Shortcut::Imm8(opcode) | Shortcut::Imm8OrAccumulator(opcode, _) if small(self.imm_bytes) => {
-                (self.opcode, self.imm_bytes) = (opcode, 1);
+        match shortcut {
+            Shortcut::Imm8(opcode) | Shortcut::Imm8OrAccumulator(opcode, _) if small() => {
+                Core { opcode, imm_bytes: 1, ..self }
             }
             Shortcut::Accumulator(opcode) | Shortcut::Imm8OrAccumulator(_, opcode) if direct && *rm == 0 => {
-                self.without_modrm(opcode, Layout::Bare);
+                self.without_modrm(opcode, Layout::Bare)
             }
-            Shortcut::ByOne(opcode) if any_width && inst.imm == 1 => {
-                (self.opcode, self.imm_bytes) = (opcode, 0)
-            }
+            Shortcut::ByOne(opcode) if any_width && inst.imm == 1 => Core { opcode, imm_bytes: 0, ..self },
             Shortcut::InOpcode(opcode) if direct => self.without_modrm(opcode, Layout::InOpcode),
-            Shortcut::Swap { prefix, opcode } if direct && *rm >= 8 && *reg < 8 => {
-                (self.prefix, self.opcode) = (prefix, opcode);
-                std::mem::swap(reg, rm);
-            }
             Shortcut::MoveImmediate if direct => match inst.form {
                 Form::B8 => self.without_modrm(0xB0, Layout::InOpcode),
                 Form::B64 if any_width && u32::try_from(inst.imm).is_ok() => {
-                    self.without_modrm(0xB8, Layout::InOpcode);
-                    self.bits.remove(Bits::W);
+                    Core { rex: 0, ..self.without_modrm(0xB8, Layout::InOpcode) }
                 }
-                Form::B64 if i32::try_from(inst.imm).is_ok() => {}
-                form => {
-                    self.without_modrm(0xB8, Layout::InOpcode);
-                    self.imm_bytes = form.bytes();
-                }
+                Form::B64 if i32::try_from(inst.imm).is_ok() => self,
+                Form::B64 => Core { imm_bytes: 8, ..self.without_modrm(0xB8, Layout::InOpcode) },
+                _ => self.without_modrm(0xB8, Layout::InOpcode),
             },
             // With the accumulator twice, the short form would be `nop`, which does not clear the upper half.
             Shortcut::Exchange if direct && (*reg == reg::RAX) != (*rm == reg::RAX) => {
-                self.without_modrm(0x90, Layout::InOpcode);
                 (*reg, *rm) = (0, *reg | *rm);
+                self.without_modrm(0x90, Layout::InOpcode)
             }
-            _ => {}
+            _ => self,
         }
     }
 }
@@ -243,57 +285,80 @@ pub fn encode(inst: &Inst, out: &mut Vec<u8>) -> Encoded {
     encoded
 }
 
+#[inline]
 fn encode_into(inst: &Inst, bytes: &mut [u8; WINDOW + 8]) -> Encoded {
+    let encoding = inst.opcode.encoding(inst.form).unwrap_or_else(|| inst.lacks_form());
+    let plain = inst.prefixes.difference(Prefixes::WIDE_DISP | Prefixes::WIDE_IMM).is_empty()
+        && encoding.vex.is_none();
+    match &inst.mem {
+        None if plain => encode_case::<true, false>(inst, encoding, bytes),
+        Some(Mem { segment: None, .. }) if plain => encode_case::<true, true>(inst, encoding, bytes),
+        None => encode_case::<false, false>(inst, encoding, bytes),
+        Some(_) => encode_case::<false, true>(inst, encoding, bytes),
+    }
+}
+
+/// The encoder, compiled once for each case so that each copy keeps few values alive. `PLAIN` promises no
+/// VEX and no optional prefix; `MEMORY` says whether there is a memory operand.
+#[inline(never)]
+fn encode_case<const PLAIN: bool, const MEMORY: bool>(
+    inst: &Inst,
+    encoding: &Encoding,
+    bytes: &mut [u8; WINDOW + 8],
+) -> Encoded {
+    assert!(inst.mem.is_some() == MEMORY);
     let mut out = Window { bytes, len: 0 };
-    let mut encoding = *inst.opcode.encoding(inst.form).unwrap_or_else(|| inst.lacks_form());
-    let regs = u64::from(u32::from_le_bytes(inst.regs));
-    let number = |operand: u8| (regs >> (8 * operand)) as u8;
-    let (mut reg, mut rm) = (number(encoding.reg), number(encoding.rm));
+    if !PLAIN {
+        out.optional_prefixes(inst);
+    }
+    let (mut reg, mut rm) = (encoding.reg.number(inst), encoding.rm.number(inst));
+    let mut core = encoding.core;
     if !matches!(encoding.shortcut, Shortcut::None) {
-        encoding.shorten(inst, &mut reg, &mut rm);
+        core = core.shortened(encoding.shortcut, inst, &mut reg, &mut rm);
     }
-    let bits = encoding.bits;
-
-    let needs_rex_as_byte = |number: u8| number & !3 == 4;
-    let mut has_rex = bits.contains(Bits::BYTE_REG) & needs_rex_as_byte(reg);
-    let mut rxb = (reg & 8) >> 1;
-    if let Some(mem) = &inst.mem {
-        if let Some(segment) = mem.segment {
-            out.byte(segment.prefix());
-        }
-        rxb |= (mem.index.unwrap_or(0) & 8) >> 2 | u8::from(matches!(mem.base, Base::Reg(8..)));
-    } else {
-        rxb |= (rm & 8) >> 3;
-        has_rex |= bits.contains(Bits::BYTE_RM) & needs_rex_as_byte(rm);
-    }
-    if !inst.prefixes.difference(Prefixes::WIDE_DISP | Prefixes::WIDE_IMM).is_empty() {
-        out.optional_prefixes(inst.prefixes);
-    }
-    if bits.contains(Bits::VEX) {
-        out.vex(&encoding, rxb, number(encoding.vvvv));
-    } else {
-        let wrxb = u8::from(bits.contains(Bits::W)) << 3 | rxb;
-        has_rex |= wrxb != 0;
-        out.byte_if(bits.contains(Bits::WORD), 0x66);
-        out.byte_if(encoding.prefix != 0, [0, 0x66, 0xF3, 0xF2][usize::from(encoding.prefix & 3)]);
-        out.byte_if(has_rex, 0x40 | wrxb);
-        out.byte_if(encoding.map != 0, 0x0F);
-        out.byte_if(encoding.map > 1, 0x34 + 2 * encoding.map);
+    let mut vex = encoding.vex.filter(|_| !PLAIN);
+    if let (Some(vex), Shortcut::Swap { prefix, opcode }) = (&mut vex, encoding.shortcut)
+        && !MEMORY
+        && rm >= 8
+        && reg < 8
+    {
+        (core.opcode, reg, rm) = (opcode, rm, reg);
+        vex.length_and_prefix = vex.length_and_prefix & !3 | prefix;
     }
 
-    let condition = if bits.contains(Bits::CONDITION) { inst.cond as u8 } else { 0 };
-    out.byte(encoding.opcode | condition | if encoding.layout == Layout::InOpcode { rm & 7 } else { 0 });
+    let extension = |number: u8, bit: u8| if number >= 8 { bit } else { 0 };
+    let rex = core.rex
+        | encoding.reg.rex(reg) & REX_R
+        | match &inst.mem {
+            None => encoding.rm.rex(rm) & REX_B,
+            Some(mem) => {
+                let base = if let Base::Reg(base) = mem.base { base } else { 0 };
+                extension(base, REX_B) | extension(mem.index.unwrap_or(0), REX_X)
+            }
+        };
+    if let Some(vex) = vex {
+        out.vex(vex, rex, vex.vvvv.number(inst));
+    } else {
+        out.fixed(encoding.prefixes);
+        out.byte_if(rex != 0, rex);
+        out.fixed(encoding.escape);
+    }
+
+    let opcode = core.opcode | inst.cond as u8 & encoding.condition_mask;
     let modrm = encoding.modrm | (reg & 7) << 3;
     let mut disp = Field::default();
-    match &inst.mem {
-        Some(mem) => disp = out.address(modrm, mem, inst.prefixes.contains(Prefixes::WIDE_DISP)),
-        None => {
-            out.byte_if(matches!(encoding.layout, Layout::ModRm | Layout::FixedModRm), 0xC0 | modrm | rm & 7)
-        }
+    if let Some(mem) = &inst.mem {
+        out.byte(opcode);
+        disp = out.address(modrm, mem, inst.prefixes.contains(Prefixes::WIDE_DISP));
+    } else {
+        out.byte(opcode | if core.layout == Layout::InOpcode { rm & 7 } else { 0 });
+        out.byte_if(core.layout == Layout::ModRm, 0xC0 | modrm | rm & 7);
     }
-    out.byte_if(bits.contains(Bits::IS4), inst.regs[3] << 4);
-    let imm = out.field(inst.imm, encoding.imm_bytes);
-    Encoded { len: out.len as u8, disp, imm, has_rex }
+    if vex.is_some_and(|vex| vex.is4) {
+        out.byte(inst.regs[3] << 4);
+    }
+    let imm = out.field(inst.imm, core.imm_bytes);
+    Encoded { len: out.len as u8, disp, imm, has_rex: rex != 0 && vex.is_none() }
 }
 
 /// Appends `count` bytes of as few no-operation instructions as every processor decodes at full speed.

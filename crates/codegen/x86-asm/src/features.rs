@@ -80,8 +80,9 @@ features! {
 
 /// Processor names, the processor they extend, and how they differ from it.
 const CPUS: &[(&str, &str, &str)] = &[
-    ("x86-64 generic k8 opteron athlon64 athlon-fx", "", ""),
-    ("k8-sse3 opteron-sse3 athlon64-sse3", "x86-64", "+sse3"),
+    ("x86-64 generic", "", ""),
+    ("k8 opteron athlon64 athlon-fx", "x86-64", "+prfchw"),
+    ("k8-sse3 opteron-sse3 athlon64-sse3", "k8", "+sse3"),
     ("nocona", "x86-64", "+sse3,+cx16"),
     ("core2", "nocona", "+ssse3,+sahf"),
     ("bonnell atom", "core2", "+movbe"),

@@ -3,6 +3,9 @@
 //! A number means something only with its operand's class: vector register 3 is `xmm3` or `ymm3`, and x87
 //! register 3 is `st(3)`.
 
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
 macro_rules! numbers {
     ($($name:ident = $number:literal),*) => {
         $(#[doc = concat!("The number of ", stringify!($name), ".")] pub const $name: u8 = $number;)*
@@ -76,13 +79,16 @@ impl Register {
 
     /// The register with this name, in either case and without a `%`. `st` is `st(0)`.
     pub fn from_name(name: &str) -> Option<Register> {
-        use RegClass::{Gpr, Segment, Vector, X87};
-        let name = if name.eq_ignore_ascii_case("st") { ST[0] } else { name };
-        let files =
-            [(Gpr, 8), (Gpr, 4), (Gpr, 2), (Gpr, 1), (Vector, 16), (Vector, 32), (X87, 10), (Segment, 2)];
-        files
-            .into_iter()
-            .flat_map(|(class, bytes)| (0..=BH).map(move |number| Register { class, bytes, number }))
-            .find(|register| register.name().is_some_and(|known| known.eq_ignore_ascii_case(name)))
+        static BY_NAME: LazyLock<HashMap<&str, Register>> = LazyLock::new(|| {
+            use RegClass::{Gpr, Segment, Vector, X87};
+            let files =
+                [(Gpr, 8), (Gpr, 4), (Gpr, 2), (Gpr, 1), (Vector, 16), (Vector, 32), (X87, 10), (Segment, 2)];
+            let all = files
+                .into_iter()
+                .flat_map(|(class, bytes)| (0..=BH).map(move |number| Register { class, bytes, number }));
+            all.filter_map(|register| Some((register.name()?, register))).collect()
+        });
+        let name = name.to_ascii_lowercase();
+        BY_NAME.get(if name == "st" { ST[0] } else { &name }).copied()
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::encode::{Bits, Encoding, Layout, Shortcut};
+use crate::encode::{Core, Encoding, Fixed, Layout, Shortcut, Slot, Vex};
 use crate::reg::Register;
 use crate::{Features, Form, RegClass};
 
