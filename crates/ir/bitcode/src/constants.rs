@@ -369,3 +369,21 @@ fn data(cx: &Context, ty: Type, mut fields: Fields) -> Result<Const> {
     }
     Ok(cx.constant(ConstData::Data(ty, bytes.into())))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_constant_that_contains_itself_is_refused() {
+        let (mut reader, mut values) = (ConstantReader::default(), Values::default());
+        for (index, operand) in [1, 2, 1].into_iter().enumerate() {
+            reader.operands.push(operand);
+            let unmade = index..index + 1;
+            reader.compounds.push(Compound { index, form: Form::Aggregate, unmade, first_operand: index });
+            values.own.push(Slot { depth: UNMADE, ..Slot::new(Const::NULL, Type::PTR) });
+        }
+        let error = reader.make_compounds(&Context::default(), &mut values).unwrap_err();
+        assert_eq!(quillon_ir::ReadError::from(error).message, "malformed bitcode: a constant contains itself");
+    }
+}

@@ -52,7 +52,11 @@ struct Common {
 
 /// The next fields of a record that may end early.
 fn padded<const N: usize>(fields: &mut Fields) -> [u64; N] {
-    std::array::from_fn(|_| fields.or_zero())
+    let mut padded = [0; N];
+    for field in &mut padded {
+        *field = fields.or_zero();
+    }
+    padded
 }
 
 impl<'a> GlobalReader<'a> {
