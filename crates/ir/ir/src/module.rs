@@ -53,7 +53,8 @@ pub struct Module {
     pub named_metadata: Vec<NamedMetadata>,
     entries: PrimaryMap<GlobalId, Entry>,
     order: Vec<GlobalId>,
-    by_name: HashTable<GlobalId>,
+    /// With the hashes of the names, which are long enough that growing must not hash them again.
+    by_name: HashTable<(GlobalId, u64)>,
     hasher: DefaultHashBuilder,
     /// Numbered on from `entries`.
     late: Interner<Global>,
@@ -70,19 +71,19 @@ impl Module {
         if self.late.len() != 0 {
             self.merge_late_changes();
         }
-        if self.find_global(global.name()).is_some() {
+        let hash = self.hasher.hash_one(global.name());
+        if self.find_hashed(global.name(), hash).is_some() {
             return Err(DuplicateGlobal(global.display_name().into_owned()));
         }
-        let id = self.push_entry(global);
+        let id = self.push_entry(global, hash);
         self.order.push(id);
         Ok(id)
     }
 
-    fn push_entry(&mut self, global: Global) -> GlobalId {
+    fn push_entry(&mut self, global: Global, hash: u64) -> GlobalId {
         let id = self.entries.push(Entry { global, body: None, inferred_attrs: OnceLock::new() });
-        let hash = |id: &GlobalId| self.hasher.hash_one(self.entries[*id].global.name());
         if !self.entries[id].global.name().is_empty() {
-            self.by_name.insert_unique(hash(&id), id, hash);
+            self.by_name.insert_unique(hash, (id, hash), |entry| entry.1);
         }
         id
     }
@@ -108,7 +109,8 @@ impl Module {
     pub fn merge_late_changes(&mut self) {
         let first = self.order.len();
         for global in std::mem::take(&mut self.late).into_items() {
-            let id = self.push_entry(global);
+            let hash = self.hasher.hash_one(global.name());
+            let id = self.push_entry(global, hash);
             self.order.push(id);
         }
         self.order[first..].sort_by_key(|&id| self.entries[id].global.name());
@@ -136,7 +138,12 @@ impl Module {
 
     /// The global with this name. Late globals are not found until they are merged.
     pub fn find_global(&self, name: &[u8]) -> Option<GlobalId> {
-        self.by_name.find(self.hasher.hash_one(name), |&id| self.entries[id].global.name() == name).copied()
+        self.find_hashed(name, self.hasher.hash_one(name))
+    }
+
+    fn find_hashed(&self, name: &[u8], hash: u64) -> Option<GlobalId> {
+        let same = |&(id, other): &(GlobalId, u64)| other == hash && self.entries[id].global.name() == name;
+        self.by_name.find(hash, same).map(|entry| entry.0)
     }
 
     /// The globals, in module order. Output follows this order, never that of the handles.
@@ -170,7 +177,7 @@ impl Module {
             if !kept {
                 entry.body = None;
                 let hash = self.hasher.hash_one(entry.global.name());
-                if let Ok(found) = self.by_name.find_entry(hash, |&other| other == id) {
+                if let Ok(found) = self.by_name.find_entry(hash, |other| other.0 == id) {
                     found.remove();
                 }
             }
