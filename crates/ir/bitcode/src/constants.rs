@@ -384,6 +384,9 @@ mod tests {
             values.own.push(Slot { depth: UNMADE, ..Slot::new(Const::NULL, Type::PTR) });
         }
         let error = reader.make_compounds(&Context::default(), &mut values).unwrap_err();
-        assert_eq!(quillon_ir::ReadError::from(error).message, "malformed bitcode: a constant contains itself");
+        assert_eq!(
+            quillon_ir::ReadError::from(error).message,
+            "malformed bitcode: a constant contains itself"
+        );
     }
 }

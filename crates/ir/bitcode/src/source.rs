@@ -28,6 +28,8 @@ pub(crate) struct Source<'a> {
     pub(crate) producer: Producer,
     pub(crate) options: ReadOptions,
     pub(crate) types: Vec<Type>,
+    /// The address space of an `alloca` that states none.
+    pub(crate) stack_space: u64,
     pub(crate) values: Vec<Slot>,
     pub(crate) has_old_expressions: bool,
     pub(crate) attribute_lists: Vec<AttrList>,
@@ -50,6 +52,7 @@ impl<'a> Source<'a> {
             producer,
             options,
             types: Vec::new(),
+            stack_space: 0,
             values: Vec::new(),
             has_old_expressions: false,
             attribute_lists: Vec::new(),

@@ -126,7 +126,9 @@ fn corrupt_files_are_refused_or_safe_to_verify() {
             }
         }
     }
-    for expected in ["in function `@control`", "there is no type", "longer than its block", "does not fit its type"] {
+    for expected in
+        ["in function `@control`", "there is no type", "longer than its block", "does not fit its type"]
+    {
         assert!(messages.contains(expected), "no error says: {expected}");
     }
 }

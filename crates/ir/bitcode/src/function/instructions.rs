@@ -165,7 +165,12 @@ impl FunctionReader<'_, '_> {
         };
         let align = stated_alignment(bits & 31 | (bits >> 8 & 7) << 5)?;
         let op = Op::Alloca { align, kind, allocated: self.source.ty(allocated)? };
-        self.emit(body, (op, NO_FLAGS), pointer(fields.or_zero())?, &[count])
+        self.emit(
+            body,
+            (op, NO_FLAGS),
+            pointer(fields.optional().unwrap_or(self.source.stack_space))?,
+            &[count],
+        )
     }
 
     #[inline(never)]

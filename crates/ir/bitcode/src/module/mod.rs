@@ -69,7 +69,10 @@ impl<'a> ModuleReader<'a> {
             },
             code::TRIPLE => self.module.triple = text()?,
             code::DATALAYOUT => {
-                self.module.cx.layout = DataLayout::parse(&text()?).map_err(Error::malformed)?
+                let text = text()?;
+                self.module.cx.layout = DataLayout::parse(&text).map_err(Error::malformed)?;
+                let stack_space = text.split('-').find_map(|part| part.strip_prefix('A')?.parse().ok());
+                self.source.stack_space = stack_space.unwrap_or(0);
             }
             code::SOURCE_FILENAME => self.module.source_filename = fields.bytes(),
             code::ASM => {
