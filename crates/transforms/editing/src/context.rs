@@ -222,3 +222,34 @@ impl<'m> PassContext<'m> {
         self.target.instruction_cost(self.module, self.features, kind, function, inst)
     }
 }
+
+/// A pass over a whole module, which holds all its bodies. It runs alone, between parallel phases.
+pub type ModulePass = fn(&mut Module, &mut ModuleContext<'_>) -> Changed;
+
+/// The surroundings of a module pass.
+pub struct ModuleContext<'a> {
+    /// The target.
+    pub target: &'a dyn Target,
+    /// The level of the pipeline.
+    pub level: OptLevel,
+    /// The name of the running pass.
+    pub pass: &'static str,
+    /// The text between `<` and `>` after that name, with `;` between options.
+    pub options: &'a str,
+    /// The counters.
+    pub statistics: Statistics,
+    /// What a printing pass has to say.
+    pub output: String,
+}
+
+impl<'a> ModuleContext<'a> {
+    /// A context for one run of a pass, without options.
+    pub fn new(target: &'a dyn Target, level: OptLevel, pass: &'static str) -> Self {
+        Self { target, level, pass, options: "", statistics: Statistics::default(), output: String::new() }
+    }
+
+    /// Adds to a counter of the running pass.
+    pub fn count(&mut self, event: &'static str, count: usize) {
+        self.statistics.add(self.pass, event, count as u64);
+    }
+}

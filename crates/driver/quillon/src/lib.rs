@@ -1,0 +1,40 @@
+//! An optimising compiler back end: LLVM IR in, x86-64 out.
+//!
+//! A [`Session`] holds the options and the threads. It opens an [`Input`], whose bodies are decoded and
+//! verified in parallel, and runs a [`Pipeline`] of passes on the module. Nothing here prints or exits,
+//! and no result depends on the number of threads.
+//!
+//! ```
+//! use quillon::{Bodies, OptLevel, Options, Pipeline, Session};
+//!
+//! let text = b"define i32 @answer() { ret i32 42 }  define internal void @unused() { ret void }";
+//! let session = Session::new(Options::default());
+//! let input = session.open(text, quillon::ir::ReadOptions::EVERYTHING)?;
+//! let mut module = input.into_module(&session, Bodies::Needed)?;
+//! session.optimise(&mut module, &Pipeline::standard(OptLevel::O2))?;
+//! assert_eq!(module.definitions().count(), 1);
+//! # Ok::<(), quillon::Error>(())
+//! ```
+
+mod error;
+mod input;
+mod passes;
+mod pipeline;
+mod printers;
+mod report;
+mod runner;
+mod session;
+mod triple;
+mod workers;
+
+pub use error::*;
+pub use input::*;
+pub use passes::*;
+pub use pipeline::*;
+pub use quillon_editing::OptLevel;
+pub use quillon_ir as ir;
+pub use quillon_text as text;
+pub use report::*;
+pub use runner::*;
+pub use session::*;
+pub use workers::*;

@@ -1,0 +1,219 @@
+//! Running a pipeline, with the switches that time, print, verify and skip any pass.
+
+use std::fmt::Write;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::atomic::Ordering;
+
+use quillon_editing::{Changed, FunctionPass, ModuleContext, ModulePass, PassContext, Statistics};
+use quillon_ir::verify::{Verifier, VerifyError, verify_module};
+use quillon_ir::{AttrKind, AttrPlace, Function, Module};
+
+use crate::{
+    Error, ErrorKind, OptLevel, Pass, PassKind, Pipeline, Session, Step, Timer, catch_panic, in_function,
+};
+
+/// Runs function passes on one thread.
+pub struct FunctionRunner<'a> {
+    /// What the passes get. Its `output` gathers the log of the current function.
+    pub cx: PassContext<'a>,
+    session: &'a Session,
+    verifier: Verifier<'a>,
+    timer: Timer<'a>,
+}
+
+impl Drop for FunctionRunner<'_> {
+    fn drop(&mut self) {
+        self.cx.statistics.iter().for_each(|statistics| self.session.report().statistics.merge(statistics));
+    }
+}
+
+impl<'a> FunctionRunner<'a> {
+    /// A runner for one thread.
+    pub fn new(session: &'a Session, module: &'a Module, level: OptLevel) -> Self {
+        let mut cx = PassContext::new(module, &*session.target, level);
+        cx.statistics = session.options.statistics.then(Statistics::default);
+        Self { cx, session, verifier: Verifier::new(module), timer: session.timer() }
+    }
+
+    /// Runs the function passes among `steps` on the function that the context was last started for.
+    pub fn run_steps(&mut self, steps: &'a [Step], function: &mut Function) -> Result<Changed, Error> {
+        let mut changed = Changed::Nothing;
+        for step in steps {
+            if let PassKind::Function(run) = step.pass.kind {
+                self.cx.options = &step.options;
+                changed |= self.run::<FunctionPass>(step.pass, run, function)?;
+            }
+        }
+        Ok(changed)
+    }
+
+    /// Runs `run` as the code of `pass`, under all the switches.
+    pub fn run<F: FnOnce(&mut Function, &mut PassContext<'a>) -> Changed>(
+        &mut self,
+        pass: Pass,
+        run: F,
+        function: &mut Function,
+    ) -> Result<Changed, Error> {
+        let Self { cx, session, verifier, timer } = self;
+        let (module, id, options) = (cx.module, function.id(), &session.options);
+        let name = || module.global(id).display_name();
+        if !pass.is_required && module.attrs_of(id, AttrPlace::Function).has(AttrKind::OptNone)
+            || !session.admits(pass, || format!("@{}", name()), &mut cx.output)
+        {
+            return Ok(Changed::Nothing);
+        }
+        let before = options.verify_each.then(|| Fingerprint::of(function));
+        let changed = catch_panic(
+            || format!("{}, pass `{}`", in_function(module, id), pass.name),
+            || Ok(timer.time(pass.name, || cx.run(pass.name, run, function))),
+        )?;
+        let is_shown =
+            || options.print_functions.is_empty() || options.print_functions.iter().any(|f| *f == name());
+        if session.prints_after(pass) && is_shown() {
+            _ = writeln!(cx.output, "; *** IR after {} on @{} ***", pass.name, name());
+            cx.output += &quillon_text::function_to_string(module, function);
+        }
+        if let Some(before) = before {
+            timer.time("verify", || verifier.body(function)).map_err(|error| broken_by(pass, &error))?;
+            if before.change_to(Fingerprint::of(function)) > changed {
+                let place = in_function(module, id);
+                let message =
+                    format!("{place}, pass `{}` changed more than its `Changed::{changed:?}`", pass.name);
+                return Err(Error::new(ErrorKind::Internal, message));
+            }
+        }
+        Ok(changed)
+    }
+}
+
+fn broken_by(pass: Pass, error: &VerifyError) -> Error {
+    Error::new(ErrorKind::Internal, format!("pass `{}` left invalid IR {error}", pass.name))
+}
+
+/// Hashes that show a pass claiming less change than it made, which would leave stale analyses in use.
+#[derive(Clone, Copy)]
+struct Fingerprint {
+    edges: u64,
+    instructions: u64,
+}
+
+impl Fingerprint {
+    fn of(function: &Function) -> Self {
+        let mut edges = 0u64;
+        let mut instructions = DefaultHasher::new();
+        for block in function.blocks() {
+            // A sum, since neither the order of blocks nor that of successors makes an analysis wrong.
+            for target in function.successors(block).chain([block]) {
+                let mut hasher = DefaultHasher::new();
+                (block, target).hash(&mut hasher);
+                edges = edges.wrapping_add(hasher.finish());
+            }
+            function.insts(block).for_each(|inst| (inst, function.operands(inst)).hash(&mut instructions));
+        }
+        Self { edges, instructions: instructions.finish() }
+    }
+
+    fn change_to(self, after: Self) -> Changed {
+        Changed::Cfg.when(self.edges != after.edges)
+            | Changed::Instructions.when(self.instructions != after.instructions)
+    }
+}
+
+impl Session {
+    /// Runs a pipeline on a module that holds its bodies. After an error the module is valid but for
+    /// what the failing pass did.
+    pub fn optimise(&self, module: &mut Module, pipeline: &Pipeline) -> Result<(), Error> {
+        let is_function = |step: &Step| matches!(step.pass.kind, PassKind::Function(_));
+        for phase in pipeline.steps.chunk_by(|a, b| is_function(a) && is_function(b)) {
+            match phase[0].pass.kind {
+                PassKind::Module(run) => self.run_on_module(module, pipeline.level, &phase[0], run)?,
+                PassKind::Function(_) => self.run_on_functions(module, pipeline.level, phase)?,
+            }
+            module.merge_late_changes();
+        }
+        Ok(())
+    }
+
+    fn run_on_functions(&self, module: &mut Module, level: OptLevel, steps: &[Step]) -> Result<(), Error> {
+        let ids: Vec<_> = module.definitions().collect();
+        let bodies: Vec<_> = ids.into_iter().filter_map(|id| module.take_body(id)).collect();
+        let finished = self.workers.map(
+            bodies,
+            Function::inst_capacity,
+            || FunctionRunner::new(self, module, level),
+            |runner, mut body| {
+                runner.cx.start_function(&mut body);
+                let outcome = runner.run_steps(steps, &mut body);
+                body.drop_user_index();
+                (body, std::mem::take(&mut runner.cx.output), outcome)
+            },
+        );
+        let mut verdict = Ok(());
+        for (body, log, outcome) in finished {
+            module.set_body(body);
+            if verdict.is_ok() {
+                self.report().log += &log;
+                verdict = outcome.map(drop);
+            }
+        }
+        verdict
+    }
+
+    fn run_on_module(
+        &self,
+        module: &mut Module,
+        level: OptLevel,
+        step: &Step,
+        run: ModulePass,
+    ) -> Result<(), Error> {
+        let pass = step.pass;
+        if !self.admits(pass, || "the module".into(), &mut self.report().log) {
+            return Ok(());
+        }
+        let mut timer = self.timer();
+        let mut cx =
+            ModuleContext { options: &step.options, ..ModuleContext::new(&*self.target, level, pass.name) };
+        _ = catch_panic(
+            || format!("in pass `{}`", pass.name),
+            || Ok(timer.time(pass.name, || run(module, &mut cx))),
+        )?;
+        if self.prints_after(pass) {
+            _ = writeln!(cx.output, "; *** IR after {} ***", pass.name);
+            let chosen =
+                self.options.print_functions.iter().filter_map(|name| module.find_global(name.as_bytes()));
+            for body in chosen.filter_map(|id| module.body(id)) {
+                cx.output += &quillon_text::function_to_string(module, body);
+            }
+            if self.options.print_functions.is_empty() {
+                cx.output += &quillon_text::print(module);
+            }
+        }
+        self.report().log += &cx.output;
+        if self.options.statistics {
+            self.report().statistics.merge(&cx.statistics);
+        }
+        if self.options.verify_each {
+            timer.time("verify", || verify_module(module)).map_err(|error| broken_by(pass, &error))?;
+        }
+        Ok(())
+    }
+
+    /// Whether a pass runs, given the skipped passes and the bisection limit.
+    fn admits(&self, pass: Pass, subject: impl FnOnce() -> String, log: &mut String) -> bool {
+        if pass.is_required {
+            return true;
+        } else if self.options.skipped_passes.iter().any(|name| name == pass.name) {
+            return false;
+        }
+        self.options.bisect_limit.is_none_or(|limit| {
+            let number = self.bisected.fetch_add(1, Ordering::Relaxed) + 1;
+            let verb = if number <= limit { "running" } else { "NOT running" };
+            _ = writeln!(log, "BISECT: {verb} pass ({number}) {} on {}", pass.name, subject());
+            number <= limit
+        })
+    }
+
+    fn prints_after(&self, pass: Pass) -> bool {
+        self.options.print_after.iter().any(|name| name == pass.name || name == "all")
+    }
+}

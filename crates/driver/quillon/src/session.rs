@@ -1,0 +1,134 @@
+//! The options, threads and report that the steps of one compilation share.
+
+use std::num::NonZeroUsize;
+use std::ops::{Deref, DerefMut};
+use std::sync::atomic::AtomicU64;
+use std::sync::{Mutex, MutexGuard};
+
+use quillon_ir::{Function, GlobalId, Module};
+use quillon_target::{GenericTarget, Target};
+use quillon_text::Printer;
+
+use crate::workers::lock;
+use crate::{Report, Timings, Workers};
+
+/// How a session works. None of these changes the result of a compilation that succeeds, except the last two.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// The most threads to use; by default, one for each core.
+    pub threads: Option<NonZeroUsize>,
+    /// Trust the input. Invalid IR may then cause an internal error or wrong code.
+    pub skip_verification: bool,
+    /// Verify after each pass, and check that it changed no more than it says.
+    pub verify_each: bool,
+    /// The passes after which the IR goes to the log; `all` names every pass.
+    pub print_after: Vec<String>,
+    /// The functions that are printed; if empty, all.
+    pub print_functions: Vec<String>,
+    /// Count what passes do.
+    pub statistics: bool,
+    /// Time passes and phases.
+    pub time_passes: bool,
+    /// Optional passes that never run.
+    pub skipped_passes: Vec<String>,
+    /// Run only this many optional passes, counting one for each function, and log each. This uses one thread.
+    pub bisect_limit: Option<u64>,
+}
+
+/// The options for turning IR into machine code.
+#[derive(Clone, Debug, Default)]
+pub struct CodegenOptions {
+    /// The processor, for functions without a `target-cpu`.
+    pub cpu: Option<String>,
+    /// Extensions to add or remove, as in `+avx2,-fma`, for functions without `target-features`.
+    pub features: Option<String>,
+    /// Check each register allocation independently.
+    pub check_allocation: bool,
+    /// Give each function a section of its own.
+    pub function_sections: bool,
+    /// Give each variable a section of its own.
+    pub data_sections: bool,
+}
+
+/// One or more compilations with the same options. There is no state outside it.
+pub struct Session {
+    /// Its options.
+    pub options: Options,
+    /// Its threads.
+    pub workers: Workers,
+    /// What passes know of the machine.
+    pub target: Box<dyn Target>,
+    /// How many optional passes have counted towards the bisection limit.
+    pub(crate) bisected: AtomicU64,
+    report: Mutex<Report>,
+}
+
+impl Session {
+    /// A session with these options.
+    pub fn new(options: Options) -> Self {
+        let threads = if options.bisect_limit.is_some() { Some(NonZeroUsize::MIN) } else { options.threads };
+        Self {
+            options,
+            workers: Workers::new(threads),
+            target: Box::new(GenericTarget),
+            bisected: AtomicU64::new(0),
+            report: Mutex::default(),
+        }
+    }
+
+    /// What has been gathered so far.
+    pub fn report(&self) -> MutexGuard<'_, Report> {
+        lock(&self.report)
+    }
+
+    /// A module as text, with its functions printed in parallel.
+    pub fn print(&self, module: &Module) -> Vec<u8> {
+        let (mut timer, mut text) = (self.timer(), Vec::new());
+        let printer = timer.time("print", || Printer::new(module));
+        timer.time("print", || printer.write_header(&mut text));
+        let size = |&id: &GlobalId| module.body(id).map_or(1, Function::inst_capacity);
+        let functions = self.workers.map(
+            printer.functions().to_vec(),
+            size,
+            || self.timer(),
+            |timer, id| {
+                let mut text = Vec::new();
+                timer.time("print", || printer.write_function(id, &mut text));
+                text
+            },
+        );
+        functions.into_iter().for_each(|function| text.extend(function));
+        timer.time("print", || printer.write_footer(&mut text));
+        text
+    }
+
+    /// A table of times for one thread, which joins the report when it is dropped.
+    pub fn timer(&self) -> Timer<'_> {
+        Timer { session: self, timings: Timings::new(self.options.time_passes) }
+    }
+}
+
+/// One thread's [`Timings`]. See [`Session::timer`].
+pub struct Timer<'s> {
+    session: &'s Session,
+    timings: Timings,
+}
+
+impl Deref for Timer<'_> {
+    type Target = Timings;
+    fn deref(&self) -> &Timings {
+        &self.timings
+    }
+}
+
+impl DerefMut for Timer<'_> {
+    fn deref_mut(&mut self) -> &mut Timings {
+        &mut self.timings
+    }
+}
+
+impl Drop for Timer<'_> {
+    fn drop(&mut self) {
+        self.session.report().timings.merge(&self.timings);
+    }
+}

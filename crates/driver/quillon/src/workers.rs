@@ -1,0 +1,176 @@
+//! Sharing work among threads. Each worker has its own state and takes jobs from one queue.
+//!
+//! No thread is started, and the cores are not even counted, until there is enough work to share.
+
+use std::collections::VecDeque;
+use std::num::NonZeroUsize;
+use std::sync::{Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
+
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+/// The work, in IR instructions, that pays for waking one more thread.
+const INSTRUCTIONS_PER_THREAD: usize = 2000;
+/// More threads than this are never started, whatever is asked for.
+const MAX_THREADS: usize = 256;
+/// As much as a main thread usually has, so that the limits on nesting hold on every thread.
+const STACK_BYTES: usize = 8 << 20;
+
+/// The threads of a session: the caller's own, and a pool that is made on first need.
+pub struct Workers {
+    limit: Option<NonZeroUsize>,
+    pool: OnceLock<Option<ThreadPool>>,
+}
+
+struct Queue<T> {
+    waiting: VecDeque<T>,
+    running: usize,
+    sleeping: usize,
+}
+
+struct Shared<T> {
+    queue: Mutex<Queue<T>>,
+    wake: Condvar,
+}
+
+/// A job in progress. Dropping it, even by a panic, queues its follow-ups and lets the others finish.
+struct Running<'a, T> {
+    shared: &'a Shared<T>,
+    follow_ups: &'a mut Vec<T>,
+}
+
+/// Locks a mutex whose data a panic elsewhere cannot have left half changed.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl<T> Shared<T> {
+    fn next_job(&self) -> Option<T> {
+        let mut queue = lock(&self.queue);
+        while queue.waiting.is_empty() && queue.running > 0 {
+            queue.sleeping += 1;
+            queue = self.wake.wait(queue).unwrap_or_else(PoisonError::into_inner);
+            queue.sleeping -= 1;
+        }
+        queue.waiting.pop_front().inspect(|_| queue.running += 1)
+    }
+}
+
+impl<T> Drop for Running<'_, T> {
+    fn drop(&mut self) {
+        let mut queue = lock(&self.shared.queue);
+        queue.running -= 1;
+        queue.waiting.extend(self.follow_ups.drain(..));
+        // This worker takes the next job itself, so only a second job or the end concerns the others.
+        let is_finished = queue.running == 0 && queue.waiting.is_empty();
+        if queue.sleeping > 0 && (is_finished || queue.waiting.len() > 1 || std::thread::panicking()) {
+            self.shared.wake.notify_all();
+        }
+    }
+}
+
+impl Workers {
+    /// At most `limit` threads in all; without a limit, one for each core.
+    pub fn new(limit: Option<NonZeroUsize>) -> Self {
+        Self { limit, pool: OnceLock::new() }
+    }
+
+    fn pool(&self, wanted: usize) -> Option<&ThreadPool> {
+        let make = || {
+            let threads = self.limit.or_else(|| std::thread::available_parallelism().ok())?.get();
+            let helpers = NonZeroUsize::new(threads.min(wanted).min(MAX_THREADS) - 1)?;
+            // If the system refuses threads, the caller's does all the work.
+            ThreadPoolBuilder::new().num_threads(helpers.get()).stack_size(STACK_BYTES).build().ok()
+        };
+        self.pool.get_or_init(make).as_ref()
+    }
+
+    /// Runs `step` on each job, and on each that a step adds to its list, until none is left.
+    ///
+    /// `instructions` estimates all the work. Each worker calls `init` once, before its first job.
+    pub fn drain<T: Send, S>(
+        &self,
+        instructions: usize,
+        jobs: impl IntoIterator<Item = T>,
+        init: impl Fn() -> S + Sync,
+        step: impl Fn(&mut S, T, &mut Vec<T>) + Sync,
+    ) {
+        let queue = Mutex::new(Queue { waiting: jobs.into_iter().collect(), running: 0, sleeping: 0 });
+        let shared = Shared { queue, wake: Condvar::new() };
+        let work = || {
+            let (mut state, mut follow_ups) = (None, Vec::new());
+            while let Some(job) = shared.next_job() {
+                let running = Running { shared: &shared, follow_ups: &mut follow_ups };
+                step(state.get_or_insert_with(&init), job, running.follow_ups);
+            }
+        };
+        let wanted = instructions / INSTRUCTIONS_PER_THREAD;
+        match (wanted > 1).then(|| self.pool(wanted)).flatten() {
+            None => work(),
+            Some(pool) => pool.in_place_scope(|scope| {
+                (0..pool.current_num_threads().min(wanted - 1)).for_each(|_| scope.spawn(|_| work()));
+                work();
+            }),
+        }
+    }
+
+    /// The results of `step` on each item, in order. `instructions` estimates the work of one item.
+    pub fn map<T: Send, R: Send, S>(
+        &self,
+        items: Vec<T>,
+        instructions: impl Fn(&T) -> usize,
+        init: impl Fn() -> S + Sync,
+        step: impl Fn(&mut S, T) -> R + Sync,
+    ) -> Vec<R> {
+        let total = items.iter().map(&instructions).sum();
+        let results = Mutex::new(items.iter().map(|_| None).collect::<Vec<_>>());
+        let mut jobs: Vec<_> = items.into_iter().enumerate().collect();
+        start_with_largest(&mut jobs, total, |job| instructions(&job.1));
+        self.drain(total, jobs, init, |state, (index, item), _| {
+            let result = step(state, item);
+            lock(&results)[index] = Some(result);
+        });
+        results.into_inner().unwrap_or_else(PoisonError::into_inner).into_iter().flatten().collect()
+    }
+}
+
+/// Moves to the front the few jobs that would keep one thread busy after the rest have finished.
+/// The others stay in order, which is kinder to the cache.
+pub(crate) fn start_with_largest<T>(jobs: &mut [T], total: usize, size: impl Fn(&T) -> usize) {
+    jobs.sort_by_cached_key(|job| std::cmp::Reverse(Some(size(job)).filter(|&size| size > total / 128)));
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicUsize, Ordering};
+
+    use super::*;
+
+    #[test]
+    fn results_keep_their_order() {
+        let squares =
+            Workers::new(NonZeroUsize::new(4)).map((0..200).collect(), |&n| n * n, || (), |(), n| n * n);
+        assert!(squares.into_iter().eq((0..200).map(|n| n * n)));
+    }
+
+    #[test]
+    fn follow_ups_run_too() {
+        let count = AtomicUsize::new(0);
+        Workers::new(NonZeroUsize::new(4)).drain(
+            1 << 20,
+            [9],
+            || (),
+            |(), depth: u32, more| {
+                count.fetch_add(1, Ordering::Relaxed);
+                more.extend(depth.checked_sub(1).into_iter().flat_map(|next| [next; 2]));
+            },
+        );
+        assert_eq!(count.into_inner(), 1023);
+    }
+
+    #[test]
+    fn little_work_starts_no_thread() {
+        let workers = Workers::new(None);
+        assert_eq!(workers.map(vec![1, 2], |_| 100, || (), |(), n| n), [1, 2]);
+        assert!(workers.pool.get().is_none());
+    }
+}
