@@ -401,8 +401,10 @@ impl<'m> Walk<'m> {
                 self.value(value);
             }
             self.metadata(record.variable);
-            if let RecordKind::Assign { id, address, .. } = record.kind {
+            record.expression.into_iter().for_each(|node| self.metadata(node));
+            if let RecordKind::Assign { id, address, address_expression } = record.kind {
                 self.metadata(id);
+                self.metadata(address_expression);
                 address.into_iter().for_each(|address| self.value(address));
             }
             self.location(body.location(record.loc));

@@ -46,10 +46,10 @@ impl<'a> Parser<'a, '_> {
     fn spelled_out(&self, form: MdForm) -> Option<Metadata> {
         match form {
             MdForm::Node => None,
-            MdForm::Location(index) => {
+            MdForm::Location(index) if self.options.debug_info => {
                 Some(Metadata::Node(self.symbols().locations[index as usize].to_node(false)))
             }
-            MdForm::Skipped => Some(placeholder()),
+            MdForm::Location(_) | MdForm::Skipped => Some(placeholder()),
         }
     }
 

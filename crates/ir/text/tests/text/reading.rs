@@ -66,7 +66,7 @@ fn options_leave_out_all_but_lines_and_columns() {
     assert!(!text.contains("!DI") && !text.contains("!dbg") && !text.contains("%slot"), "{text}");
 
     let optimising = print(&read_with(DEBUG.as_bytes(), ReadOptions { attachments: true, ..BARE }).unwrap());
-    assert!(optimising.contains("!llvm.loop") && !optimising.contains("!DIAssignID"), "{optimising}");
+    assert!(optimising.contains("!llvm.loop") && !optimising.contains("!DI"), "{optimising}");
 }
 
 #[test]
