@@ -17,6 +17,7 @@
 //! ```
 
 mod allocation;
+mod assembled;
 mod buffer;
 mod exceptions;
 mod function;
@@ -25,6 +26,7 @@ mod output;
 mod register;
 
 pub use allocation::*;
+pub use assembled::*;
 pub use buffer::*;
 pub use function::*;
 pub use operand::*;

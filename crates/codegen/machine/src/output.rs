@@ -7,6 +7,8 @@
 
 use quillon_ir::{Align, BlockLabel, GlobalId, Location, Str};
 
+use crate::{AsmDefinition, AsmSymbolId, Assembled};
+
 /// What a relocation refers to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Symbol {
@@ -22,6 +24,8 @@ pub enum Symbol {
     JumpTable(u32),
     /// An offset in this function's code. Machine code has these resolved; listings do not.
     Code(u32),
+    /// A symbol of an entry of this function's [`CompiledFunction::assembled`].
+    Assembled(u32, AsmSymbolId),
 }
 
 /// How a relocation's field is computed from its symbol `S`, its addend `A` and its own address `P`.
@@ -55,6 +59,8 @@ pub enum RelocKind {
     TlsInitialExec,
     /// Its offset from the thread pointer: `@TPOFF`.
     TlsLocalExec,
+    /// Any x86-64 relocation, by its ELF number. Only from an assembler, so never in a listing.
+    Elf(u8),
 }
 
 /// A reference from code to a symbol.
@@ -91,6 +97,8 @@ pub enum UnwindOp {
     Remember,
     /// Pops the rules.
     Restore,
+    /// One byte of a DWARF call frame instruction, for all that assembly can say and the others cannot.
+    Escape(u8),
 }
 
 /// One clause of a landing pad.
@@ -164,13 +172,20 @@ pub struct CompiledFunction {
     pub exceptions: Option<Box<ExceptionTable>>,
     /// The source location from each offset on, by rising offset; empty without debug information.
     pub locations: Vec<(u32, Location)>,
+    /// What its inline assembly made besides code; empty for a listing, which has the text.
+    pub assembled: Vec<Assembled>,
 }
 
 impl CompiledFunction {
     /// Every offset into the code, but for those of relocations.
     pub(crate) fn offsets_mut(&mut self) -> impl Iterator<Item = &mut u32> {
         let sites = self.exceptions.iter_mut().flat_map(|table| &mut table.call_sites);
+        let symbols = self.assembled.iter_mut().flat_map(|unit| unit.symbols.values_mut());
         (self.unwind.iter_mut().map(|entry| &mut entry.0))
+            .chain(symbols.filter_map(|symbol| match &mut symbol.definition {
+                AsmDefinition::Code(offset) => Some(offset),
+                _ => None,
+            }))
             .chain(self.labels.iter_mut().map(|entry| &mut entry.1))
             .chain(self.jump_tables.iter_mut().flatten())
             .chain(sites.flat_map(|site| [&mut site.start, &mut site.end, &mut site.pad]))

@@ -1,0 +1,230 @@
+//! Gives each piece its offset, and turns each reference into a number or a relocation.
+
+use cranelift_entity::SecondaryMap;
+use object::elf::{self, RelocationType};
+use quillon_ir::Align;
+use quillon_machine::{RelocKind, SymbolBinding, SymbolKind};
+
+use crate::Error;
+use crate::image::{Base, Content, Definition, Fixup, Image, PieceId, Run, SectionId, SymbolId};
+
+/// The most that one section may hold.
+const MAX_SECTION_BYTES: u64 = 1 << 47;
+
+/// What a relocation is relative to.
+#[derive(Clone, Copy)]
+pub(super) enum Anchor {
+    Symbol(SymbolId),
+    Section(SectionId),
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Relocation {
+    pub(super) offset: u64,
+    pub(super) kind: RelocationType,
+    pub(super) anchor: Anchor,
+    pub(super) addend: i64,
+}
+
+/// A field whose value is known.
+#[derive(Clone, Copy)]
+pub(super) struct Patch {
+    pub(super) offset: u64,
+    pub(super) value: i64,
+    pub(super) bytes: u8,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct SectionLayout {
+    pub(super) size: u64,
+    pub(super) align: Align,
+    /// Whether a relocation needs a symbol for the section.
+    pub(super) is_anchor: bool,
+    pub(super) relocations: Vec<Relocation>,
+    /// By rising offset.
+    pub(super) patches: Vec<Patch>,
+}
+
+pub(super) struct Layout<'a> {
+    pub(super) image: &'a Image<'a>,
+    pub(super) offsets: SecondaryMap<PieceId, u64>,
+    pub(super) sections: SecondaryMap<SectionId, SectionLayout>,
+    /// The symbols that relocations name.
+    pub(super) anchors: SecondaryMap<SymbolId, bool>,
+}
+
+pub(super) fn size_of(content: &Content<'_>) -> u64 {
+    match content {
+        &Content::Data(_, size) => size,
+        Content::Code(code) => code.function.code.len() as u64,
+        Content::Assembled(section, _) => section.size,
+    }
+}
+
+fn relocation_type(kind: RelocKind) -> RelocationType {
+    match kind {
+        RelocKind::Absolute64 => elf::R_X86_64_64,
+        RelocKind::Absolute32 => elf::R_X86_64_32,
+        RelocKind::Absolute32Signed => elf::R_X86_64_32S,
+        RelocKind::Relative32 => elf::R_X86_64_PC32,
+        RelocKind::Relative64 => elf::R_X86_64_PC64,
+        RelocKind::Call => elf::R_X86_64_PLT32,
+        RelocKind::Got => elf::R_X86_64_GOTPCREL,
+        RelocKind::GotCall => elf::R_X86_64_GOTPCRELX,
+        RelocKind::GotLoad => elf::R_X86_64_REX_GOTPCRELX,
+        RelocKind::TlsGeneralDynamic => elf::R_X86_64_TLSGD,
+        RelocKind::TlsLocalDynamic => elf::R_X86_64_TLSLD,
+        RelocKind::TlsModuleOffset => elf::R_X86_64_DTPOFF32,
+        RelocKind::TlsInitialExec => elf::R_X86_64_GOTTPOFF,
+        RelocKind::TlsLocalExec => elf::R_X86_64_TPOFF32,
+        RelocKind::Elf(number) => RelocationType(number.into()),
+    }
+}
+
+impl<'a> Layout<'a> {
+    pub(super) fn new(image: &'a Image<'a>) -> Result<Self, Error> {
+        let mut layout = Self {
+            image,
+            offsets: SecondaryMap::with_capacity(image.pieces.len()),
+            sections: SecondaryMap::with_capacity(image.sections.len()),
+            anchors: SecondaryMap::with_capacity(image.symbols.len()),
+        };
+        for (id, piece) in &image.pieces {
+            let section = &mut layout.sections[piece.section];
+            layout.offsets[id] = piece.align.round_up(section.size);
+            section.size = layout.offsets[id].saturating_add(size_of(&piece.content));
+            section.align = section.align.max(piece.align);
+            if section.size > MAX_SECTION_BYTES {
+                return Err(Error::new(image.describe(id), "its section is larger than the address space"));
+            }
+        }
+        for (id, piece) in &image.pieces {
+            layout
+                .resolve_piece(id, &piece.content)
+                .map_err(|problem| Error::new(image.describe(id), problem))?;
+        }
+        Ok(layout)
+    }
+
+    /// The section that defines a symbol, and its offset there.
+    #[inline]
+    pub(super) fn locate(&self, symbol: SymbolId) -> Option<(SectionId, u64)> {
+        let (base, distance) = self.image.resolve(symbol);
+        let Definition::At(piece, offset) = self.image.symbols[base].definition else { return None };
+        Some((self.image.pieces[piece].section, (self.offsets[piece] + offset).wrapping_add_signed(distance)))
+    }
+
+    fn resolve_piece(&mut self, piece: PieceId, content: &Content<'_>) -> Result<(), &'static str> {
+        let image = self.image;
+        let (section, start) = (image.pieces[piece].section, self.offsets[piece]);
+        match *content {
+            Content::Code(ref code) => {
+                for (reloc, &symbol) in code.function.relocs.iter().zip(&image.targets[code.targets..]) {
+                    let offset = start + u64::from(reloc.offset);
+                    self.refer(section, offset, relocation_type(reloc.kind), symbol, reloc.addend);
+                }
+            }
+            Content::Assembled(assembled, targets) => {
+                for (reloc, &symbol) in assembled.relocs.iter().zip(&image.targets[targets..]) {
+                    self.refer(
+                        section,
+                        start + reloc.offset,
+                        RelocationType(reloc.kind.into()),
+                        symbol,
+                        reloc.addend,
+                    );
+                }
+            }
+            Content::Data(ref runs, _) => {
+                let mut offset = start;
+                for run in &image.runs[runs.clone()] {
+                    offset += match run {
+                        Run::Bytes(range) => range.len() as u64,
+                        Run::Borrowed(bytes) => bytes.len() as u64,
+                        Run::Zeros(count) => *count,
+                        Run::Fixup(fixup) => {
+                            self.resolve_fixup(section, offset, fixup)?;
+                            fixup.bytes.into()
+                        }
+                    };
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn resolve_fixup(&mut self, section: SectionId, offset: u64, fixup: &Fixup) -> Result<(), &'static str> {
+        let mut addend = fixup.addend;
+        if let Base::Symbol(base) = fixup.base {
+            let (base_section, base_offset) =
+                self.locate(base).ok_or("it subtracts an address from another object")?;
+            let data = &self.image.symbols[fixup.symbol];
+            if let Some((symbol_section, symbol_offset)) = self.locate(fixup.symbol)
+                && symbol_section == base_section
+                && !self.image.sections[base_section].key.has(elf::SHF_MERGE)
+                && (data.binding() != SymbolBinding::Weak && !fixup.through_plt || base_section != section)
+                && data.kind != SymbolKind::Indirect
+            {
+                let value = (symbol_offset.wrapping_sub(base_offset) as i64).wrapping_add(addend);
+                self.sections[section].patches.push(Patch { offset, value, bytes: fixup.bytes });
+                return Ok(());
+            } else if base_section != section {
+                return Err("it subtracts an address that is in another section");
+            }
+            addend = addend.wrapping_add(offset.wrapping_sub(base_offset) as i64);
+        }
+        let kind = match (fixup.base == Base::Zero, fixup.bytes) {
+            (true, 1) => elf::R_X86_64_8,
+            (true, 2) => elf::R_X86_64_16,
+            (true, 4) => elf::R_X86_64_32,
+            (true, _) => elf::R_X86_64_64,
+            (false, 1) => elf::R_X86_64_PC8,
+            (false, 2) => elf::R_X86_64_PC16,
+            (false, 4) if fixup.through_plt => elf::R_X86_64_PLT32,
+            (false, 4) => elf::R_X86_64_PC32,
+            (false, _) => elf::R_X86_64_PC64,
+        };
+        self.refer(section, offset, kind, fixup.symbol, addend);
+        Ok(())
+    }
+
+    #[inline]
+    fn refer(
+        &mut self,
+        section: SectionId,
+        offset: u64,
+        mut kind: RelocationType,
+        symbol: SymbolId,
+        mut addend: i64,
+    ) {
+        let data = &self.image.symbols[symbol];
+        let relative = matches!(kind, elf::R_X86_64_PC32 | elf::R_X86_64_PLT32);
+        let plain = relative || matches!(kind, elf::R_X86_64_64 | elf::R_X86_64_32 | elf::R_X86_64_32S);
+        let mut anchor = Anchor::Symbol(symbol);
+        match self.locate(symbol) {
+            // The linker finds a merged constant by its symbol, and an indirect function by its type.
+            Some((home, place))
+                if plain
+                    && (data.is_local() || relative && data.binds_locally)
+                    && !matches!(data.kind, SymbolKind::Indirect | SymbolKind::Tls)
+                    && !self.image.sections[home].key.has(elf::SHF_MERGE) =>
+            {
+                addend = addend.wrapping_add(place as i64);
+                let value = addend.wrapping_sub(offset as i64);
+                if relative && home == section && i32::try_from(value).is_ok() {
+                    return self.sections[section].patches.push(Patch { offset, value, bytes: 4 });
+                }
+                kind = if relative { elf::R_X86_64_PC32 } else { kind };
+                anchor = Anchor::Section(home);
+                self.sections[home].is_anchor = true;
+            }
+            Some(_) => self.anchors[symbol] = true,
+            None => {
+                let (base, distance) = self.image.resolve(symbol);
+                (anchor, addend) = (Anchor::Symbol(base), addend.wrapping_add(distance));
+                self.anchors[base] = true;
+            }
+        }
+        self.sections[section].relocations.push(Relocation { offset, kind, anchor, addend });
+    }
+}

@@ -1,0 +1,135 @@
+//! The symbol table.
+
+use cranelift_entity::{EntityRef, SecondaryMap};
+use object::elf::{self, SymbolBind, SymbolInfo, SymbolOther, SymbolType};
+use object::write::elf::Sym;
+
+use super::layout::{Layout, size_of};
+use super::{encoder, section_number};
+use crate::Error;
+use crate::image::{Definition, GroupId, SectionId, Size, SymbolId};
+
+const BLANK: Sym = Sym {
+    section: None,
+    st_name: 0,
+    st_info: SymbolInfo(0),
+    st_other: SymbolOther(0),
+    st_shndx: elf::SHN_UNDEF,
+    st_value: 0,
+    st_size: 0,
+};
+
+/// A string table. Names are nearly all distinct, so none is looked for.
+pub(super) struct Names {
+    pub(super) bytes: Vec<u8>,
+}
+
+impl Default for Names {
+    fn default() -> Self {
+        Self { bytes: vec![0] }
+    }
+}
+
+impl Names {
+    /// Adds the name made of these parts, and returns its offset.
+    pub(super) fn add(&mut self, parts: &[&[u8]]) -> u32 {
+        let offset = self.bytes.len() as u32;
+        parts.iter().for_each(|part| self.bytes.extend_from_slice(part));
+        self.bytes.push(0);
+        offset
+    }
+}
+
+#[derive(Default)]
+pub(super) struct SymbolTable {
+    pub(super) entries: Vec<u8>,
+    /// For each entry, the number of its section if that is too large for the entry itself.
+    pub(super) section_numbers: Vec<u8>,
+    pub(super) names: Names,
+    pub(super) local_count: u32,
+    pub(super) of_symbol: SecondaryMap<SymbolId, u32>,
+    pub(super) of_section: SecondaryMap<SectionId, u32>,
+    pub(super) of_group: SecondaryMap<GroupId, u32>,
+}
+
+impl SymbolTable {
+    pub(super) fn new(layout: &Layout<'_>) -> Result<Self, Error> {
+        let image = layout.image;
+        let mut table = Self::default();
+        table.of_symbol.resize(image.symbols.len());
+        table.push(b"", BLANK);
+        let local = |kind| Sym { st_info: SymbolInfo::new(elf::STB_LOCAL, kind), ..BLANK };
+        if !image.source_name.is_empty() {
+            table.push(image.source_name, Sym { st_shndx: elf::SHN_ABS, ..local(elf::STT_FILE) });
+        }
+        for id in image.sections.keys().filter(|&id| layout.sections[id].is_anchor) {
+            table.of_section[id] =
+                table.push(b"", Sym { section: Some(section_number(image, id)), ..local(elf::STT_SECTION) });
+        }
+        for (id, group) in image.groups.iter().filter(|(_, group)| group.signature.is_none()) {
+            table.of_group[id] = table
+                .push(&group.name, Sym { section: Some(1 + id.index() as u32), ..local(elf::STT_NOTYPE) });
+        }
+        for locals in [true, false] {
+            table.local_count = table.count();
+            for (id, symbol) in image.symbols.iter().filter(|(_, symbol)| symbol.is_local() == locals) {
+                if !symbol.is_temporary() || layout.anchors[id] {
+                    table.push_symbol(layout, id)?;
+                }
+            }
+        }
+        for (id, group) in &image.groups {
+            if let Some(signature) = group.signature {
+                table.of_group[id] = table.of_symbol[signature];
+            }
+        }
+        Ok(table)
+    }
+
+    fn count(&self) -> u32 {
+        (self.section_numbers.len() / 4) as u32
+    }
+
+    fn push(&mut self, name: &[u8], entry: Sym) -> u32 {
+        let index = self.count();
+        let st_name = if name.is_empty() { 0 } else { self.names.add(&[name]) };
+        let extended = encoder().symbol(&mut self.entries, &Sym { st_name, ..entry });
+        self.section_numbers.extend(extended.unwrap_or(0).to_le_bytes());
+        index
+    }
+
+    fn push_symbol(&mut self, layout: &Layout<'_>, id: SymbolId) -> Result<(), Error> {
+        let (image, symbol) = (layout.image, &layout.image.symbols[id]);
+        let mut entry = Sym {
+            st_info: SymbolInfo::new(SymbolBind(symbol.binding() as u8), SymbolType(symbol.kind as u8)),
+            st_other: SymbolOther(symbol.visibility as u8),
+            ..BLANK
+        };
+        let (base, distance) = image.resolve(id);
+        match (layout.locate(id), image.symbols[base].definition) {
+            (Some((section, offset)), _) => {
+                (entry.section, entry.st_value) = (Some(section_number(image, section)), offset)
+            }
+            (_, Definition::Absolute(value)) => {
+                (entry.st_shndx, entry.st_value) = (elf::SHN_ABS, value.wrapping_add(distance) as u64)
+            }
+            // References go straight to what it stands for.
+            _ if base != id && symbol.is_local() => return Ok(()),
+            _ if base != id => return Err(Error::new(&symbol.name, "an alias must lead to a definition")),
+            (_, Definition::Common(align)) => {
+                (entry.st_shndx, entry.st_value) = (elf::SHN_COMMON, align.bytes())
+            }
+            _ => {}
+        }
+        entry.st_size = match symbol.size {
+            Size::Unknown => 0,
+            Size::Bytes(bytes) => bytes,
+            Size::Through(piece) => {
+                layout.offsets[piece] + size_of(&image.pieces[piece].content) - entry.st_value
+            }
+        };
+        let name = if symbol.name.is_empty() { &b".L"[..] } else { &symbol.name };
+        self.of_symbol[id] = self.push(name, entry);
+        Ok(())
+    }
+}
