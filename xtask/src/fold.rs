@@ -28,11 +28,10 @@ pub fn run(options: &Options) -> Result<()> {
         let outcome =
             Trial::attempt(|trial| compare(trial, &driver, "constants", seed, "-passes=instsimplify"));
         tally.record(format!("constants {seed}"), outcome.map(|compared| constants += compared));
-        let outcome = Trial::attempt(|trial| {
-            let seeds = (0..FUNCTIONS_PER_SEED)
-                .map(|index| seed.wrapping_mul(FUNCTIONS_PER_SEED).wrapping_add(index));
-            seeds.map(|seed| compare(trial, &driver, "function", seed, "-O2")).sum::<Result<u64>>()
-        });
+        let seeds =
+            (0..FUNCTIONS_PER_SEED).map(|index| seed.wrapping_mul(FUNCTIONS_PER_SEED).wrapping_add(index));
+        let check = |seed| Trial::attempt(|trial| compare(trial, &driver, "function", seed, "-O2"));
+        let outcome: Result<u64> = seeds.map(check).sum();
         tally.record(format!("functions {seed}"), outcome.map(|compared| runs += compared));
     }
     println!("{constants} constants agree; LLVM's -O2 refines the interpreter in {runs} defined runs");

@@ -32,10 +32,8 @@ impl<'a> Values<'a> {
         else {
             return;
         };
-        if self.function.use_count(subject) > 1
-            || self.function.ty(subject) == quillon_ir::Type::I1
-            || self.depth == 0
-        {
+        // An operand with one use has it in the value that was asked about, and so in no condition.
+        if self.depth == 0 || self.function.use_count(subject) > 1 {
             self.search_users(subject, at, 3, &mut { MAX_USERS }, &mut visit);
         }
     }
@@ -47,6 +45,7 @@ impl<'a> Values<'a> {
             let Some(rest) = budget.checked_sub(1) else { return };
             *budget = rest;
             match function.op(user) {
+                Op::Branch | Op::Switch if function.block_of(user) == function.block_of(at) => {}
                 Op::Branch => {
                     for truth in [true, false] {
                         if self.edge_dominates(user, function.block_operand(user, 2 - usize::from(truth)), at)

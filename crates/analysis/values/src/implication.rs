@@ -1,7 +1,7 @@
 //! Deciding comparisons: from the operands, from the point of the query, or from another condition.
 
 use quillon_arith::Signedness::{self, Signed, Unsigned};
-use quillon_arith::{ApInt, IntBinary, IntFlags, IntRange};
+use quillon_arith::{ApInt, IntBinary, IntFlags, IntRange, KnownBits};
 use quillon_ir::{Const, IntPredicate, Op, Value};
 
 use crate::Values;
@@ -59,7 +59,10 @@ impl Values<'_> {
         let comparison @ Comparison { predicate, lhs: a, rhs: b } = Comparison::new(predicate, a, b);
         let by_bounds = || {
             let (sign, [x, y]) = (predicate.signedness(), [a, b].map(|value| self.known_bits(value)));
-            let range = |value, known| {
+            let range = |value, known: KnownBits| {
+                if let Some(constant) = known.as_constant() {
+                    return IntRange::constant(constant);
+                }
                 self.structural_range(value)
                     .intersect_preferring(&IntRange::from_known_bits(known, sign), Some(sign))
             };
@@ -75,7 +78,9 @@ impl Values<'_> {
         if self.type_of(a).is_ptr() && predicate.is_equality() {
             return by_structure().or_else(|| self.decided_by_context(comparison));
         }
-        by_bounds().or_else(by_structure).or_else(|| self.decided_by_context(comparison))
+        // The range has already taken in what the context says about constants.
+        let by_context = || b.as_inst().and_then(|_| self.decided_by_context(comparison));
+        by_bounds().or_else(by_structure).or_else(by_context)
     }
 
     /// The truth of a condition at the point of the query, as the branches and assumptions there imply it.

@@ -254,8 +254,9 @@ impl Values<'_> {
             if self.int(from).is_some_and(|n| n.is_zero()) {
                 return self.is_non_zero(to);
             }
-            let mut steps = [Add, Sub, Xor].into_iter().filter_map(|op| self.other_operand(to, op, from));
-            steps.any(|step| values.is_non_zero(step)) && values.is_never_undef(from)
+            let op = self.binary(to).map(|parts| parts.0).filter(|op| matches!(op, Add | Sub | Xor));
+            op.and_then(|op| self.other_operand(to, op, from)).is_some_and(|step| values.is_non_zero(step))
+                && values.is_never_undef(from)
         };
         let same_bijection = || match (self.binary(a)?, self.binary(b)?) {
             ((op @ (Add | Sub | Xor), _, x, shared), (other, _, y, rhs)) if op == other && shared == rhs => {

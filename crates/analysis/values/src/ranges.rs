@@ -9,6 +9,8 @@ use crate::{Comparison, Values};
 
 /// Ranges cost more than bits, and seldom survive many operations.
 const MAX_RANGE_DEPTH: u8 = 4;
+/// Arithmetic on bounds takes more than linear time in the width.
+const MAX_RANGE_WIDTH: u32 = 1024;
 
 impl Values<'_> {
     /// A range that holds an integer or pointer. Given a choice, it does not wrap in `preference`.
@@ -26,6 +28,9 @@ impl Values<'_> {
     /// Whether `a op b` wraps.
     pub fn overflow(self, op: OverflowOp, a: Value, b: Value) -> Overflow {
         let (sign, width) = (op.signedness(), self.width(a));
+        if width > MAX_RANGE_WIDTH {
+            return Overflow::Maybe;
+        }
         let by_range = self.range(a, sign).overflow(op, &self.range(b, sign));
         if by_range != Overflow::Maybe {
             return by_range;
@@ -60,7 +65,10 @@ impl Values<'_> {
             }
             ValueKind::Block(_) => return IntRange::full(width),
         };
-        let computed = self.deeper().and_then(|values| values.computed_range(inst, width));
+        let computed = self
+            .deeper()
+            .filter(|_| width <= MAX_RANGE_WIDTH)
+            .and_then(|values| values.computed_range(inst, width));
         let mut range = computed.unwrap_or_else(|| IntRange::full(width));
         let mut narrow =
             |other: Option<IntRange>| other.iter().for_each(|other| range = range.intersect(other));

@@ -4,6 +4,7 @@
 //! as a third argument, it checks that instead, and prints how many cases it compared.
 
 use std::error::Error;
+use std::process::ExitCode;
 
 use fastrand::Rng;
 use quillon_constfold::fold_inst;
@@ -150,7 +151,11 @@ fn constant_value(module: &Module, constant: Const) -> Result<Val, Stop> {
     Interpreter::new(module, Freedom::Sample, 0)?.constant(constant)
 }
 
-fn main() -> Result<(), Box<dyn Error>> {
+fn main() -> ExitCode {
+    run().inspect_err(|error| eprintln!("{error}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}
+
+fn run() -> Result<(), Box<dyn Error>> {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
     let [kind, seed, rest @ ..] = &arguments[..] else {
         return Err("expected: constants|function SEED [OPTIMISED]".into());

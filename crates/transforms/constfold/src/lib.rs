@@ -5,6 +5,7 @@
 //! there is no simpler constant. Results do not depend on the host, so functions such as `sin`, which no
 //! standard defines to the last bit, are not folded.
 //!
+//! Integers wider than 65,536 bits, scalable vectors and `ppc_fp128` arithmetic are not folded either.
 //! The only expressions that folding creates are `getelementptr i8` with a constant offset, `ptrtoint`
 //! and `inttoptr`.
 //!
@@ -40,13 +41,15 @@ type Constants = SmallVec<[Const; 8]>;
 
 /// The most elements of an array that folding takes apart or builds.
 const MAX_ELEMENTS: u64 = 1024;
+/// The widest integer that is computed with. Multiplying and dividing take more than linear time.
+const MAX_INT_BITS: u32 = 1 << 16;
 /// How far folding looks into nested expressions and aliases.
 const MAX_DEPTH: u32 = 8;
 
 /// The result of an operation of type `ty` on constants, which are listed as [`Op`] says.
 #[inline]
 pub fn fold(module: &Module, op: Op, flags: Flags, ty: Type, operands: &[Const]) -> Option<Const> {
-    if let (Op::Binary(_) | Op::ICmp(_) | Op::Cast(_), true) = (op, ty.is_int())
+    if let (Op::Binary(_) | Op::ICmp(_) | Op::Cast(_), true) = (op, ty.is_int() && ty.bits() <= MAX_INT_BITS)
         && let Some(result) = lanes::fold_scalar_ints(&module.cx, op, flags, ty, operands)
     {
         return Some(result);
@@ -57,7 +60,7 @@ pub fn fold(module: &Module, op: Op, flags: Flags, ty: Type, operands: &[Const])
 fn fold_general(module: &Module, op: Op, flags: Flags, ty: Type, operands: &[Const]) -> Option<Const> {
     let cx = &module.cx;
     let mut types = operands.iter().map(|&operand| cx.const_type(operand)).chain([ty]);
-    if types.any(|ty| ty.kind() == TypeKind::ScalableVector) {
+    if types.any(|ty| ty.kind() == TypeKind::ScalableVector || ty.scalar_bits() > MAX_INT_BITS) {
         return None;
     }
     let immediate = |index: usize| cx.as_u64(operands[index]).unwrap_or(0);

@@ -9,8 +9,8 @@ mod statements;
 use fastrand::Rng;
 use quillon_arith::{ApFloat, ApInt, FloatFormat};
 use quillon_ir::{
-    Align, AttrKind, AttrList, AttrPlace, AttrValue, Builder, Function, Global, GlobalId, Linkage, Module,
-    Type, Value,
+    Align, AttrKind, AttrList, AttrPlace, AttrValue, Builder, DataLayout, Function, Global, GlobalId,
+    Linkage, Module, Type, Value,
 };
 
 /// The size of each object that generated code reads and writes.
@@ -135,6 +135,8 @@ struct Generator<'a> {
 /// `@f` returns one of its values and stores several more in `@out`, where a refinement check sees them.
 pub fn random_module(seed: u64, shape: &Shape) -> Module {
     let (mut module, mut rng) = (Module::new(), Rng::with_seed(seed));
+    // Stated, so that other tools read the printed module alike.
+    module.cx.layout = DataLayout::parse(DataLayout::X86_64).expect("a well-formed layout");
     let types = random_types(&mut rng, shape);
     let mut add_variable = |name: &[u8], bytes: &[u8], is_constant| {
         let contents = module.cx.bytes(bytes);

@@ -37,6 +37,7 @@ fn faults_and_undef() {
         udiv <2 x i8> <i8 4, i8 4>, <i8 2, i8 0> => <2 x i8> poison
         shl <2 x i8> <i8 1, i8 1>, <i8 8, i8 1> => <2 x i8> <i8 poison, i8 2>
         lshr i200 1, -1 => i200 poison
+        mul i8388608 -3, -5 => -
         add i8 undef, 1 => i8 undef
         or i8 undef, 1 => i8 -1
         zext i8 undef to i16 => i16 0
