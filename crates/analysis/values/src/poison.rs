@@ -81,7 +81,7 @@ impl Values<'_> {
     }
 
     /// Whether an instruction's result comes from its operands alone, rather than from memory or a caller.
-    fn is_function_of_operands(self, inst: Inst) -> bool {
+    pub(crate) fn is_function_of_operands(self, inst: Inst) -> bool {
         match self.function.op(inst) {
             Op::Intrinsic(intrinsic, _) => intrinsic.is_speculatable(),
             Op::Binary(_)

@@ -46,20 +46,7 @@ impl Values<'_> {
             Op::Call(_) => function.direct_callee(self.module, inst).is_some_and(|callee| {
                 self.module.attrs_of(callee, AttrPlace::Function).has(AttrKind::Speculatable)
             }),
-            Op::Binary(_)
-            | Op::FNeg
-            | Op::Cast(_)
-            | Op::ICmp(_)
-            | Op::FCmp(_)
-            | Op::Select
-            | Op::Freeze
-            | Op::Gep(_) => true,
-            Op::ExtractElement
-            | Op::InsertElement
-            | Op::ShuffleVector
-            | Op::ExtractValue
-            | Op::InsertValue => true,
-            _ => false,
+            op => op != Op::Phi && self.is_function_of_operands(inst),
         }
     }
 

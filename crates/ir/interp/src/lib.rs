@@ -19,9 +19,11 @@
 //!
 //! A declared function returns a pseudo-random value, changes nothing and never unwinds; the call is
 //! recorded as an [`Event`]. `malloc`, `calloc`, `free`, `memcpy`, `memmove`, `memset`, `abort` and `exit`
-//! do what C says. Not checked: `noalias`, alias metadata, data races, and function attributes. Not
-//! supported: inline assembly, variadic bodies, functions such as `llvm.sin`, and pointers that are not 64
-//! bits wide.
+//! do what C says.
+//!
+//! Not checked: `noalias`, alias metadata, the bundles of `assume`, accesses before `lifetime.start`, data
+//! races, and function attributes. Not supported: inline assembly, `va_arg`, functions such as `llvm.sin`,
+//! and pointers that are not 64 bits wide.
 
 mod access;
 mod arithmetic;

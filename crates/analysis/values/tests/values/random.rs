@@ -70,7 +70,7 @@ fn false_relation(
 fn check_run(module: &Module, function: &Function, tree: &DominatorTree<Block>, seed: u64) -> usize {
     let mut cache = Cache::default();
     let values = Values::new(module, function).with_cache(&mut cache);
-    let values = if seed % 2 == 0 { values.with_dominators(tree) } else { values };
+    let values = if seed.is_multiple_of(2) { values.with_dominators(tree) } else { values };
     let (mut latest, mut checked) = (HashMap::<Inst, Val>::new(), 0);
     let mut observer = |_, inst: Inst, actual: &Val| {
         let ty = function.ty(inst);
