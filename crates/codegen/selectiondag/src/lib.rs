@@ -22,11 +22,13 @@
 mod builder;
 mod dag;
 mod opcode;
+mod representation;
 mod target;
 
 pub use builder::*;
 pub use dag::*;
 pub use opcode::*;
+pub use representation::*;
 pub use target::*;
 
 /// A construct that cannot be compiled. Whoever reports it adds the function's name.

@@ -78,6 +78,9 @@ pub enum Opcode {
     Param,
     /// The address of a frame object. It has no block.
     Frame(FrameSlot),
+    /// `[part*]`: a value of an illegal type, as its [`Representation`](crate::Representation) holds it.
+    /// It has no block, and exists only while the legaliser runs.
+    Parts,
     /// `(argument*)`: the first node of the function.
     Entry(CallId),
 
@@ -133,15 +136,27 @@ pub enum Opcode {
     ExtractSubvector(u32),
     /// `[vector, part]`: with the lanes from this one on replaced.
     InsertSubvector(u32),
+    /// `[vector]`: a cast between vectors of different lengths, of as many first lanes as both have.
+    /// Any other lanes of the result are poison. Never a bitcast or an integer truncation.
+    CastLow(CastOp),
+    /// `[mask]`: an integer whose bit `n` is the sign of lane `n`, and whose other bits are zero.
+    /// A poison lane gives an arbitrary bit.
+    SignBits,
 
     /// `[address]`
     Load(Memory),
     /// `[value, address] ()`
     Store(Memory),
+    /// `[address]`: zero-extends an integer of this many bytes, for which the target has no type.
+    NarrowLoad(u8, Memory),
+    /// `[value, address] ()`: stores the low bytes as an integer for which the target has no type.
+    NarrowStore(u8, Memory),
     /// `[address, value]`
     AtomicRmw(RmwOp, Memory),
     /// `[address, expected, new] (old, success: i1)`
     CmpXchg(Memory),
+    /// `[address, expected low, expected high, new low, new high] (success: i1, old low, old high)`
+    CmpXchgPair(Memory),
     /// `[] ()`
     Fence(Ordering, SyncScope),
     /// One of the `llvm.masked.*` intrinsics, with the alignment of its addresses.
@@ -198,7 +213,8 @@ impl Opcode {
     pub fn has_effect(self) -> bool {
         use Opcode::*;
         match self {
-            Load(memory) => !memory.access.is_plain(),
+            Load(memory) | NarrowLoad(_, memory) => !memory.access.is_plain(),
+            NarrowStore(..) | CmpXchgPair(_) => true,
             Intrinsic(intrinsic) => !intrinsic.is_speculatable(),
             Target(op) => op.has_effect,
             Entry(_) | Store(_) | AtomicRmw(..) | CmpXchg(_) | Fence(..) | Masked(..) | DynamicAlloca(_)
@@ -210,7 +226,7 @@ impl Opcode {
     /// Whether every target selects this as it is, given scalar types that are legal and wider than `i1`.
     /// The legaliser does not look at a function that has nothing else.
     #[inline]
-    pub(crate) fn is_basic(self) -> bool {
+    pub fn is_basic(self) -> bool {
         use Opcode::*;
         match self {
             Binary(op) => !op.is_float() && !op.is_division(),

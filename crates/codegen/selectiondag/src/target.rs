@@ -29,8 +29,14 @@ pub trait TargetDescription {
 
     /// Replaces a node whose action is [`Action::Custom`], or returns `false` to have it expanded.
     ///
-    /// The DAG's position is just before the node. New nodes are legalised in their turn.
+    /// The DAG's position is just before the node. New nodes may have any types, and are legalised in
+    /// their turn. No other node may be erased.
     fn lower(&self, dag: &mut Dag, node: Node) -> Result<bool>;
+
+    /// Whether it selects [`Opcode::CmpXchgPair`](crate::Opcode) of its widest integers.
+    fn exchanges_pairs(&self) -> bool {
+        false
+    }
 
     /// Whether values of these types, legal or not, are returned in registers.
     /// If not, the caller passes the address of a place for them as a first argument.

@@ -453,6 +453,11 @@ impl<'m> Dag<'m> {
         self.create(Opcode::Frame(slot), self.pointer, &[]).into()
     }
 
+    /// Makes an [`Opcode::Parts`] node, which must be erased before anything but the legaliser looks.
+    pub fn add_parts(&mut self, ty: Type, parts: &[Value]) -> Node {
+        self.create(Opcode::Parts, ty, parts)
+    }
+
     /// Changes a node's operation to one with the same operands and results.
     pub fn set_opcode(&mut self, node: Node, opcode: Opcode) {
         self.all_basic &= opcode.is_basic();

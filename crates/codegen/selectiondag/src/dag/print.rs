@@ -65,6 +65,12 @@ impl Dag<'_> {
             Opcode::Store(memory) => format!("store({})", describe_memory(memory)),
             Opcode::AtomicRmw(op, memory) => format!("atomicrmw {}({})", op.name(), describe_memory(memory)),
             Opcode::CmpXchg(memory) => format!("cmpxchg({})", describe_memory(memory)),
+            Opcode::CmpXchgPair(memory) => format!("cmpxchg.pair({})", describe_memory(memory)),
+            Opcode::NarrowLoad(bytes, memory) => format!("load.i{}({})", 8 * bytes, describe_memory(memory)),
+            Opcode::NarrowStore(bytes, memory) => {
+                format!("store.i{}({})", 8 * bytes, describe_memory(memory))
+            }
+            Opcode::CastLow(op) => format!("{}.low", op.name()),
             Opcode::Shuffle(_) => {
                 let lane = |lane: &Option<u16>| lane.map_or("_".to_owned(), |lane| lane.to_string());
                 format!("shuffle<{}>", commas(self.mask(node).iter().map(lane)))

@@ -2,9 +2,10 @@
 
 mod scalar;
 
-use quillon_ir::{CallConv, Type};
+use quillon_ir::{CallConv, CastOp, Ordering, Type};
 use quillon_selectiondag::{
-    Action, ArgRole, CallData, Dag, Node, Opcode as DagOp, Result, TargetDescription, TargetOp, Value,
+    Action, ArgRole, CallData, Dag, LegalTypes, Node, Opcode as DagOp, Result, TargetDescription, TargetOp,
+    Value,
 };
 use quillon_x86_asm::{Features, Form, Opcode};
 use smallvec::SmallVec;
@@ -34,17 +35,22 @@ pub(crate) fn decode_row(op: TargetOp) -> Option<(Opcode, Form, u8)> {
     Some((Opcode::from_index(op.code.into())?, *Form::ALL.get(usize::from(form))?, imm))
 }
 
+fn vector_action(dag: &Dag, node: Node) -> Action {
+    match dag.opcode(node) {
+        DagOp::Load(memory) | DagOp::Store(memory) if memory.access.ordering == Ordering::NotAtomic => {
+            Action::Legal
+        }
+        DagOp::Select if dag.type_of(dag.operand(node, 0)) == Type::I1 => Action::Legal,
+        DagOp::Cast(CastOp::Bitcast) | DagOp::Freeze | DagOp::Target(_) => Action::Legal,
+        DagOp::VaArg | DagOp::Foreign(_) => Action::Custom,
+        _ => Action::Expand,
+    }
+}
+
 impl Subtarget {
     /// The legal types that hold a value of any type.
     fn parts(&self, ty: Type) -> impl Iterator<Item = Type> + use<> {
-        let (part, count) = match ty {
-            _ if self.legal_types.contains(&ty) => (ty, 1),
-            _ if ty.is_vector() => {
-                (self.widest_access(), ty.bits().div_ceil(self.widest_access().bits()).next_power_of_two())
-            }
-            _ => (Type::I64, ty.bits().div_ceil(64).next_power_of_two()),
-        };
-        std::iter::repeat_n(part, count as usize)
+        LegalTypes(&self.legal_types).call_parts(ty)
     }
 }
 
@@ -54,11 +60,17 @@ impl TargetDescription for Subtarget {
     }
 
     fn action(&self, dag: &Dag, node: Node) -> Action {
-        self.scalar_action(dag, node)
+        let has_vectors = dag.ty(node).is_vector()
+            || dag.operands(node).iter().any(|&operand| dag.type_of(operand).is_vector());
+        if has_vectors { vector_action(dag, node) } else { self.scalar_action(dag, node) }
     }
 
     fn lower(&self, dag: &mut Dag, node: Node) -> Result<bool> {
         self.lower_scalar(dag, node)
+    }
+
+    fn exchanges_pairs(&self) -> bool {
+        self.has(Features::CX16)
     }
 
     fn returns_in_registers(&self, _: CallConv, types: &[Type]) -> bool {

@@ -81,10 +81,7 @@ impl Subtarget {
         let (int, float) = if from.is_int() { (from, to) } else { (to, from) };
         match op {
             CastOp::FpExt | CastOp::FpTrunc if is_native(from) && is_native(to) => Action::Legal,
-            CastOp::FpExt
-                if from.bits() == 16
-                    && (to != Type::F32 || from == Type::BF16 || self.has(Features::F16C)) =>
-            {
+            CastOp::FpExt if (from, to) == (Type::F16, Type::F32) && self.has(Features::F16C) => {
                 Action::Custom
             }
             CastOp::FpTrunc if (from, to) == (Type::F32, Type::F16) && self.has(Features::F16C) => {
@@ -176,17 +173,7 @@ fn lower_cast(dag: &mut Dag, op: CastOp, source: Value, to: Type) -> Value {
             dag.cast(CastOp::Trunc, wide, to)
         }
         CastOp::FpTrunc => row_node(dag, (Opcode::VCVTPS2PH, Form::Vex128), CURRENT_ROUNDING, to, &[source]),
-        _ if to != Type::F32 => {
-            let single = dag.cast(CastOp::FpExt, source, Type::F32);
-            dag.cast(CastOp::FpExt, single, to)
-        }
-        _ if from == Type::F16 => row_node(dag, (Opcode::VCVTPH2PS, Form::Vex128), 0, to, &[source]),
-        _ => {
-            let bits = dag.bitcast(source, Type::I16);
-            let bits = dag.cast(CastOp::ZExt, bits, Type::I32);
-            let bits = dag.binary_imm(BinaryOp::Shl, bits, 16);
-            dag.bitcast(bits, to)
-        }
+        _ => row_node(dag, (Opcode::VCVTPH2PS, Form::Vex128), 0, to, &[source]),
     }
 }
 

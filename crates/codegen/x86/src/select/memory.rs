@@ -11,8 +11,8 @@ use super::integer::{Alu, zero_extending_move};
 use super::rows::{Operands, Source, add_address};
 use super::values::exact_form;
 use crate::abi::Convention;
-use crate::code::{Anchor, Kind, NO_TEMPLATE, template};
-use crate::regs::RAX;
+use crate::code::{Anchor, Kind, NO_TEMPLATE, Test, template};
+use crate::regs::{RAX, RBX, RCX, RDX};
 
 /// Where the C library keeps the stack protector's guard, from the thread pointer.
 const GUARD_OFFSET: i32 = 0x28;
@@ -213,6 +213,25 @@ impl Selection<'_, '_> {
         self.row_with(inst, None, &sources, &implicit);
         self.keep_flag(node, Cond::E);
         Ok(())
+    }
+
+    pub(super) fn compare_exchange_pair(&mut self, node: Node, memory: Memory) {
+        let [pointer, expected_low, expected_high, new_low, new_high] = self.dag.args(node);
+        let sources = [self.address(pointer, memory).into()];
+        let implicit = [
+            Operand::read(self.reg(expected_low)).fixed(RAX),
+            Operand::read(self.reg(expected_high)).fixed(RDX),
+            Operand::read(self.reg(new_low)).fixed(RBX),
+            Operand::read(self.reg(new_high)).fixed(RCX),
+            Operand::def(self.def(self.dag.result(node, 1))).fixed(RAX),
+            Operand::def(self.def(self.dag.result(node, 2))).fixed(RDX),
+        ];
+        let inst = template(Opcode::CMPXCHG16B, Form::Plain).with_prefixes(Prefixes::LOCK);
+        self.row_with(inst, None, &sources, &implicit);
+        if self.is_demanded(node) {
+            let success = self.def(node);
+            self.set_condition(success, Test::Is(Cond::E));
+        }
     }
 
     /// Only a store followed by a load can be reordered, and any locked instruction prevents that.

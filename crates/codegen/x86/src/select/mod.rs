@@ -189,6 +189,7 @@ impl Selection<'_, '_> {
             Opcode::AddCarry | Opcode::SubBorrow => self.carry_chain(node),
             Opcode::AtomicRmw(op, memory) => return self.atomic_rmw(node, op, memory),
             Opcode::CmpXchg(memory) => return self.compare_exchange(node, memory),
+            Opcode::CmpXchgPair(memory) => self.compare_exchange_pair(node, memory),
             Opcode::Fence(ordering, scope) => self.fence(ordering, scope),
             Opcode::DynamicAlloca(align) => self.dynamic_alloca(node, align),
             Opcode::ThreadLocal(id) => self.thread_local(node, id),
