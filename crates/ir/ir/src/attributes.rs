@@ -300,7 +300,7 @@ impl AttrListData {
 
 /// Interned [`AttrListData`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct AttrList(u32);
+pub struct AttrList(pub(crate) u32);
 
 impl AttrList {
     /// No attributes anywhere, and no bundles.

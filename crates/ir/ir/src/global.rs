@@ -123,7 +123,7 @@ pub struct FunctionHeader {
     pub attrs: AttrList,
     /// The known intrinsic that its name stands for.
     pub intrinsic: Option<Intrinsic>,
-    /// `personality`
+    /// The `personality` that it was declared with; see [`Module::personality`](crate::Module::personality).
     pub personality: Option<Const>,
     /// `prefix`
     pub prefix: Option<Const>,

@@ -1,11 +1,13 @@
 //! A module: its globals, their bodies, and what applies to all of them.
 //!
-//! While functions are transformed in parallel the module is shared, yet two things may still be added:
-//! new globals ([`Module::add_late_global`]) and inferred attributes ([`Module::publish_attrs`]).
+//! While functions are transformed in parallel the module is shared, yet three things may still be added:
+//! new globals ([`Module::add_late_global`]), a function's attributes ([`Module::publish_attrs`]) and its
+//! personality ([`Module::publish_personality`]).
 //! [`Module::merge_late_changes`] folds them in at the next barrier, in an order that no schedule affects.
 
 use std::hash::BuildHasher;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use cranelift_entity::{EntityRef, PrimaryMap};
 use hashbrown::{DefaultHashBuilder, HashTable};
@@ -33,7 +35,19 @@ pub struct DuplicateGlobal(pub String);
 struct Entry {
     global: Global,
     body: Option<Box<Function>>,
-    inferred_attrs: OnceLock<AttrList>,
+    /// An [`AttrList`], or [`UNPUBLISHED`].
+    published_attrs: AtomicU32,
+    published_personality: OnceLock<Const>,
+    is_removed: bool,
+}
+
+const UNPUBLISHED: u32 = u32::MAX;
+
+impl Entry {
+    #[inline]
+    fn published_attrs(&self) -> Option<AttrList> {
+        Some(self.published_attrs.load(Ordering::Acquire)).filter(|&list| list != UNPUBLISHED).map(AttrList)
+    }
 }
 
 /// A translation unit.
@@ -81,7 +95,13 @@ impl Module {
     }
 
     fn push_entry(&mut self, global: Global, hash: u64) -> GlobalId {
-        let id = self.entries.push(Entry { global, body: None, inferred_attrs: OnceLock::new() });
+        let id = self.entries.push(Entry {
+            global,
+            body: None,
+            published_attrs: UNPUBLISHED.into(),
+            published_personality: OnceLock::new(),
+            is_removed: false,
+        });
         if !self.entries[id].global.name().is_empty() {
             self.by_name.insert_unique(hash, (id, hash), |entry| entry.1);
         }
@@ -99,10 +119,20 @@ impl Module {
         })
     }
 
-    /// Makes attributes that were inferred for a function visible, once between two barriers.
+    /// Replaces a function's attributes. Only the thread that holds its body may.
     pub fn publish_attrs(&self, id: GlobalId, attrs: AttrList) {
-        // A second inference only knows more; losing it is safe.
-        _ = self.entries[id].inferred_attrs.set(attrs);
+        self.entries[id].published_attrs.store(attrs.0, Ordering::Release);
+    }
+
+    /// Gives a personality to a function that has none. Only the thread that holds its body may.
+    pub fn publish_personality(&self, id: GlobalId, personality: Const) {
+        self.entries[id].published_personality.get_or_init(|| personality);
+    }
+
+    /// A function's personality, a published one included.
+    pub fn personality(&self, id: GlobalId) -> Option<Const> {
+        let published = || self.entries.get(id)?.published_personality.get().copied();
+        self.global(id).as_function()?.personality.or_else(published)
     }
 
     /// Folds in what was added while the module was shared. Late globals are ordered by name.
@@ -115,11 +145,19 @@ impl Module {
         }
         self.order[first..].sort_by_key(|&id| self.entries[id].global.name());
         for entry in self.entries.values_mut() {
-            if let (Some(attrs), Some(header)) = (entry.inferred_attrs.take(), entry.global.as_function_mut())
-            {
-                header.attrs = attrs;
+            let (attrs, personality) = (entry.published_attrs(), entry.published_personality.take());
+            entry.published_attrs = UNPUBLISHED.into();
+            if let Some(header) = entry.global.as_function_mut() {
+                header.attrs = attrs.unwrap_or(header.attrs);
+                header.personality = header.personality.or(personality);
             }
         }
+    }
+
+    /// Whether a global was removed. Metadata and debug records may still name it, and then mean poison.
+    #[inline]
+    pub fn is_removed(&self, id: GlobalId) -> bool {
+        self.entries.get(id).is_some_and(|entry| entry.is_removed)
     }
 
     /// A global, even one that was removed.
@@ -175,7 +213,7 @@ impl Module {
             let entry = &mut self.entries[id];
             let kept = keep(id, &entry.global);
             if !kept {
-                entry.body = None;
+                (entry.body, entry.is_removed) = (None, true);
                 let hash = self.hasher.hash_one(entry.global.name());
                 if let Ok(found) = self.by_name.find_entry(hash, |other| other.0 == id) {
                     found.remove();
@@ -197,7 +235,7 @@ impl Module {
     /// A function's attributes, published ones included; empty for other globals.
     #[inline]
     pub fn function_attrs(&self, id: GlobalId) -> AttrList {
-        let inferred = self.entries.get(id).and_then(|entry| entry.inferred_attrs.get().copied());
+        let inferred = self.entries.get(id).and_then(Entry::published_attrs);
         inferred.or_else(|| self.global(id).as_function().map(|header| header.attrs)).unwrap_or_default()
     }
 

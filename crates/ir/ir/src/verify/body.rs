@@ -85,8 +85,8 @@ impl Verifier<'_> {
                 ValueKind::Const(constant) => {
                     if let Err(fault) = self.constants.check(module, constant) {
                         // Assembly and intrinsics are no values, but they are callees.
-                        let is_code =
-                            constant.as_global().is_some() || module.cx.as_inline_asm(constant).is_some();
+                        let is_code = constant.as_global().is_some_and(|id| !module.is_removed(id))
+                            || module.cx.as_inline_asm(constant).is_some();
                         if !is_code || function.callee_index(inst) != Some(index) {
                             return Err(fault);
                         }
@@ -204,10 +204,7 @@ impl Verifier<'_> {
         let Call { module, function, inst, operation } = *call;
         let (cx, op, operands) = (&module.cx, operation.op, operation.operands);
         self.flow.has_exception_edges = true;
-        require!(
-            module.global(function.id()).as_function().is_some_and(|header| header.personality.is_some()),
-            "the function has no personality"
-        );
+        require!(module.personality(function.id()).is_some(), "the function has no personality");
         require!(
             !op.is_pad()
                 || follows_only_phis(function, inst) && function.block_of(inst) != Some(function.entry()),

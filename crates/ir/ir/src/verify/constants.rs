@@ -29,6 +29,7 @@ impl Constants {
         }
         if let Some(id) = constant.as_global() {
             let global = module.global(id);
+            require!(!module.is_removed(id), "`@{}` was removed from the module", global.display_name());
             require!(
                 !global.as_function().is_some_and(|header| !header.is_definition && global.is_reserved()),
                 "the intrinsic `@{}` has no address",

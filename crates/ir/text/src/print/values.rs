@@ -98,6 +98,7 @@ impl Writer<'_, '_> {
     pub(super) fn global_name(&mut self, id: GlobalId) {
         let module = self.numbering.module.filter(|module| (id.as_u32() as usize) < module.global_capacity());
         match module.map(|module| (module, module.global(id).name())) {
+            Some((module, _)) if module.is_removed(id) => self.put("poison"),
             Some((module, [])) => match self.numbering.global_number(module, id) {
                 Some(number) => self.put("@").number(number),
                 None => self.put(BAD_REFERENCE),
