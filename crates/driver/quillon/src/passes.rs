@@ -49,8 +49,10 @@ impl Pass {
 /// Every pass that `-passes=` can name.
 pub static PASSES: &[Pass] = &[
     // Module passes.
+    Pass::module("always-inline", quillon_ipo::always_inline).required(),
     Pass::module("no-op-module", |_, _| Changed::Nothing),
     // Function passes.
+    Pass::function("lower-constant-intrinsics", quillon_ipo::lower_constant_intrinsics).required(),
     Pass::function("no-op-function", |_, _| Changed::Nothing),
     // Printers.
     Pass::function("print<domtree>", crate::printers::print_dominators).required(),
@@ -60,6 +62,8 @@ pub static PASSES: &[Pass] = &[
 /// The passes of an optimisation level, as `-passes=` would list them.
 pub(crate) fn standard_passes(level: OptLevel) -> &'static str {
     match level {
-        OptLevel::O0 | OptLevel::O1 | OptLevel::O2 | OptLevel::O3 | OptLevel::Os => "",
+        OptLevel::O0 | OptLevel::O1 | OptLevel::O2 | OptLevel::O3 | OptLevel::Os => {
+            "always-inline,lower-constant-intrinsics"
+        }
     }
 }

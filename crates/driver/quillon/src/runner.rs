@@ -74,7 +74,7 @@ impl<'a> FunctionRunner<'a> {
             cx.output += &quillon_text::function_to_string(module, function);
         }
         if let Some(before) = before {
-            timer.time("verify", || verifier.body(function)).map_err(|error| broken_by(pass, &error))?;
+            timer.time("verify", || verifier.body(function)).map_err(|error| broken_by(pass.name, &error))?;
             if before.change_to(Fingerprint::of(function)) > changed {
                 let place = in_function(module, id);
                 let message =
@@ -86,8 +86,8 @@ impl<'a> FunctionRunner<'a> {
     }
 }
 
-fn broken_by(pass: Pass, error: &VerifyError) -> Error {
-    Error::new(ErrorKind::Internal, format!("pass `{}` left invalid IR {error}", pass.name))
+pub(crate) fn broken_by(pass: &str, error: &VerifyError) -> Error {
+    Error::new(ErrorKind::Internal, format!("pass `{pass}` left invalid IR {error}"))
 }
 
 /// Hashes that show a pass claiming less change than it made, which would leave stale analyses in use.
@@ -193,7 +193,7 @@ impl Session {
             self.report().statistics.merge(&cx.statistics);
         }
         if self.options.verify_each {
-            timer.time("verify", || verify_module(module)).map_err(|error| broken_by(pass, &error))?;
+            timer.time("verify", || verify_module(module)).map_err(|error| broken_by(pass.name, &error))?;
         }
         Ok(())
     }

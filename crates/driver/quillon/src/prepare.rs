@@ -1,0 +1,55 @@
+//! Preparing bodies for code generation as they stream out of a file.
+
+use cranelift_entity::SecondaryMap;
+use quillon_ipo::{CalleeBodies, Preparer};
+use quillon_ir::{Function, GlobalId};
+
+use crate::{BodyLoader, Error, Input, Session, Timer};
+
+/// Does, on one thread, what every body needs before code generation. See [`Preparer::prepare`].
+pub struct StreamPreparer<'a> {
+    preparer: Preparer,
+    callees: LoadedCallees<'a>,
+    timer: Timer<'a>,
+}
+
+/// The callees that this thread has needed. Each thread decodes its own, so none waits for another.
+struct LoadedCallees<'a> {
+    input: &'a Input<'a>,
+    session: &'a Session,
+    loader: Option<BodyLoader<'a>>,
+    bodies: SecondaryMap<GlobalId, Option<Box<Function>>>,
+}
+
+impl CalleeBodies for LoadedCallees<'_> {
+    type Error = Error;
+
+    fn body(&mut self, id: GlobalId) -> Result<Option<&Function>, Error> {
+        if self.bodies[id].is_none() {
+            let mut body = Box::new(Function::new(&self.input.module, id));
+            self.loader.get_or_insert_with(|| self.input.loader(self.session)).load(id, &mut body)?;
+            self.bodies[id] = Some(body);
+        }
+        Ok(self.bodies[id].as_deref())
+    }
+}
+
+impl<'a> StreamPreparer<'a> {
+    /// A preparer for one worker of [`Input::stream`].
+    pub fn new(session: &'a Session, input: &'a Input<'a>) -> Self {
+        let callees = LoadedCallees { input, session, loader: None, bodies: SecondaryMap::new() };
+        Self { preparer: Preparer::default(), callees, timer: session.timer() }
+    }
+
+    /// Prepares a body. Note its references only afterwards, so that an inlined callee is not needed.
+    pub fn prepare(&mut self, body: &mut Function) -> Result<(), Error> {
+        let Self { preparer, callees, timer } = self;
+        let module = &callees.input.module;
+        let changed = timer.time("prepare", || preparer.prepare(module, body, callees))?;
+        if changed != quillon_editing::Changed::Nothing && callees.session.options.verify_each {
+            let verdict = quillon_ir::verify::Verifier::new(module).body(body);
+            verdict.map_err(|error| crate::runner::broken_by("prepare", &error))?;
+        }
+        Ok(())
+    }
+}
