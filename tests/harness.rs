@@ -19,8 +19,6 @@ use libtest_mimic::{Arguments, Failed, Trial};
 
 const DEFAULT_ERROR_RUN: &str = "quillon compile -O0 %s -o /dev/null";
 const LEVELS: [&str; 5] = ["-O0", "-O1", "-O2", "-O3", "-Os"];
-/// Whether `quillon compile` generates code, which the programs need.
-const HAS_CODE_GENERATION: bool = false;
 
 #[derive(Clone, Copy)]
 enum Expectation {
@@ -37,7 +35,7 @@ fn main() {
     };
     ir_files("snapshots").iter().for_each(|file| add(file, String::new(), Expectation::Success));
     ir_files("errors").iter().for_each(|file| add(file, String::new(), Expectation::Failure));
-    for file in ["cases", "run"].into_iter().flat_map(ir_files).filter(|_| HAS_CODE_GENERATION) {
+    for file in ["cases", "run"].into_iter().flat_map(ir_files) {
         for (level, emit) in LEVELS.into_iter().flat_map(|level| [(level, "obj"), (level, "asm")]) {
             add(&file, format!(" {level} {emit}"), Expectation::Runs { level, emit });
         }

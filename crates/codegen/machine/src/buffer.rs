@@ -8,7 +8,7 @@
 use cranelift_entity::{PrimaryMap, entity_impl};
 use quillon_ir::Align;
 
-use crate::{CompiledFunction, Reloc, RelocKind, Symbol};
+use crate::{AsmDefinition, CompiledFunction, Reloc, RelocKind, Symbol};
 
 /// After this many rounds, every branch that is still short and near its limit is lengthened.
 const EXACT_ROUNDS: u32 = 8;
@@ -212,6 +212,11 @@ impl<B: Branch> CodeBuffer<B> {
             function.relocs.push(reloc);
         }
         function.code = code;
+        for symbol in function.assembled.iter_mut().flat_map(|unit| unit.symbols.values_mut()) {
+            if let AsmDefinition::Operand(Symbol::Code(label)) = &mut symbol.definition {
+                *label = self.final_label(Label(*label));
+            }
+        }
         function.offsets_mut().for_each(|offset| *offset = self.final_offset(*offset));
     }
 }

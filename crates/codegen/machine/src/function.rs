@@ -283,6 +283,21 @@ impl MachineFunction {
         self.current().frequency = frequency;
     }
 
+    /// Gives every block of a finished function its `known` frequency, or else what flows in from earlier blocks.
+    pub fn estimate_frequencies(&mut self, known: impl Fn(MBlock) -> Option<f32>) {
+        self.blocks.values_mut().for_each(|block| block.frequency = 0.0);
+        for block in self.blocks() {
+            let frequency = known(block).unwrap_or(self.frequency(block));
+            self.blocks[block].frequency = frequency;
+            for edge in self.edges(block) {
+                let EdgeData { target, probability, .. } = self.edges[edge];
+                if target > block {
+                    self.blocks[target].frequency += frequency * probability;
+                }
+            }
+        }
+    }
+
     /// Adds an instruction.
     #[inline]
     pub fn push_inst(&mut self, operands: &[Operand]) -> MInst {

@@ -14,6 +14,7 @@ use quillon_selectiondag::{FrameObject, FrameSlot};
 use quillon_x86_asm::{Cond, Form, Inst, Opcode};
 
 use crate::abi::Convention;
+use crate::inline_asm::Statement;
 
 /// In a template's `regs`: not a register operand.
 pub(crate) const NO_OPERAND: u8 = u8::MAX;
@@ -95,6 +96,8 @@ pub(crate) enum Kind {
     SetStackPointer,
     /// The general or local dynamic sequence, by the anchor, which the linker must find byte for byte.
     TlsCall,
+    /// This [`Statement`] of inline assembly.
+    Assembly(u32),
     /// The template is the call, and this its [`CallSite`].
     Call(u32),
     /// The epilogue, then the template, which is a jump. This is its [`CallSite`].
@@ -174,6 +177,7 @@ pub struct Selected {
     pub(crate) instrs: Vec<Instr>,
     pub(crate) recipes: PrimaryMap<Recipe, Constant>,
     pub(crate) calls: Vec<CallSite>,
+    pub(crate) assembly: Vec<Statement>,
     /// The frame's objects; those that nothing refers to have size 0.
     pub(crate) objects: PrimaryMap<FrameSlot, FrameObject>,
     pub(crate) needs: FrameNeeds,
@@ -193,6 +197,7 @@ impl Default for Selected {
             instrs: Vec::new(),
             recipes: PrimaryMap::new(),
             calls: Vec::new(),
+            assembly: Vec::new(),
             objects: PrimaryMap::new(),
             needs: FrameNeeds::default(),
             convention: Convention::C,
@@ -210,12 +215,18 @@ impl Selected {
         self.instrs.clear();
         self.recipes.clear();
         self.calls.clear();
+        self.assembly.clear();
         self.objects.clear();
         self.needs = FrameNeeds::default();
         self.pool.clear();
         self.jump_tables.clear();
         self.labels.clear();
         self.exceptions = ExceptionTable::default();
+    }
+
+    /// Whether a block's terminator costs nothing when one of its targets comes next.
+    pub fn can_fall_through(&self, block: MBlock) -> bool {
+        !matches!(self.instr(self.function.terminator(block)).kind, Kind::Dispatch(_))
     }
 
     #[inline]

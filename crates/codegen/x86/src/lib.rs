@@ -7,22 +7,26 @@
 //! ```
 //! use quillon_ir::Type;
 //! use quillon_selectiondag::TargetDescription;
-//! use quillon_x86::Subtarget;
+//! use quillon_x86::{Processor, Subtarget};
 //!
-//! let haswell = Subtarget::new("x86-64-v3", "").unwrap();
+//! let haswell = Subtarget::new(&Processor { cpu: "x86-64-v3".into(), features: String::new() }).unwrap();
 //! assert!(haswell.legal_types().contains(&Type::vector(Type::F32, 8)));
 //! ```
 
 mod abi;
 mod code;
+mod cost;
 mod emit;
 mod frame;
+mod inline_asm;
 mod lower;
 mod regs;
 mod select;
 mod subtarget;
 
 pub use code::Selected;
+pub use cost::X86;
 pub use emit::{EmitOptions, Emitter};
+pub use inline_asm::convert::ModuleAssembly;
 pub use select::{SelectOptions, Selector};
-pub use subtarget::{FunctionSettings, Subtarget};
+pub use subtarget::{FunctionSettings, Processor, Subtarget};

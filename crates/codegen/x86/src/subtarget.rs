@@ -4,7 +4,33 @@ use quillon_ir::{AttrKind, Attrs, Module, Type};
 use quillon_selectiondag::{CodegenError, Result};
 use quillon_x86_asm::{Features, Form};
 
-/// An x86-64 processor with a set of features.
+/// A processor, as LLVM's options and attributes name it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Processor {
+    /// A name such as `x86-64-v3` or `znver4`; empty for baseline x86-64.
+    pub cpu: String,
+    /// Changes to its features, such as `+avx2,-bmi`.
+    pub features: String,
+}
+
+impl Processor {
+    /// The processor for a function: its `target-cpu` and `target-features`, or these where it has none.
+    pub(crate) fn of_function(&self, module: &Module, attrs: &Attrs) -> Self {
+        let text = |key, default: &String| {
+            attrs.string(&module.cx, key).map_or(default.clone(), |text| String::from_utf8_lossy(text).into())
+        };
+        Self { cpu: text("target-cpu", &self.cpu), features: text("target-features", &self.features) }
+    }
+
+    pub(crate) fn extensions(&self) -> Result<Features> {
+        let base = if self.cpu.is_empty() { Some(Features::BASELINE) } else { Features::of_cpu(&self.cpu) };
+        Ok(base
+            .ok_or_else(|| CodegenError::unsupported(format_args!("the processor `{}`", self.cpu)))?
+            .apply(&self.features))
+    }
+}
+
+/// The instructions and types that a processor has.
 #[derive(Clone, Debug)]
 pub struct Subtarget {
     pub(crate) features: Features,
@@ -12,11 +38,9 @@ pub struct Subtarget {
 }
 
 impl Subtarget {
-    /// The processor that LLVM calls `cpu`, changed by a list such as `+avx2,-bmi`.
-    pub fn new(cpu: &str, features: &str) -> Result<Self> {
-        let base = Features::of_cpu(cpu)
-            .ok_or_else(|| CodegenError::unsupported(format_args!("the processor `{cpu}`")))?;
-        let features = base.apply(features);
+    /// What a processor has.
+    pub fn new(processor: &Processor) -> Result<Self> {
+        let features = processor.extensions()?;
         let mut legal_types = vec![Type::I1, Type::I8, Type::I16, Type::I32, Type::I64];
         if features.contains(Features::SSE2) {
             legal_types.extend([Type::F32, Type::F64, Type::F16, Type::BF16, Type::F128]);
@@ -93,8 +117,8 @@ const REFUSED_STRINGS: [&str; 11] = [
 const REFUSED_FEATURES: [&str; 4] = ["+retpoline", "+lvi-", "+harden-sls-", "+soft-float"];
 
 impl FunctionSettings {
-    /// Reads a function's attributes. `cpu` and `features` apply where it states none of its own.
-    pub fn new(module: &Module, attrs: &Attrs, cpu: &str, features: &str) -> Result<Self> {
+    /// Reads a function's attributes. `default` applies where it names no processor of its own.
+    pub fn new(module: &Module, attrs: &Attrs, default: &Processor) -> Result<Self> {
         let text = |key: &str| attrs.string(&module.cx, key).map(String::from_utf8_lossy);
         match REFUSED_KINDS.into_iter().find(|&kind| attrs.has(kind)) {
             Some(AttrKind::PresplitCoroutine) => {
@@ -111,8 +135,9 @@ impl FunctionSettings {
         if let Some(key) = REFUSED_STRINGS.into_iter().find(is_on) {
             return Err(CodegenError::unsupported(format_args!("the attribute \"{key}\"")));
         }
-        let features = format!("{},{features}", text("target-features").unwrap_or_default());
-        if let Some(feature) = features
+        let processor = default.of_function(module, attrs);
+        if let Some(feature) = processor
+            .features
             .split(',')
             .find(|feature| REFUSED_FEATURES.iter().any(|refused| feature.starts_with(refused)))
         {
@@ -122,10 +147,7 @@ impl FunctionSettings {
             .and_then(|size| size.parse().ok())
             .filter(|size| (16..1 << 30).contains(size));
         Ok(Self {
-            subtarget: Subtarget::new(
-                text("target-cpu").as_deref().filter(|cpu| !cpu.is_empty()).unwrap_or(cpu),
-                &features,
-            )?,
+            subtarget: Subtarget::new(&processor)?,
             frame_pointer: match text("frame-pointer").as_deref() {
                 None | Some("none") => FramePointer::WhereNeeded,
                 Some("all") => FramePointer::Always,

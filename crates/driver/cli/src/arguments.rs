@@ -5,7 +5,9 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::{Args, CommandFactory, FromArgMatches, Parser, ValueEnum};
-use quillon::{CodegenOptions, Error, OptLevel, Options, Pipeline, find_pass, parse_level};
+use quillon::{
+    CodegenOptions, Error, FileKind, OptLevel, Options, Pipeline, Processor, find_pass, parse_level,
+};
 
 /// An optimising compiler back end: LLVM IR in, x86-64 out.
 #[derive(Parser)]
@@ -155,20 +157,28 @@ fn pass_name(name: &str) -> Result<String, Error> {
 }
 
 impl Codegen {
-    pub fn options(&self) -> CodegenOptions {
+    pub fn options(&self, level: OptLevel, assembly: bool) -> CodegenOptions {
         CodegenOptions {
-            cpu: self.mcpu.clone(),
-            features: self.mattr.clone(),
+            level,
+            output: if assembly { FileKind::Assembly } else { FileKind::Object },
             check_allocation: self.check_allocation,
             function_sections: self.ffunction_sections,
             data_sections: self.fdata_sections,
         }
     }
+
+    fn processor(&self) -> Processor {
+        Processor {
+            cpu: self.mcpu.clone().unwrap_or_default(),
+            features: self.mattr.clone().unwrap_or_default(),
+        }
+    }
 }
 
 impl Common {
-    pub fn options(&self) -> Options {
+    fn options(&self, processor: Processor) -> Options {
         Options {
+            processor,
             threads: self.threads,
             skip_verification: self.no_verify,
             verify_each: self.verify_each,
@@ -201,6 +211,14 @@ impl Command {
             }
         }
         Self::from_arg_matches(&command.get_matches_from(arguments)).unwrap_or_else(|error| error.exit())
+    }
+
+    /// The options of the session.
+    pub fn options(&self) -> Options {
+        self.common().options(match self {
+            Self::Compile(Compile { codegen, .. }) | Self::Llc(Llc { codegen, .. }) => codegen.processor(),
+            Self::Opt(_) => Processor::default(),
+        })
     }
 
     /// The arguments that every verb has.

@@ -9,7 +9,7 @@ use std::process::ExitCode;
 
 use arguments::{Command, Emit, FileType};
 use quillon::ir::ReadOptions;
-use quillon::{Bodies, CodegenOptions, Error, ErrorKind, OptLevel, Pipeline, Session, catch_panic};
+use quillon::{Bodies, Error, ErrorKind, OptLevel, Pipeline, Session, catch_panic};
 
 const BAD_INPUT: u8 = 1;
 const BAD_USAGE: u8 = 2;
@@ -49,7 +49,7 @@ fn run(command: &Command) -> Result<(), (u8, String)> {
     };
     let source = files::read(&common.input)
         .map_err(|error| (BAD_INPUT, format!("error: cannot read {name}: {error}")))?;
-    let session = Session::new(common.options());
+    let session = Session::new(command.options());
     let produced = catch_panic(|| "outside any function".into(), || produce(command, &session, &source));
     let written = match &produced {
         Ok(Some((path, bytes))) => (session.timer().time("write", || files::write(path, bytes)))
@@ -91,22 +91,13 @@ fn produce<'a>(
             (&compile.output, session.print(&module))
         }
         Command::Compile(compile) => {
-            let file_type = if compile.emit == Emit::Asm { FileType::Asm } else { FileType::Obj };
-            let pipeline = Pipeline::standard(compile.level);
-            (
-                &compile.output,
-                generate(
-                    session,
-                    source,
-                    Some(&pipeline),
-                    compile.level,
-                    file_type,
-                    &compile.codegen.options(),
-                )?,
-            )
+            let options = compile.codegen.options(compile.level, compile.emit == Emit::Asm);
+            let pipeline = (compile.level != OptLevel::O0).then(|| Pipeline::standard(compile.level));
+            (&compile.output, session.compile(source, pipeline.as_ref(), &options)?)
         }
         Command::Llc(llc) => {
-            (&llc.output, generate(session, source, None, llc.level, llc.filetype, &llc.codegen.options())?)
+            let options = llc.codegen.options(llc.level, matches!(llc.filetype, FileType::Asm));
+            (&llc.output, session.compile(source, None, &options)?)
         }
     }))
 }
@@ -125,17 +116,4 @@ fn optimised(
     let mut module = session.open(source, ReadOptions::EVERYTHING)?.into_module(session, bodies)?;
     session.optimise(&mut module, pipeline)?;
     Ok(std::mem::ManuallyDrop::new(module))
-}
-
-/// Machine code for a module, after `pipeline` if there is one.
-fn generate(
-    session: &Session,
-    source: &[u8],
-    _pipeline: Option<&Pipeline>,
-    _level: OptLevel,
-    _file_type: FileType,
-    _options: &CodegenOptions,
-) -> Result<Vec<u8>, Error> {
-    session.open(source, ReadOptions::EVERYTHING)?.into_module(session, Bodies::All)?;
-    Err(Error::new(ErrorKind::Input, "code generation is missing from this build; only `--emit ir` works"))
 }

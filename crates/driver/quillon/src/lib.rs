@@ -16,6 +16,7 @@
 //! # Ok::<(), quillon::Error>(())
 //! ```
 
+mod codegen;
 mod error;
 mod input;
 mod passes;
@@ -28,6 +29,7 @@ mod session;
 mod triple;
 mod workers;
 
+pub use codegen::*;
 pub use error::*;
 pub use input::*;
 pub use passes::*;
@@ -36,6 +38,7 @@ pub use prepare::*;
 pub use quillon_editing::OptLevel;
 pub use quillon_ir as ir;
 pub use quillon_text as text;
+pub use quillon_x86::Processor;
 pub use report::*;
 pub use runner::*;
 pub use session::*;

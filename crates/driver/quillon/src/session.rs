@@ -6,15 +6,18 @@ use std::sync::atomic::AtomicU64;
 use std::sync::{Mutex, MutexGuard};
 
 use quillon_ir::{Function, GlobalId, Module};
-use quillon_target::{GenericTarget, Target};
+use quillon_target::Target;
 use quillon_text::Printer;
+use quillon_x86::{Processor, X86};
 
 use crate::workers::lock;
 use crate::{Report, Timings, Workers};
 
-/// How a session works. None of these changes the result of a compilation that succeeds, except the last two.
+/// How a session works. Only the processor and the last two change the result of a compilation that succeeds.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
+    /// The processor, for functions that name none of their own.
+    pub processor: Processor,
     /// The most threads to use; by default, one for each core.
     pub threads: Option<NonZeroUsize>,
     /// Trust the input. Invalid IR may then cause an internal error or wrong code.
@@ -35,21 +38,6 @@ pub struct Options {
     pub bisect_limit: Option<u64>,
 }
 
-/// The options for turning IR into machine code.
-#[derive(Clone, Debug, Default)]
-pub struct CodegenOptions {
-    /// The processor, for functions without a `target-cpu`.
-    pub cpu: Option<String>,
-    /// Extensions to add or remove, as in `+avx2,-fma`, for functions without `target-features`.
-    pub features: Option<String>,
-    /// Check each register allocation independently.
-    pub check_allocation: bool,
-    /// Give each function a section of its own.
-    pub function_sections: bool,
-    /// Give each variable a section of its own.
-    pub data_sections: bool,
-}
-
 /// One or more compilations with the same options. There is no state outside it.
 pub struct Session {
     /// Its options.
@@ -68,9 +56,9 @@ impl Session {
     pub fn new(options: Options) -> Self {
         let threads = if options.bisect_limit.is_some() { Some(NonZeroUsize::MIN) } else { options.threads };
         Self {
+            target: Box::new(X86 { processor: options.processor.clone() }),
             options,
             workers: Workers::new(threads),
-            target: Box::new(GenericTarget),
             bisected: AtomicU64::new(0),
             report: Mutex::default(),
         }

@@ -22,6 +22,9 @@ impl Lowering<'_, '_> {
     pub(super) fn declare_block(&mut self, block: ir::Block) -> Result<()> {
         let new = self.dag.add_block();
         self.buffers.blocks[block] = new.into();
+        if let Some(profile) = self.options.profile {
+            self.dag.set_frequency(new, profile.frequencies.get(block) as f32);
+        }
         for inst in self.function.insts(block) {
             let ty = self.function.ty(inst);
             let types = match self.function.op(inst) {
@@ -61,7 +64,7 @@ impl Lowering<'_, '_> {
     /// The probability of one of the `count` edges out of the current block.
     #[inline]
     pub(super) fn probability(&self, index: usize, count: usize) -> f32 {
-        self.options.probability.map_or(1.0 / count as f32, |probability| probability(self.block, index))
+        self.options.profile.map_or(1.0 / count as f32, |profile| profile.probabilities.of(self.block)[index])
     }
 
     pub(super) fn pass_phi_arguments(&mut self) -> Result<()> {

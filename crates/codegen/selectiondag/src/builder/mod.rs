@@ -14,6 +14,7 @@ mod values;
 
 use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{EntityRef, SecondaryMap};
+use quillon_frequency::{Frequencies, Probabilities};
 use quillon_ir::graph::DepthFirst;
 use quillon_ir::{self as ir, AttrKind, AttrPlace, Const, Context, Function, Inst, Op};
 
@@ -26,8 +27,17 @@ use crate::{Block, CodegenError, Dag, Position, Result, TargetDescription, Value
 pub struct BuildOptions<'a> {
     /// Turn calls in tail position into jumps even where nothing demands it.
     pub sibling_calls: bool,
-    /// The probability of each edge out of a block, in the order of [`Function::successors`].
-    pub probability: Option<&'a dyn Fn(ir::Block, usize) -> f32>,
+    /// How often each part of the function runs.
+    pub profile: Option<Profile<'a>>,
+}
+
+/// Estimates for the IR's blocks and edges.
+#[derive(Clone, Copy)]
+pub struct Profile<'a> {
+    /// How likely each edge is.
+    pub probabilities: &'a Probabilities,
+    /// How often each block runs.
+    pub frequencies: &'a Frequencies,
 }
 
 /// Builds DAGs, keeping its buffers from one function to the next.

@@ -27,6 +27,7 @@ struct BlockData {
     last: PackedOption<Node>,
     params: Range<u32>,
     edges: Range<u32>,
+    frequency: Option<f32>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -102,6 +103,17 @@ impl Dag<'_> {
         self.cfg.order.clear();
         self.cfg.order.extend(self.cfg.blocks.keys());
         self.cfg.order_is_stale = false;
+    }
+
+    /// How often a block runs for each call, if that was estimated. Otherwise its edges tell.
+    #[inline]
+    pub fn frequency(&self, block: Block) -> Option<f32> {
+        self.cfg.blocks[block].frequency
+    }
+
+    /// Says how often a block runs for each call.
+    pub fn set_frequency(&mut self, block: Block, frequency: f32) {
+        self.cfg.blocks[block].frequency = Some(frequency);
     }
 
     /// A node's home; `None` for a frame address, a later result, and an erased node.
@@ -211,7 +223,7 @@ impl Dag<'_> {
         let data = &mut self.cfg.blocks[old];
         let (last, edges) =
             (std::mem::replace(&mut data.last, last_kept.into()), std::mem::take(&mut data.edges));
-        self.cfg.blocks[new] = BlockData { first: first.into(), last, params: 0..0, edges };
+        self.cfg.blocks[new] = BlockData { first: first.into(), last, edges, ..BlockData::default() };
         let mut at = Some(first);
         while let Some(node) = at {
             self.nodes[node].block = new.into();

@@ -14,6 +14,10 @@ use crate::code::{CallSite, Instr, Kind, Test, X87_RESULTS};
 /// How many blocks that only jump are followed to their end.
 const MAX_THREADING: usize = 4;
 
+/// The most instructions and edits that a copied block may have.
+const MAX_COPIED_DISPATCH: usize = 12;
+const MAX_COPIED_RETURN: usize = 3;
+
 #[derive(Clone, Copy)]
 enum Entries {
     None,
@@ -29,6 +33,8 @@ pub(super) struct Flow {
     first_edit: Vec<u32>,
     /// Where a jump to each block really goes: past the blocks that only jump, which are left out.
     destination: Vec<MBlock>,
+    /// Whether short blocks are copied in place of jumps to them.
+    copies_blocks: bool,
     stubs: Vec<(Label, Edge)>,
     /// The entries of each jump table, the labels of `blockaddress`, and the landing pads, until all are bound.
     tables: Vec<(u32, Vec<Label>)>,
@@ -105,6 +111,7 @@ impl Emission<'_> {
         let count = self.code.function.blocks().len();
         self.writer.buffer.start(count);
         self.analyse_flow();
+        self.flow.copies_blocks = layout.is_some();
         self.prologue();
         let placed = |index: usize| layout.map_or((MBlock::new(index), Align::ONE), |layout| layout[index]);
         let next_from = |flow: &Flow, from: usize| {
@@ -164,9 +171,36 @@ impl Emission<'_> {
         if self.has_own_edits(edge) {
             self.edge_edits(edge);
         }
-        if next != Some(self.destination(edge)) {
-            self.writer.jump(None, label(self.destination(edge)));
+        let target = self.destination(edge);
+        if next != Some(target) && !(self.flow.copies_blocks && self.copy_block(target)) {
+            self.writer.jump(None, label(target));
         }
+    }
+
+    /// Emits a short block again in place of a jump to it, if it leaves by a computed goto, where each copy
+    /// is then predicted on its own, or by a return that has little to undo.
+    fn copy_block(&mut self, block: MBlock) -> bool {
+        let (function, first_edit) = (&self.code.function, &self.flow.first_edit[block.index()..]);
+        let size = function.block_insts(block).len() + (first_edit[1] - first_edit[0]) as usize;
+        let (last, first_edit) = (function.terminator(block), first_edit[0] as usize);
+        let instr = self.code.instr(last);
+        let limit = match instr.kind {
+            Kind::Dispatch(None) => MAX_COPIED_DISPATCH,
+            Kind::Return { .. } if self.frame.pushed_bytes() <= 16 => MAX_COPIED_RETURN,
+            _ => 0,
+        };
+        let has_assembly = || {
+            function.block_insts(block).any(|inst| matches!(self.code.instr(inst).kind, Kind::Assembly(_)))
+        };
+        if size > limit || !self.entry_edits(block).is_empty() || has_assembly() {
+            return false;
+        }
+        self.straight_line(block, first_edit);
+        match instr.kind {
+            Kind::Return { wide } => self.ret(wide, false),
+            _ => self.fill(instr.template, instr.anchor, self.allocation.places_of(function, last)),
+        }
+        true
     }
 
     /// A label that stands for taking an edge.
@@ -200,6 +234,14 @@ impl Emission<'_> {
                 if let (Some(table), Some(actions)) = (&mut self.out.exceptions, site.actions) {
                     table.call_sites.push(machine::CallSite { start, end, pad: 0, actions });
                 }
+                self.take_edge(edge(0), next);
+            }
+            Kind::Assembly(index) => {
+                self.assembly(
+                    inst,
+                    &self.code.assembly[index as usize],
+                    &function.edges(block).collect::<Vec<_>>(),
+                );
                 self.take_edge(edge(0), next);
             }
             Kind::Dispatch(table) => {

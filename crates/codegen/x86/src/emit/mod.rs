@@ -1,5 +1,6 @@
 //! Emission: selected instructions, with their allocation and their frame, as a finished function.
 
+mod assembly;
 mod control;
 mod prologue;
 mod writer;
@@ -9,18 +10,21 @@ use quillon_ir::{Align, Function, Loc, Module};
 use quillon_machine::{
     Allocation, CompiledFunction, Edit, MBlock, MInst, PReg, Place, RelocKind, Symbol, VReg,
 };
-use quillon_selectiondag::Result;
+use quillon_selectiondag::{CodegenError, Result};
+use quillon_x86_asm::assembler::Prelude;
 use quillon_x86_asm::{Base, Form, Inst, Mem, Opcode, reg};
 
-use crate::FunctionSettings;
 use crate::code::{Anchor, Constant, Instr, Kind, NO_OPERAND, Selected, Test};
 use crate::frame::Frame;
 use crate::regs::{is_vector, number};
+use crate::{FunctionSettings, ModuleAssembly};
 use writer::{Writer, is_relative};
 
 /// What to emit.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug)]
 pub struct EmitOptions<'a> {
+    /// The module's own assembly, whose macros inline assembly may use.
+    pub assembly: &'a ModuleAssembly,
     /// A listing, in place of machine code.
     pub listing: bool,
     /// Record where each source location's code starts.
@@ -46,8 +50,10 @@ struct Emission<'a> {
     allocation: &'a Allocation,
     settings: &'a FunctionSettings,
     module: &'a Module,
-    /// The function, if its locations are wanted.
-    source: Option<&'a Function>,
+    function: &'a Function,
+    prelude: &'a Prelude,
+    failure: Option<Box<CodegenError>>,
+    wants_locations: bool,
     loc: Loc,
     /// The register that frame objects are reached from.
     base: u8,
@@ -83,12 +89,18 @@ impl Emitter {
             allocation,
             settings,
             module,
-            source: options.locations.then_some(function),
+            function,
+            prelude: &options.assembly.prelude,
+            failure: None,
+            wants_locations: options.locations,
             loc: Loc::NONE,
             base: number(self.frame.base()),
             out,
         };
         emission.blocks(options.layout);
+        if let Some(failure) = emission.failure {
+            return Err(failure);
+        }
         let mut out = emission.out;
         self.writer.buffer.finish(&mut out, options.listing);
         Ok(out)
@@ -103,11 +115,11 @@ fn register(place: Place) -> PReg {
 impl Emission<'_> {
     /// Emits the instructions of a block with their edits, up to where its last one starts.
     #[inline]
-    fn straight_line(&mut self, block: MBlock, mut next_edit: usize) -> usize {
+    fn straight_line(&mut self, block: MBlock, mut next_edit: usize) {
         let (edits, last) = (&self.allocation.edits, self.code.function.terminator(block));
         for inst in self.code.function.block_insts(block) {
             let instr = self.code.instr(inst);
-            if self.source.is_some() {
+            if self.wants_locations {
                 self.locate(instr.loc);
             }
             while let Some(&(_, edit)) = edits.get(next_edit).filter(|(before, _)| *before == inst) {
@@ -118,13 +130,10 @@ impl Emission<'_> {
                 self.instr(inst, instr);
             }
         }
-        next_edit
     }
 
     fn locate(&mut self, loc: Loc) {
-        if let Some(&location) =
-            self.source.and_then(|source| source.location(loc)).filter(|_| loc != self.loc)
-        {
+        if let Some(&location) = self.function.location(loc).filter(|_| loc != self.loc) {
             self.loc = loc;
             self.out.locations.push((self.writer.buffer.offset(), location));
         }
@@ -179,6 +188,7 @@ impl Emission<'_> {
             Kind::SetStackPointer => {
                 self.writer.reg_reg(Opcode::MOV_RM_R, reg::RSP, number(register(places[0])))
             }
+            Kind::Assembly(index) => self.assembly(inst, &self.code.assembly[index as usize], &[]),
             Kind::TlsCall => self.tls_call(instr.anchor),
             Kind::Call(site) => _ = self.call(instr, places, &self.code.calls[site as usize]),
             _ => unreachable!("{:?} ends a block", instr.kind),
@@ -191,7 +201,12 @@ impl Emission<'_> {
 
     /// Writes a template, with real registers and addresses.
     #[inline]
-    fn fill(&mut self, mut inst: Inst, anchor: Anchor, places: &[Place]) {
+    fn fill(&mut self, inst: Inst, anchor: Anchor, places: &[Place]) {
+        self.anchored(self.with_places(inst, places), anchor);
+    }
+
+    #[inline]
+    fn with_places(&self, mut inst: Inst, places: &[Place]) -> Inst {
         if let Some(mem) = &mut inst.mem {
             if let Base::Reg(base) = &mut mem.base {
                 *base = number(register(places[usize::from(*base)]));
@@ -211,27 +226,33 @@ impl Emission<'_> {
                 }
             };
         }
-        self.anchored(inst, anchor);
+        inst
     }
 
     #[inline]
     fn anchored(&mut self, mut inst: Inst, anchor: Anchor) {
+        let Anchor::Symbol(kind, symbol) = anchor else {
+            return self.writer.inst(&self.in_frame(inst, anchor));
+        };
+        if let Some(mem) = inst.mem.as_mut().filter(|_| is_relative(kind)) {
+            mem.base = Base::Rip;
+        }
+        self.writer.symbolic(inst, kind, symbol);
+    }
+
+    /// The instruction with its address completed, if the anchor is in the frame.
+    #[inline]
+    fn in_frame(&self, mut inst: Inst, anchor: Anchor) -> Inst {
         let (base, offset) = match anchor {
-            Anchor::None => return self.writer.inst(&inst),
+            Anchor::None | Anchor::Symbol(..) => return inst,
             Anchor::Frame(slot) => (self.base, self.frame.object(slot)),
             Anchor::Incoming => (number(self.frame.top().0), self.frame.top().1),
             Anchor::Outgoing => (reg::RSP, 0),
-            Anchor::Symbol(kind, symbol) => {
-                if let Some(mem) = inst.mem.as_mut().filter(|_| is_relative(kind)) {
-                    mem.base = Base::Rip;
-                }
-                return self.writer.symbolic(inst, kind, symbol);
-            }
         };
         if let Some(mem) = &mut inst.mem {
             (mem.base, mem.disp) = (Base::Reg(base), mem.disp.wrapping_add(offset));
         }
-        self.writer.inst(&inst);
+        inst
     }
 
     #[inline]

@@ -19,7 +19,7 @@ const UNROLLED_COPY: u32 = 256;
 impl Selection<'_, '_> {
     pub(super) fn call(&mut self, node: Node, call: &CallData) -> Result<()> {
         let (args, callee) = match (call.callee, self.dag.operands(node)) {
-            (Callee::Assembly(_), _) => return Err(CodegenError::unsupported("inline assembly")),
+            (Callee::Assembly(call), _) => return self.assembly(node, call),
             (Callee::Operand, [args @ .., callee]) => (args, Some(*callee)),
             (_, args) => (args, None),
         };

@@ -11,6 +11,7 @@
 //! - A load is folded only where no effect lies between it and the node being selected.
 
 mod address;
+mod assembly;
 mod calls;
 mod compare;
 mod control;
@@ -127,6 +128,9 @@ impl Selector {
             )));
         }
         out.function.reverse();
+        if dag.frequency(dag.entry()).is_some() {
+            out.function.estimate_frequencies(|block| dag.frequency(dag.order()[block.index()]));
+        }
         out.registers =
             FrameShape::of(out, settings).register_file(out.convention.callee_saved - out.needs.results);
         Ok(())

@@ -29,7 +29,7 @@ impl Selection<'_, '_> {
     }
 
     /// A row on `st(1)`, or on the top alone. Its register numbers are not operands.
-    fn x87_stack(&mut self, opcode: Opcode, regs: [u8; 2]) {
+    pub(super) fn x87_stack(&mut self, opcode: Opcode, regs: [u8; 2]) {
         self.push(Kind::Verbatim, template(opcode, Form::Plain).with_regs(regs), Anchor::None, &[]);
     }
 
@@ -55,7 +55,7 @@ impl Selection<'_, '_> {
     }
 
     /// Pops the top, rounded to a float type or to `i64`.
-    fn x87_pop(&mut self, ty: Type, dst: VReg) {
+    pub(super) fn x87_pop(&mut self, ty: Type, dst: VReg) {
         let opcode = match ty {
             Type::F80 => Opcode::FSTP_M80,
             Type::F64 => Opcode::FSTP_M64,

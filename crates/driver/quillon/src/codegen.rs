@@ -1,0 +1,274 @@
+//! From IR to an object file or assembly. Functions are compiled in parallel, each on its own.
+
+use hashbrown::HashMap;
+use quillon_cfg::{Analyses, Changed};
+use quillon_editing::AnalysisCache;
+use quillon_ir::{Align, AttrKind, AttrPlace, AttrSet, Function, GlobalId, Module, ReadOptions};
+use quillon_legalize_types::Legalizer;
+use quillon_machine::{Allocation, AsmDefinition, BlockLayout, CompiledFunction, Symbol};
+use quillon_regalloc::FastAllocator;
+use quillon_selectiondag::{BuildOptions, CodegenError, Dag, DagBuilder, Profile};
+use quillon_x86::{
+    EmitOptions, Emitter, FunctionSettings, ModuleAssembly, Processor, SelectOptions, Selected, Selector,
+};
+
+use crate::{
+    Bodies, Error, ErrorKind, Needs, OptLevel, Pipeline, Place, Session, StreamPreparer, Streamed, Timer,
+    catch_panic, in_function,
+};
+
+/// The kind of file to write.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum FileKind {
+    /// A relocatable ELF object.
+    #[default]
+    Object,
+    /// Text for GNU `as`.
+    Assembly,
+}
+
+/// The options for turning IR into machine code.
+#[derive(Clone, Debug, Default)]
+pub struct CodegenOptions {
+    /// How hard the code generator tries. Functions marked `optnone` always get `O0`.
+    pub level: OptLevel,
+    /// What to write.
+    pub output: FileKind,
+    /// Check each register allocation independently.
+    pub check_allocation: bool,
+    /// Give each function a section of its own.
+    pub function_sections: bool,
+    /// Give each variable a section of its own.
+    pub data_sections: bool,
+}
+
+/// Compiles the functions of one module on one thread, reusing its buffers.
+pub struct CodeGenerator<'a> {
+    options: &'a CodegenOptions,
+    processor: &'a Processor,
+    assembly: &'a ModuleAssembly,
+    analyses: AnalysisCache,
+    timer: Timer<'a>,
+    settings: HashMap<AttrSet, FunctionSettings>,
+    builder: DagBuilder,
+    dag: Dag<'a>,
+    legalizer: Legalizer,
+    selector: Selector,
+    selected: Selected,
+    allocator: FastAllocator,
+    allocation: Allocation,
+    layout: BlockLayout,
+    emitter: Emitter,
+}
+
+impl<'a> CodeGenerator<'a> {
+    /// A generator for the functions of `module`.
+    pub fn new(
+        session: &'a Session,
+        module: &'a Module,
+        assembly: &'a ModuleAssembly,
+        options: &'a CodegenOptions,
+    ) -> Self {
+        Self {
+            options,
+            processor: &session.options.processor,
+            assembly,
+            analyses: AnalysisCache::default(),
+            timer: session.timer(),
+            settings: HashMap::new(),
+            builder: DagBuilder::default(),
+            dag: Dag::new(module),
+            legalizer: Legalizer::default(),
+            selector: Selector::default(),
+            selected: Selected::default(),
+            allocator: FastAllocator::default(),
+            allocation: Allocation::default(),
+            layout: BlockLayout::default(),
+            emitter: Emitter::default(),
+        }
+    }
+
+    /// The machine code, or the listing, of a verified function.
+    pub fn compile(&mut self, function: &Function) -> Result<CompiledFunction, Error> {
+        let (module, id) = (self.dag.module, function.id());
+        let refused = |error: Box<CodegenError>| Error {
+            place: Place::Global(id, error.inst),
+            ..Error::new(ErrorKind::Input, format!("{}: {error}", in_function(module, id)))
+        };
+        self.select(function).map_err(refused)?;
+        let Self { timer, selected, allocation, options, .. } = self;
+        let (code, registers) = (&selected.function, &selected.registers);
+        let allocated = timer.time("allocate registers", || self.allocator.run(code, registers, allocation));
+        allocated.map_err(|error| refused(CodegenError::new(error)))?;
+        if options.check_allocation {
+            let broken =
+                |error| Error::new(ErrorKind::Internal, format!("{}: {error}", in_function(module, id)));
+            timer
+                .time("check allocation", || quillon_regalloc::check(code, registers, allocation))
+                .map_err(broken)?;
+        }
+        let attrs = module.attrs_of(id, AttrPlace::Function);
+        let loop_align = if options.level == OptLevel::Os || attrs.has(AttrKind::OptSize) {
+            Align::ONE
+        } else {
+            Align::covering(16)
+        };
+        let layout = is_optimised(options, module, id).then(|| {
+            timer.time("lay out blocks", || {
+                self.layout.compute(code, loop_align, |block| selected.can_fall_through(block))
+            })
+        });
+        let emit = EmitOptions {
+            assembly: self.assembly,
+            listing: options.output == FileKind::Assembly,
+            locations: false,
+            layout,
+        };
+        let settings = &self.settings[&attribute_set(module, id)];
+        timer
+            .time("emit", || self.emitter.emit(module, function, settings, selected, allocation, emit))
+            .map_err(refused)
+    }
+
+    fn select(&mut self, function: &Function) -> quillon_selectiondag::Result<()> {
+        let Self { timer, dag, .. } = self;
+        let (module, id) = (dag.module, function.id());
+        let (set, optimise) = (attribute_set(module, id), is_optimised(self.options, module, id));
+        if !self.settings.contains_key(&set) {
+            self.settings.insert(set, FunctionSettings::new(module, module.cx.attrs(set), self.processor)?);
+        }
+        let settings = &self.settings[&set];
+        let estimates = optimise.then(|| {
+            self.analyses.invalidate(Changed::Cfg);
+            timer.time("estimate frequencies", || {
+                (self.analyses.get(module, function), self.analyses.get(module, function))
+            })
+        });
+        let profile =
+            estimates.as_ref().map(|(probabilities, frequencies)| Profile { probabilities, frequencies });
+        let build = BuildOptions { sibling_calls: optimise, profile };
+        timer.time("build DAG", || self.builder.build(function, &settings.subtarget, build, dag))?;
+        timer.time("legalise", || self.legalizer.run(dag, &settings.subtarget))?;
+        let select = SelectOptions { share_constants: optimise };
+        timer.time("select", || self.selector.select(dag, function, settings, select, &mut self.selected))
+    }
+}
+
+fn attribute_set(module: &Module, id: GlobalId) -> AttrSet {
+    module.cx.attr_list(module.function_attrs(id)).function
+}
+
+fn is_optimised(options: &CodegenOptions, module: &Module, id: GlobalId) -> bool {
+    options.level != OptLevel::O0 && !module.attrs_of(id, AttrPlace::Function).has(AttrKind::OptNone)
+}
+
+/// The module's own assembly. In a listing it is passed on as text, for the user's assembler to judge.
+fn module_assembly(module: &Module, options: &CodegenOptions) -> Result<ModuleAssembly, Error> {
+    match options.output {
+        FileKind::Object => {
+            ModuleAssembly::new(module).map_err(|error| Error::new(ErrorKind::Input, error.message))
+        }
+        FileKind::Assembly => Ok(ModuleAssembly::default()),
+    }
+}
+
+/// Marks the globals that finished code refers to, which may be fewer than its IR did.
+fn note_references(module: &Module, id: GlobalId, compiled: &CompiledFunction, needs: &mut Needs) {
+    // Inlining may have given the function a personality that its header lacks.
+    module
+        .personality(id)
+        .into_iter()
+        .for_each(|routine| module.cx.for_each_global_in(routine, |id| needs.global(id)));
+    let operands = compiled.assembled.iter().flat_map(|unit| unit.symbols.values()).filter_map(|symbol| {
+        match symbol.definition {
+            AsmDefinition::Operand(operand) => Some(operand),
+            _ => None,
+        }
+    });
+    for symbol in compiled.relocs.iter().map(|reloc| reloc.symbol).chain(operands) {
+        if let Symbol::Global(id) | Symbol::Label(id, _) = symbol {
+            needs.global(id);
+        }
+    }
+    compiled
+        .exceptions
+        .iter()
+        .flat_map(|table| table.types.iter().flatten())
+        .for_each(|&id| needs.global(id));
+}
+
+impl Session {
+    /// Compiles a text or bitcode file, after the passes of `pipeline`.
+    ///
+    /// Without a pipeline, each body is read, given what every level requires, compiled and dropped in turn.
+    pub fn compile(
+        &self,
+        source: &[u8],
+        pipeline: Option<&Pipeline>,
+        options: &CodegenOptions,
+    ) -> Result<Vec<u8>, Error> {
+        let attachments = options.level != OptLevel::O0 || pipeline.is_some();
+        let names = !self.options.print_after.is_empty();
+        let input = self.open(source, ReadOptions { names, debug_info: false, attachments })?;
+        if let Some(pipeline) = pipeline {
+            let mut module = input.into_module(self, Bodies::Needed)?;
+            self.optimise(&mut module, pipeline)?;
+            return self.generate(module, options);
+        }
+        let assembly = module_assembly(&input.module, options)?;
+        let init = || {
+            (StreamPreparer::new(self, &input), CodeGenerator::new(self, &input.module, &assembly, options))
+        };
+        let Streamed { results, needed } =
+            input.stream(self, Bodies::Needed, init, |(preparer, generator), body, needs| {
+                preparer.prepare(body)?;
+                generator
+                    .compile(body)
+                    .inspect(|compiled| note_references(&input.module, body.id(), compiled, needs))
+            })?;
+        let mut module = input.module;
+        module.merge_late_changes();
+        module.retain_globals(|id, global| global.is_declaration() || needed.contains(id));
+        self.write(module, results, &assembly, options)
+    }
+
+    /// Compiles a verified module that holds its bodies.
+    pub fn generate(&self, mut module: Module, options: &CodegenOptions) -> Result<Vec<u8>, Error> {
+        let is_emitted =
+            |&id: &GlobalId| module.global(id).linkage != quillon_ir::Linkage::AvailableExternally;
+        let ids: Vec<_> = module.definitions().filter(is_emitted).collect();
+        let bodies = ids.into_iter().filter_map(|id| module.take_body(id)).collect();
+        let assembly = module_assembly(&module, options)?;
+        let init = || CodeGenerator::new(self, &module, &assembly, options);
+        let results = self.workers.map(bodies, Function::inst_capacity, init, |generator, body| {
+            Ok((body.id(), catch_panic(|| in_function(&module, body.id()), || generator.compile(&body))?))
+        });
+        let functions = results.into_iter().collect::<Result<_, Error>>()?;
+        self.write(module, functions, &assembly, options)
+    }
+
+    fn write(
+        &self,
+        module: Module,
+        functions: Vec<(GlobalId, CompiledFunction)>,
+        assembly: &ModuleAssembly,
+        options: &CodegenOptions,
+    ) -> Result<Vec<u8>, Error> {
+        let sections = quillon_object::Options {
+            function_sections: options.function_sections,
+            data_sections: options.data_sections,
+        };
+        let mut file = Vec::new();
+        let written = self.timer().time("write object", || match options.output {
+            FileKind::Object => quillon_object::write_object(
+                &module,
+                &functions,
+                assembly.assembled.as_ref(),
+                sections,
+                &mut file,
+            ),
+            FileKind::Assembly => quillon_object::write_assembly(&module, &functions, sections, &mut file),
+        });
+        written.map(|()| file).map_err(|error| Error::new(ErrorKind::Input, error.to_string()))
+    }
+}
