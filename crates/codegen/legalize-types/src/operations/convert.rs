@@ -51,7 +51,7 @@ impl Rewriter<'_, '_> {
     }
 
     /// A conversion in two steps, through a type that is wider than the side of its own kind.
-    pub(super) fn cast_by_way_of(&mut self, op: CastOp, a: Value, wide: Type, to: Type) -> Value {
+    pub(crate) fn cast_by_way_of(&mut self, op: CastOp, a: Value, wide: Type, to: Type) -> Value {
         let (first, second) = match (op, wide.scalar().is_int()) {
             // Rounding twice is harmless only for `half`, which has overflowed before `float` is inexact.
             (SiToFp | UiToFp, false) if to == Type::BF16 && self.width(a) > format_of(wide).precision() => {

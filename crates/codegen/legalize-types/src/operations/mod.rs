@@ -7,7 +7,10 @@ mod convert;
 mod float;
 mod integer;
 mod library;
+mod masked;
 mod promote;
+mod reduce;
+mod vector;
 
 use quillon_ir::{CastOp, Intrinsic, MAX_INT_BITS, Ordering, Type};
 use quillon_selectiondag::{CodegenError, Node, Opcode, Result};
@@ -45,7 +48,7 @@ impl Rewriter<'_, '_> {
                     self.dag.describe_opcode(node)
                 )));
             }
-            _ if self.all_types(node).any(Type::is_vector) => return Err(self.unsupported(node)),
+            _ if self.all_types(node).any(Type::is_vector) => return self.expand_vector(node),
             _ => match self.expansion(node) {
                 Some(results) => results,
                 None => return self.call_library(node),

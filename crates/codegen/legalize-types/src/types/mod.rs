@@ -4,7 +4,9 @@
 mod bitcast;
 mod held;
 mod integer;
+mod lanes;
 mod memory;
+mod vector;
 
 use quillon_ir::{CastOp, Ordering, Type};
 use quillon_selectiondag::{Node, Opcode, Result};
@@ -25,7 +27,7 @@ impl Rewriter<'_, '_> {
             Load(memory) => self.load_parts(node, memory),
             Store(memory) => self.store_parts(node, memory),
             Cast(CastOp::Bitcast) => self.bitcast_parts(node),
-            _ if self.all_types(node).any(Type::is_vector) => Err(self.unsupported(node)),
+            _ if self.all_types(node).any(Type::is_vector) => self.on_vectors(node),
             Select | Freeze if self.dag.ty(node).is_float() => self.on_holders(node),
             _ if self.all_types(node).any(Type::is_float) => self.expand(node),
             _ => self.on_limbs(node),
