@@ -19,6 +19,7 @@
 mod library;
 mod library_table;
 
+pub use library::alloc_kind;
 pub use library_table::LibFunc;
 use quillon_ir::{
     AttrPlace, BinaryOp, CastOp, Const, Context, Function, GlobalId, Inst, Intrinsic, Module, Op, Type,

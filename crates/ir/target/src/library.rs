@@ -9,11 +9,16 @@ use crate::LibFunc;
 use crate::library_table::{Behaviour, ROWS};
 
 /// The bits of the `allockind` attribute.
-mod alloc_kind {
+pub mod alloc_kind {
+    /// `alloc`
     pub const ALLOC: u64 = 1;
+    /// `realloc`
     pub const REALLOC: u64 = 2;
+    /// `free`
     pub const FREE: u64 = 4;
+    /// `uninitialized`
     pub const UNINITIALIZED: u64 = 8;
+    /// `zeroed`
     pub const ZEROED: u64 = 16;
 }
 

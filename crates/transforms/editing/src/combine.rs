@@ -35,6 +35,7 @@ pub fn combine_into(module: &Module, function: &mut Function, kept: Inst, remove
             _ if cx.attachment(theirs, kind) == Some(node) => true,
             _ if POISON_KINDS.contains(&kind) => is_enforced,
             MdKind::NOUNDEF | MdKind::DEREFERENCEABLE | MdKind::DEREFERENCEABLE_OR_NULL => stays,
+            MdKind::TBAA | MdKind::ALIAS_SCOPE | MdKind::NOALIAS => stays,
             MdKind::INVARIANT_LOAD | MdKind::PROF | MdKind::LOOP | MdKind::ASSIGN_ID => stays,
             _ => false,
         });
