@@ -37,6 +37,26 @@ pub struct TargetOp {
     pub has_effect: bool,
 }
 
+/// A compiler built-in that works on the frame or the processor's state.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum SystemOp {
+    /// `[buffer] (i32)`: `__builtin_setjmp`. The buffer holds the frame pointer, room for where to resume,
+    /// and the stack pointer.
+    SetJump,
+    /// `[buffer] ()`: `__builtin_longjmp`.
+    LongJump,
+    /// `[offset]`: `__builtin_dwarf_cfa`.
+    CallFrameAddress,
+    /// `[] ()`: `__builtin_unwind_init`, which puts all callee-saved registers in the frame.
+    SaveRegisters,
+    /// `[] (i32)`: `FLT_ROUNDS`.
+    GetRounding,
+    /// `[mode: i32] ()`
+    SetRounding,
+    /// `[start, end] ()`: `__builtin___clear_cache`.
+    ClearCache,
+}
+
 /// How memory is accessed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Memory {
@@ -171,6 +191,8 @@ pub enum Opcode {
     StackGuard,
     /// `[argument*] (result*)`: a call of an `llvm.*` declaration that only the target may know.
     Foreign(GlobalId),
+    /// See [`SystemOp`].
+    System(SystemOp),
     /// Whatever the target says.
     Target(TargetOp),
 
@@ -218,7 +240,7 @@ impl Opcode {
             Intrinsic(intrinsic) => !intrinsic.is_speculatable(),
             Target(op) => op.has_effect,
             Entry(_) | Store(_) | AtomicRmw(..) | CmpXchg(_) | Fence(..) | Masked(..) | DynamicAlloca(_)
-            | VaArg | StackGuard | Foreign(_) | Call(_) => true,
+            | VaArg | StackGuard | Foreign(_) | System(_) | Call(_) => true,
             _ => self.is_terminator(),
         }
     }

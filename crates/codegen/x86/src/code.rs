@@ -86,8 +86,12 @@ pub(crate) enum Kind {
     Merging,
     /// Copies operand 1 to operand 0, if they differ. The template's form gives the size.
     Copy,
-    /// Nothing: the prologue comes before it.
-    Entry,
+    /// Nothing: it only tells the allocator which registers are defined or lost here.
+    Marker,
+    /// Stores where to resume in the buffer at `rcx`, and gives 0 in `rax`; or 1, when it resumes.
+    SetJump,
+    /// Resumes as the buffer at `rcx` says.
+    LongJump,
     /// Operand 0 becomes operand 1 if the test holds, otherwise operand 2, by a branch.
     Choose(Test),
     /// Operand 0 gets an area of operand 1's size, a multiple of 16, with this alignment.

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::{Args, CommandFactory, FromArgMatches, Parser, ValueEnum};
 use quillon::{
@@ -219,6 +219,15 @@ impl Command {
             Self::Compile(Compile { codegen, .. }) | Self::Llc(Llc { codegen, .. }) => codegen.processor(),
             Self::Opt(_) => Processor::default(),
         })
+    }
+
+    /// The file to write.
+    pub fn output(&self) -> &Path {
+        match self {
+            Self::Compile(Compile { output, .. })
+            | Self::Opt(Opt { output, .. })
+            | Self::Llc(Llc { output, .. }) => output,
+        }
     }
 
     /// The arguments that every verb has.

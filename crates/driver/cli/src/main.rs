@@ -4,7 +4,6 @@ mod arguments;
 mod files;
 
 use std::io::Write;
-use std::path::Path;
 use std::process::ExitCode;
 
 use arguments::{Command, Emit, FileType};
@@ -50,56 +49,51 @@ fn run(command: &Command) -> Result<(), (u8, String)> {
     let source = files::read(&common.input)
         .map_err(|error| (BAD_INPUT, format!("error: cannot read {name}: {error}")))?;
     let session = Session::new(command.options());
-    let produced = catch_panic(|| "outside any function".into(), || produce(command, &session, &source));
-    let written = match &produced {
-        Ok(Some((path, bytes))) => (session.timer().time("write", || files::write(path, bytes)))
-            .map_err(|error| (BAD_INPUT, format!("error: cannot write {}: {error}", path.display()))),
-        Ok(None) => Ok(()),
-        Err(error) => {
-            let code = match error.kind {
-                ErrorKind::Input => BAD_INPUT,
-                ErrorKind::Usage => BAD_USAGE,
-                ErrorKind::Internal => INTERNAL_ERROR,
-            };
-            Err((code, error.render(&name, &source)))
-        }
-    };
+    let outcome = catch_panic(|| "outside any function".into(), || produce(command, &session, &source));
     tell(&session.report().render());
-    written
+    outcome.map_err(|error| match error.kind {
+        ErrorKind::Output => {
+            (BAD_INPUT, format!("error: cannot write {}: {error}", command.output().display()))
+        }
+        ErrorKind::Input => (BAD_INPUT, error.render(&name, &source)),
+        ErrorKind::Usage => (BAD_USAGE, error.render(&name, &source)),
+        ErrorKind::Internal => (INTERNAL_ERROR, error.render(&name, &source)),
+    })
 }
 
-/// The path and the contents of the file that a command writes, if any.
-fn produce<'a>(
-    command: &'a Command,
-    session: &Session,
-    source: &[u8],
-) -> Result<Option<(&'a Path, Vec<u8>)>, Error> {
-    Ok(Some(match command {
+/// Makes and writes the file that a command asks for.
+fn produce(command: &Command, session: &Session, source: &[u8]) -> Result<(), Error> {
+    let write = |contents: &dyn Fn(&mut dyn Write) -> Result<(), Error>| {
+        session.timer().time("write", || files::write(command.output(), contents))
+    };
+    let print = |module: &quillon::ir::Module| {
+        let text = session.print(module);
+        write(&|out| Ok(out.write_all(&text)?))
+    };
+    let (pipeline, options) = match command {
         Command::Opt(opt) => {
             let pipeline = opt.passes.clone().or(opt.level.map(Pipeline::standard)).unwrap_or_default();
             // A list of passes does just what it names; a level also drops what nothing needs.
-            let bodies = opt.level.map_or(Bodies::All, bodies_at);
-            let module = optimised(session, source, bodies, &pipeline)?;
-            if opt.disable_output {
-                return Ok(None);
-            }
-            (&opt.output, session.print(&module))
+            let module = optimised(session, source, opt.level.map_or(Bodies::All, bodies_at), &pipeline)?;
+            return if opt.disable_output { Ok(()) } else { print(&module) };
         }
         Command::Compile(compile) if compile.emit == Emit::Ir => {
-            let module =
-                optimised(session, source, bodies_at(compile.level), &Pipeline::standard(compile.level))?;
-            (&compile.output, session.print(&module))
+            return print(&*optimised(
+                session,
+                source,
+                bodies_at(compile.level),
+                &Pipeline::standard(compile.level),
+            )?);
         }
-        Command::Compile(compile) => {
-            let options = compile.codegen.options(compile.level, compile.emit == Emit::Asm);
-            let pipeline = (compile.level != OptLevel::O0).then(|| Pipeline::standard(compile.level));
-            (&compile.output, session.compile(source, pipeline.as_ref(), &options)?)
-        }
-        Command::Llc(llc) => {
-            let options = llc.codegen.options(llc.level, matches!(llc.filetype, FileType::Asm));
-            (&llc.output, session.compile(source, None, &options)?)
-        }
-    }))
+        Command::Compile(compile) => (
+            (compile.level != OptLevel::O0).then(|| Pipeline::standard(compile.level)),
+            compile.codegen.options(compile.level, compile.emit == Emit::Asm),
+        ),
+        Command::Llc(llc) => (None, llc.codegen.options(llc.level, matches!(llc.filetype, FileType::Asm))),
+    };
+    // It is never freed, since the process is about to end.
+    let compiled = std::mem::ManuallyDrop::new(session.compile(source, pipeline.as_ref(), &options)?);
+    write(&|out| compiled.write(out))
 }
 
 fn bodies_at(level: OptLevel) -> Bodies {

@@ -1,5 +1,7 @@
 //! From IR to an object file or assembly. Functions are compiled in parallel, each on its own.
 
+use std::io::Write;
+
 use hashbrown::HashMap;
 use quillon_cfg::{Analyses, Changed};
 use quillon_editing::AnalysisCache;
@@ -206,7 +208,7 @@ impl Session {
         source: &[u8],
         pipeline: Option<&Pipeline>,
         options: &CodegenOptions,
-    ) -> Result<Vec<u8>, Error> {
+    ) -> Result<CompiledModule, Error> {
         let attachments = options.level != OptLevel::O0 || pipeline.is_some();
         let names = !self.options.print_after.is_empty();
         let input = self.open(source, ReadOptions { names, debug_info: false, attachments })?;
@@ -229,11 +231,11 @@ impl Session {
         let mut module = input.module;
         module.merge_late_changes();
         module.retain_globals(|id, global| global.is_declaration() || needed.contains(id));
-        self.write(module, results, &assembly, options)
+        Ok(CompiledModule { module, functions: results, assembly, options: options.clone() })
     }
 
     /// Compiles a verified module that holds its bodies.
-    pub fn generate(&self, mut module: Module, options: &CodegenOptions) -> Result<Vec<u8>, Error> {
+    pub fn generate(&self, mut module: Module, options: &CodegenOptions) -> Result<CompiledModule, Error> {
         let is_emitted =
             |&id: &GlobalId| module.global(id).linkage != quillon_ir::Linkage::AvailableExternally;
         let ids: Vec<_> = module.definitions().filter(is_emitted).collect();
@@ -244,31 +246,35 @@ impl Session {
             Ok((body.id(), catch_panic(|| in_function(&module, body.id()), || generator.compile(&body))?))
         });
         let functions = results.into_iter().collect::<Result<_, Error>>()?;
-        self.write(module, functions, &assembly, options)
+        Ok(CompiledModule { module, functions, assembly, options: options.clone() })
     }
+}
 
-    fn write(
-        &self,
-        module: Module,
-        functions: Vec<(GlobalId, CompiledFunction)>,
-        assembly: &ModuleAssembly,
-        options: &CodegenOptions,
-    ) -> Result<Vec<u8>, Error> {
+/// A module whose functions are all compiled.
+pub struct CompiledModule {
+    module: Module,
+    functions: Vec<(GlobalId, CompiledFunction)>,
+    assembly: ModuleAssembly,
+    options: CodegenOptions,
+}
+
+impl CompiledModule {
+    /// Writes the object or the assembly. If data cannot be expressed, that is found before the first byte.
+    pub fn write(&self, out: &mut dyn Write) -> Result<(), Error> {
+        let Self { module, functions, assembly, options } = self;
         let sections = quillon_object::Options {
             function_sections: options.function_sections,
             data_sections: options.data_sections,
         };
-        let mut file = Vec::new();
-        let written = self.timer().time("write object", || match options.output {
-            FileKind::Object => quillon_object::write_object(
-                &module,
-                &functions,
-                assembly.assembled.as_ref(),
-                sections,
-                &mut file,
-            ),
-            FileKind::Assembly => quillon_object::write_assembly(&module, &functions, sections, &mut file),
-        });
-        written.map(|()| file).map_err(|error| Error::new(ErrorKind::Input, error.to_string()))
+        let written = match options.output {
+            FileKind::Object => {
+                quillon_object::write_object(module, functions, assembly.assembled.as_ref(), sections, out)
+            }
+            FileKind::Assembly => quillon_object::write_assembly(module, functions, sections, out),
+        };
+        written.map_err(|error| match error {
+            quillon_object::Error::Io(error) => error.into(),
+            error => Error::new(ErrorKind::Input, error.to_string()),
+        })
     }
 }

@@ -14,6 +14,8 @@ pub enum ErrorKind {
     Input,
     /// The options make no sense.
     Usage,
+    /// The output could not be written.
+    Output,
     /// Quillon itself failed.
     Internal,
 }
@@ -48,6 +50,12 @@ impl From<ReadError> for Error {
             place: error.span.map_or(Place::Unknown, Place::Span),
             ..Self::new(ErrorKind::Input, error.message)
         }
+    }
+}
+
+impl From<std::io::Error> for Error {
+    fn from(error: std::io::Error) -> Self {
+        Self::new(ErrorKind::Output, error.to_string())
     }
 }
 

@@ -120,6 +120,9 @@ impl<'m> Lowering<'_, 'm> {
         let ((header, signature), lists) = (self.own_header(), self.own_lists());
         let mut data =
             CallData { conv: header.conv, variadic: signature.variadic, ..CallData::new(Callee::Operand) };
+        if header.gc.is_some() {
+            return Err(CodegenError::unsupported("a garbage collection strategy (`gc`)"));
+        }
         let mut types = Types::new();
         let returns_in_memory = !self.returns_in_registers(header.conv, &self.leaves_of(signature.result)?);
         if returns_in_memory {

@@ -7,7 +7,7 @@ use quillon_ir::{
 use super::Lowering;
 use super::memory::Pointer;
 use super::values::Values;
-use crate::{CodegenError, Memory, Opcode, Result, Value};
+use crate::{CodegenError, Memory, Opcode, Result, SystemOp, Value};
 
 impl Lowering<'_, '_> {
     /// The leaves of a call's arguments, without those that are metadata.
@@ -141,13 +141,47 @@ impl Lowering<'_, '_> {
             Some(operation) => {
                 self.constrained(inst, operation.split('.').next().unwrap_or(operation), &values)
             }
-            None => Some(Opcode::Foreign(id)),
+            None if self.is_stack_pointer_read(inst, name) => {
+                return self.define_node(inst, Opcode::Intrinsic(Intrinsic::StackSave), &[]);
+            }
+            None => self.built_in(inst, name).or(Some(Opcode::Foreign(id))),
         };
         self.define_node(
             inst,
             opcode.ok_or_else(|| CodegenError::unsupported(format_args!("this use of `{full_name}`")))?,
             &values,
         )
+    }
+
+    fn built_in(&self, inst: Inst, name: &str) -> Option<Opcode> {
+        let (op, result, params): (_, _, &[Type]) = match name.trim_end_matches(".p0") {
+            "eh.sjlj.setjmp" => (SystemOp::SetJump, Type::I32, &[Type::PTR]),
+            "eh.sjlj.longjmp" => (SystemOp::LongJump, Type::VOID, &[Type::PTR]),
+            "eh.dwarf.cfa" => (SystemOp::CallFrameAddress, Type::PTR, &[Type::I32]),
+            "eh.unwind.init" => (SystemOp::SaveRegisters, Type::VOID, &[]),
+            "get.rounding" | "flt.rounds" => (SystemOp::GetRounding, Type::I32, &[]),
+            "set.rounding" => (SystemOp::SetRounding, Type::VOID, &[Type::I32]),
+            "clear_cache" => (SystemOp::ClearCache, Type::VOID, &[Type::PTR, Type::PTR]),
+            _ => return None,
+        };
+        let args = self.function.call_args(self.cx, inst).iter().map(|&arg| self.ir_type(arg));
+        (self.function.ty(inst) == result && args.eq(params.iter().copied())).then_some(Opcode::System(op))
+    }
+
+    /// `__builtin_stack_address`, or a global register variable that is the stack pointer.
+    fn is_stack_pointer_read(&self, inst: Inst, name: &str) -> bool {
+        let register =
+            || self.cx.md_string((*self.cx.md_operands(self.metadata_argument(inst, 0)?).first()?)?);
+        self.lower_type(self.function.ty(inst)) == Ok(self.dag.pointer_type())
+            && (name.starts_with("stackaddress")
+                || name.starts_with("read_register") && matches!(register(), Some(b"rsp" | b"sp")))
+    }
+
+    fn metadata_argument(&self, inst: Inst, index: usize) -> Option<ir::MdRef> {
+        match *self.cx.pooled_data(self.function.operands(inst).get(index)?.as_const()?)? {
+            ConstData::Metadata(metadata) => Some(metadata),
+            _ => None,
+        }
     }
 
     /// The plain operation behind a constrained one, which [`Dag::strict_float`](crate::Dag) keeps exact and in place.
@@ -174,9 +208,7 @@ impl Lowering<'_, '_> {
             }
         }
         if let ("fcmp" | "fcmps", &[a, b]) = (operation, &types[..]) {
-            let stated = self.function.operands(inst).get(2)?.as_const()?;
-            let &ConstData::Metadata(stated) = self.cx.pooled_data(stated)? else { return None };
-            let stated = self.cx.md_string(stated)?;
+            let stated = self.cx.md_string(self.metadata_argument(inst, 2)?)?;
             let predicate =
                 FloatPredicate::ALL.into_iter().find(|predicate| predicate.name().as_bytes() == stated)?;
             let compare = if operation == "fcmp" { Opcode::FCmp } else { Opcode::FCmpSignaling };

@@ -172,7 +172,9 @@ impl Emission<'_> {
                 self.fill(instr.template, instr.anchor, places);
             }
             Kind::Copy => self.copy(places[1], places[0], self.common_bytes(vreg(0), vreg(1))),
-            Kind::Entry => {}
+            Kind::Marker => {}
+            Kind::SetJump => self.set_jump(),
+            Kind::LongJump => self.long_jump(),
             Kind::Choose(test) => {
                 let (test, kept, other) =
                     if places[0] == places[2] { (test.negated(), 2, 1) } else { (test, 1, 2) };

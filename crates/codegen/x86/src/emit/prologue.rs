@@ -1,8 +1,9 @@
 //! Entering and leaving the frame, growing it, and telling the unwinder of each step.
 
 use quillon_ir::Align;
-use quillon_machine::{Place, UnwindOp};
-use quillon_x86_asm::reg::{R11, RBP, RBX, RSP};
+use quillon_machine::{Place, RelocKind, Symbol, UnwindOp};
+use quillon_selectiondag::CodegenError;
+use quillon_x86_asm::reg::{R11, RAX, RBP, RBX, RCX, RSP};
 use quillon_x86_asm::{Cond, Form, Inst, Mem, Opcode};
 
 use super::Emission;
@@ -147,6 +148,30 @@ impl Emission<'_> {
         if area != 0 {
             self.writer.reg_imm(Opcode::ADD_RM_I, result, area);
         }
+    }
+
+    pub(super) fn set_jump(&mut self) {
+        if self.frame.shape.has_base_pointer {
+            self.failure.get_or_insert(CodegenError::unsupported(
+                "`__builtin_setjmp` in a frame that is both realigned and dynamic",
+            ));
+        }
+        let [resume, done] = [(); 2].map(|()| self.writer.buffer.new_label());
+        let address = Inst::new(Opcode::LEA_R_M, Form::B64).with_regs([RAX]).with_mem(Mem::rip(0));
+        self.writer.symbolic(address, RelocKind::Relative32, Symbol::Code(resume.as_u32()));
+        self.writer.reg_mem(Opcode::MOV_RM_R, Form::B64, RAX, Mem::base(RCX, 8));
+        self.writer.reg_reg(Opcode::XOR_RM_R, RAX, RAX);
+        self.writer.jump(None, done);
+        self.writer.buffer.bind(resume);
+        self.writer.reg_imm(Opcode::MOV_RM_I, RAX, 1);
+        self.writer.buffer.bind(done);
+    }
+
+    pub(super) fn long_jump(&mut self) {
+        for (register, offset) in [(RBP, 0), (RAX, 8), (RSP, 16)] {
+            self.writer.reg_mem(Opcode::MOV_R_RM, Form::B64, register, Mem::base(RCX, offset));
+        }
+        self.writer.inst(&Inst::new(Opcode::JMP_RM, Form::B64).with_regs([RAX]));
     }
 
     /// Avoids the penalty for running SSE code while the upper halves of vector registers are in use.

@@ -61,7 +61,7 @@ impl Selection<'_, '_> {
         }
         let unnamed = std::mem::take(&mut self.variadic.forwarded);
         operands.extend(unnamed.iter().map(|&(register, vreg)| Operand::def(vreg).fixed(register)));
-        self.pseudo(Kind::Entry, &operands);
+        self.pseudo(Kind::Marker, &operands);
 
         if let Some(area) = self.variadic.save_area {
             for &(register, vreg) in &unnamed {

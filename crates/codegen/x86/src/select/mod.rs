@@ -21,6 +21,7 @@ mod integer;
 mod intrinsics;
 mod memory;
 mod rows;
+mod system;
 mod values;
 mod x87;
 
@@ -197,6 +198,7 @@ impl Selection<'_, '_> {
             Opcode::Fence(ordering, scope) => self.fence(ordering, scope),
             Opcode::DynamicAlloca(align) => self.dynamic_alloca(node, align),
             Opcode::ThreadLocal(id) => self.thread_local(node, id),
+            Opcode::System(op) => self.system(node, op),
             Opcode::StackGuard => self.stack_guard(node),
             Opcode::Target(op) => return self.target_node(node, op),
             Opcode::Entry(_) => self.entry(node),

@@ -1,0 +1,3 @@
+define void @managed() gc "shadow-stack" {
+  ret void
+}

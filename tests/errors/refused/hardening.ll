@@ -1,0 +1,4 @@
+define void @hardened(ptr %f) "target-features"="+retpoline-indirect-calls" {
+  call void %f()
+  ret void
+}

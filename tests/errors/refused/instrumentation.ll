@@ -1,0 +1,3 @@
+define void @profiled() "instrument-function-entry-inlined"="mcount" {
+  ret void
+}

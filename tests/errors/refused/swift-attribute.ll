@@ -1,0 +1,3 @@
+define void @method(ptr swiftself %self) {
+  ret void
+}

@@ -1,0 +1,3 @@
+define void @tuned() "target-cpu"="cortex-a72" {
+  ret void
+}
