@@ -21,6 +21,8 @@
 
 mod builder;
 mod dag;
+#[cfg(feature = "eval")]
+pub mod eval;
 mod opcode;
 mod representation;
 mod target;

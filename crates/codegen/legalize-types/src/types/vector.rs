@@ -1,6 +1,6 @@
 //! Lanewise operations on vectors of illegal types: chunk by chunk where the chunks line up.
 
-use quillon_ir::{BinaryOp, CastOp, Type};
+use quillon_ir::{BinaryOp, CastOp, Intrinsic, Type};
 use quillon_selectiondag::Representation::{Bits, Chunks, Legal, Mask};
 use quillon_selectiondag::{Node, Opcode, Result, Value};
 
@@ -100,10 +100,11 @@ impl Rewriter<'_, '_> {
         self.replace(node, &results)
     }
 
-    /// Whether an operation could trap, or raise an exception that is seen, on the lanes that widen a vector.
+    /// Whether an operation could be undefined, or raise an exception that is seen, on the lanes that widen a vector.
     fn minds_padding(&self, node: Node) -> bool {
         match self.dag.opcode(node) {
             Opcode::Binary(op) if op.is_division() => true,
+            Opcode::Intrinsic(Intrinsic::SMulFix | Intrinsic::UMulFix) => true,
             Opcode::Select | Opcode::Freeze => false,
             _ => self.dag.has_effect(node),
         }

@@ -1,0 +1,5 @@
+//! The legaliser, on targets that exist only here.
+
+mod generate;
+mod machines;
+mod random;
