@@ -1,137 +1,188 @@
-//! Function bodies: one walk over the instructions, then whatever that walk could not settle.
+//! Function bodies: one walk over the instructions.
 //!
 //! A use is settled on the spot if its definition is an argument, is earlier in the same block, or is
-//! in the entry block. Only the rest need dominators, only phis need predecessors, and only pads and
-//! invokes need a look at the edges, so unoptimised code seldom pays for any of them.
+//! in the entry block. Only the rest need dominators, so unoptimised code seldom pays for them.
 
 use cranelift_entity::EntityRef;
 
 use super::calls::Call;
+use super::flow::Placed;
 use super::operations::Operation;
 use super::{Check, Fault, Verifier, fault, is_value_type};
-use crate::graph::{DominatorTree, NodeLists};
 use crate::{Attachments, Block, Const, Function, Inst, MdKind, Op, Type, TypeKind, Use, Value, ValueKind};
 
-type Placed = Result<(), (Option<Inst>, Fault)>;
+/// Where a definition is known to be available: in the block of this number, from 1, or everywhere.
+/// Numbers rise along the walk, so a use is settled if its own is no greater.
+type Reach = u32;
+const NOWHERE: Reach = 0;
+const EVERYWHERE: Reach = Reach::MAX;
 
-/// What the walk leaves for later, and buffers.
 #[derive(Default)]
-pub(super) struct Flow {
-    unsettled: Vec<Use>,
-    phis: Vec<Inst>,
-    has_exception_edges: bool,
+pub(super) struct Walk {
+    definitions: Vec<(Reach, Type)>,
+    /// The types of the operands at hand.
+    types: Vec<Type>,
     exception_type: Option<Type>,
-    dominators: DominatorTree<Block>,
-    predecessors: NodeLists<Block>,
-    /// For the phi at hand: the edges from each block that lack an entry, and the value that it gives.
-    entries: Vec<(u32, Option<Value>)>,
-    is_pad: Vec<bool>,
     cases: Vec<u32>,
 }
 
 impl Verifier<'_> {
     pub(super) fn check_body(&mut self, function: &Function) -> Placed {
-        let flow = &mut self.flow;
-        flow.unsettled.clear();
-        flow.phis.clear();
-        (flow.has_exception_edges, flow.exception_type) = (false, None);
         let Some(entry) = function.blocks().next() else {
             return Err((None, fault(format_args!("a body needs a block"))));
         };
-        for (position, block) in function.blocks().enumerate() {
-            let last = function.last_inst(block);
-            if !last.is_some_and(|last| function.op(last).is_terminator()) {
-                return Err((
-                    last,
-                    fault(format_args!("block {} does not end with a terminator", position + 1)),
-                ));
-            }
-            for inst in function.insts(block) {
-                self.instruction(function, entry, block, inst).map_err(|fault| (Some(inst), fault))?;
-            }
-        }
         if function.is_address_taken(entry) {
             return Err((None, fault(format_args!("the address of the entry block cannot be taken"))));
         }
-        self.flow.check_phis(function)?;
-        self.flow.check_exception_edges(function)?;
-        self.flow.check_dominance(function)
+        self.flow.start();
+        self.walk.exception_type = None;
+        let (mut definitions, mut types) =
+            (std::mem::take(&mut self.walk.definitions), std::mem::take(&mut self.walk.types));
+        definitions.clear();
+        definitions.extend(function.args().map(|arg| (EVERYWHERE, function.ty(arg))));
+        definitions.resize(function.inst_capacity(), (NOWHERE, Type::VOID));
+        for (number, block) in (1..).zip(function.blocks()) {
+            let last = function.last_inst(block);
+            let Some(last) = last.filter(|&last| function.op(last).is_terminator()) else {
+                return Err((last, fault(format_args!("block {number} does not end with a terminator"))));
+            };
+            let reach = if block == entry { EVERYWHERE } else { number };
+            for inst in function.insts(block) {
+                self.instruction(function, inst, number, &definitions, &mut types)
+                    .map_err(|fault| (Some(inst), fault))?;
+                definitions[inst.index()] = (reach, function.ty(inst));
+            }
+            // The result of an invoke is not there on every edge.
+            definitions[last.index()].0 = NOWHERE;
+        }
+        (self.walk.definitions, self.walk.types) = (definitions, types);
+        self.flow.finish(function)
     }
 
     #[inline(always)]
-    fn instruction(&mut self, function: &Function, entry: Block, block: Block, inst: Inst) -> Check {
-        let module = self.module;
-        let (op, operands) = (function.op(inst), function.operands(inst));
-        let is_phi = matches!(op, Op::Phi);
-        for (index, &operand) in operands.iter().enumerate() {
-            match operand.kind() {
-                ValueKind::Inst(def) => {
-                    let Some(home) = function.block_of(def) else {
-                        require!(matches!(function.op(def), Op::Arg), "operand {} is in no block", index + 1);
-                        continue;
-                    };
-                    let is_ordinary = || function.next_inst(def).is_some();
-                    let settled = if is_phi {
-                        (home == entry || operands.get(index + 1) == Some(&home.into())) && is_ordinary()
-                    } else if home == block {
-                        function.comes_before(def, inst)
-                    } else {
-                        home == entry && is_ordinary()
-                    };
-                    if !settled {
-                        self.flow.unsettled.push(Use { user: inst, index });
-                    }
-                }
-                ValueKind::Const(constant) => {
-                    if let Err(fault) = self.constants.check(module, constant) {
-                        // Assembly and intrinsics are no values, but they are callees.
-                        let is_code = constant.as_global().is_some_and(|id| !module.is_removed(id))
-                            || module.cx.as_inline_asm(constant).is_some();
-                        if !is_code || function.callee_index(inst) != Some(index) {
-                            return Err(fault);
-                        }
-                    }
-                }
-                ValueKind::Block(target) => {
-                    require!(
-                        target.index() < function.block_capacity() && function.is_placed(target),
-                        "operand {} is a block that is not in the function",
-                        index + 1
-                    );
-                    require!(is_phi || target != entry, "the entry block cannot be a target");
-                }
-            }
+    fn instruction(
+        &mut self,
+        function: &Function,
+        inst: Inst,
+        block: Reach,
+        definitions: &[(Reach, Type)],
+        types: &mut Vec<Type>,
+    ) -> Check {
+        let (op, ty, flags, operands) =
+            (function.op(inst), function.ty(inst), function.flags(inst), function.operands(inst));
+        let needed = if let Op::Phi = op { EVERYWHERE } else { block };
+        if types.len() < operands.len() {
+            types.resize(operands.len(), Type::VOID);
+        }
+        let types = &mut types[..operands.len()];
+        for (index, (&operand, ty)) in operands.iter().zip(&mut *types).enumerate() {
+            let place = Use { user: inst, index };
+            *ty = match operand.kind() {
+                ValueKind::Inst(def) => match definitions[def.index()] {
+                    (reach, ty) if reach >= needed => ty,
+                    _ => self.distant_use(function, def, place)?,
+                },
+                ValueKind::Const(constant) => match self.constants.check(self.module, constant) {
+                    Ok(ty) => ty,
+                    Err(fault) => self.callee_or(fault, function, constant, place)?,
+                },
+                ValueKind::Block(target) => self.block_use(function, target, place)?,
+            };
         }
 
-        let operation =
-            Operation { cx: &module.cx, function: Some(function), op, ty: function.ty(inst), operands };
-        let call = Call { module, function, inst, operation: &operation };
+        let operation = Operation { cx: &self.module.cx, op, ty, operands, types };
         match op {
-            Op::Call(info) => call.check(info)?,
-            Op::Intrinsic(intrinsic, info) => call.check_intrinsic(intrinsic, info.attrs)?,
-            Op::Phi => self.phi(function, inst, &operation)?,
-            _ if op.is_terminator() || op.is_pad() => self.control(&call)?,
-            _ => operation.check()?,
+            Op::Load(_)
+            | Op::Store(_)
+            | Op::Gep(_)
+            | Op::Binary(_)
+            | Op::Cast(_)
+            | Op::ICmp(_)
+            | Op::Alloca { .. } => {
+                operation.check()?;
+            }
+            _ => self.other_instruction(&Call {
+                module: self.module,
+                function,
+                inst,
+                operation: &{ operation },
+            })?,
         }
-        if !function.flags(inst).is_empty() {
-            operation.check_flags(function.flags(inst))?;
+        if !flags.is_empty() {
+            operation.check_flags(flags)?;
         }
         if function.attachments(inst) != Attachments::EMPTY {
-            check_attachments(&operation, function.attachments(inst))?;
+            check_attachments(&{ operation }, function.attachments(inst))?;
         }
         Ok(())
+    }
+
+    #[inline(never)]
+    fn distant_use(&mut self, function: &Function, def: Inst, place: Use) -> Result<Type, Fault> {
+        let Some(home) = function.block_of(def) else {
+            return Err(fault(format_args!("operand {} is in no block", place.index + 1)));
+        };
+        let is_at_source = matches!(function.op(place.user), Op::Phi)
+            && function.operands(place.user).get(place.index + 1) == Some(&home.into())
+            && function.next_inst(def).is_some();
+        if !is_at_source {
+            self.flow.unsettled.push(place);
+        }
+        Ok(function.ty(def))
+    }
+
+    /// Assembly and intrinsics are no values, but they are callees.
+    #[inline(never)]
+    fn callee_or(
+        &self,
+        fault: Fault,
+        function: &Function,
+        constant: Const,
+        place: Use,
+    ) -> Result<Type, Fault> {
+        let is_code = constant.as_global().is_some_and(|id| !self.module.is_removed(id))
+            || self.module.cx.as_inline_asm(constant).is_some();
+        if is_code && function.callee_index(place.user) == Some(place.index) {
+            Ok(Type::PTR)
+        } else {
+            Err(fault)
+        }
+    }
+
+    #[inline(never)]
+    fn block_use(&mut self, function: &Function, target: Block, place: Use) -> Result<Type, Fault> {
+        require!(
+            target.index() < function.block_capacity() && function.is_placed(target),
+            "operand {} is a block that is not in the function",
+            place.index + 1
+        );
+        if let Some(source) =
+            function.block_of(place.user).filter(|_| !matches!(function.op(place.user), Op::Phi))
+        {
+            require!(target != function.entry(), "the entry block cannot be a target");
+            self.flow.edges.push((target, source));
+        }
+        Ok(Type::LABEL)
+    }
+
+    #[inline(never)]
+    fn other_instruction(&mut self, call: &Call<'_>) -> Check {
+        match call.operation.op {
+            Op::Call(info) => call.check(info, &self.constants, &mut self.calls),
+            Op::Intrinsic(intrinsic, info) => call.check_intrinsic(intrinsic, info.attrs, &mut self.calls),
+            Op::Phi => self.phi(call.function, call.inst, call.operation),
+            op if op.is_terminator() || op.is_pad() => self.control(call),
+            _ => call.operation.check(),
+        }
     }
 
     fn phi(&mut self, function: &Function, phi: Inst, operation: &Operation<'_>) -> Check {
         let ty = operation.ty;
         require!(follows_only_phis(function, phi), "phis must come first in their block");
         require!(is_value_type(operation.cx, ty) && ty != Type::TOKEN, "a phi cannot be {ty:?}");
-        for entry in operation.operands.chunks(2) {
-            require!(
-                matches!(entry, [_, block] if block.as_block().is_some()),
-                "expected pairs of value and block"
-            );
-            let found = operation.type_of(entry[0]);
+        for entry in operation.types.chunks(2) {
+            let found = entry[0];
+            require!(matches!(entry, [_, Type::LABEL]), "expected pairs of value and block");
             require!(found == ty, "an entry must be {ty:?}, not {found:?}");
         }
         self.flow.phis.push(phi);
@@ -156,21 +207,20 @@ impl Verifier<'_> {
             }
             Op::Ret => {
                 let expected = module.cx.signature(module.global(function.id()).value_type).result;
-                let found = operands.first().map_or(Type::VOID, |&value| operation.type_of(value));
+                let found = operation.types.first().copied().unwrap_or(Type::VOID);
                 require!(found == expected, "the function returns {expected:?}, not {found:?}");
                 require!(operands.len() == usize::from(expected != Type::VOID), "too many operands");
             }
             Op::Switch => self.switch(operation)?,
             Op::IndirectBr => require!(
-                operands.first().is_some_and(|&address| operation.type_of(address).is_ptr())
-                    && all_blocks(&operands[1..]),
+                operation.types.first().is_some_and(|address| address.is_ptr()) && all_blocks(&operands[1..]),
                 "expected a pointer and the possible targets"
             ),
             Op::Unreachable => operation.types::<0>().map(drop)?,
-            Op::CallBr(info) => return call.check(info),
+            Op::CallBr(info) => return call.check(info, &self.constants, &mut self.calls),
             Op::Invoke(info) => {
                 self.flow.has_exception_edges = true;
-                return call.check(info);
+                return call.check(info, &self.constants, &mut self.calls);
             }
             _ => return self.exception_handling(call),
         }
@@ -183,9 +233,9 @@ impl Verifier<'_> {
             !pairs.is_empty() && rest.is_empty() && pairs.iter().all(|pair| pair[1].as_block().is_some()),
             "expected a value, a default target and pairs of case and target"
         );
-        let ty = operation.type_of(pairs[0][0]);
+        let ty = operation.types[0];
         require!(ty.is_int(), "the value must be an integer, not {ty:?}");
-        let cases = &mut self.flow.cases;
+        let cases = &mut self.walk.cases;
         cases.clear();
         for &[case, _] in &pairs[1..] {
             let is_case =
@@ -232,7 +282,7 @@ impl Verifier<'_> {
         };
         require!(is_value_type(cx, exception), "an exception cannot be {exception:?}");
         require!(
-            *self.flow.exception_type.get_or_insert(exception) == exception,
+            *self.walk.exception_type.get_or_insert(exception) == exception,
             "all landing pads and resumes of a function must have one type"
         );
         Ok(())
@@ -245,8 +295,7 @@ fn follows_only_phis(function: &Function, inst: Inst) -> bool {
 
 /// The operands of the pads and returns of Windows exception handling.
 fn check_funclet(operation: &Operation<'_>) -> Check {
-    let is_token = |&value: &Value| operation.type_of(value) == Type::TOKEN;
-    require!(operation.operands.first().is_some_and(is_token), "the first operand must be a token");
+    require!(operation.types.first() == Some(&Type::TOKEN), "the first operand must be a token");
     let rest = &operation.operands[1..];
     let targets = rest.iter().filter(|operand| operand.as_block().is_some()).count();
     let (fits, result) = match operation.op {
@@ -275,97 +324,6 @@ fn check_attachments(operation: &Operation<'_>, attachments: Attachments) -> Che
         } else if kind == MdKind::NONNULL {
             require!(ty.kind() == TypeKind::Ptr, "`!nonnull` applies only to pointers");
         }
-    }
-    Ok(())
-}
-
-impl Flow {
-    fn check_phis(&mut self, function: &Function) -> Placed {
-        if self.phis.is_empty() {
-            return Ok(());
-        }
-        let edges = function.blocks().flat_map(|from| function.successors(from).map(move |to| (to, from)));
-        self.predecessors.fill(function.block_capacity(), edges);
-        self.entries.clear();
-        self.entries.resize(function.block_capacity(), (0, None));
-        for &phi in &self.phis {
-            let predecessors = function.block_of(phi).map_or(&[][..], |block| self.predecessors.get(block));
-            check_entries(function, phi, predecessors, &mut self.entries)
-                .map_err(|fault| (Some(phi), fault))?;
-        }
-        Ok(())
-    }
-
-    fn check_exception_edges(&mut self, function: &Function) -> Placed {
-        if !self.has_exception_edges {
-            return Ok(());
-        }
-        self.is_pad.clear();
-        self.is_pad.resize(function.block_capacity(), false);
-        for block in function.blocks() {
-            let first = function.insts(block).map(|inst| function.op(inst)).find(|op| !matches!(op, Op::Phi));
-            self.is_pad[block.index()] = first.is_some_and(Op::is_pad);
-        }
-        for block in function.blocks() {
-            let terminator = function.terminator(block);
-            for (position, target) in function.successors(block).enumerate() {
-                let unwinds = match function.op(terminator) {
-                    Op::Invoke(_) => position == 1,
-                    op => matches!(op, Op::CleanupRet | Op::CatchSwitch { .. }),
-                };
-                if unwinds != self.is_pad[target.index()] {
-                    let rule = if unwinds {
-                        "an unwind target must start with a pad"
-                    } else {
-                        "only unwinding leads to a pad"
-                    };
-                    return Err((Some(terminator), fault(format_args!("{rule}"))));
-                }
-            }
-        }
-        Ok(())
-    }
-
-    fn check_dominance(&mut self, function: &Function) -> Placed {
-        if self.unsettled.is_empty() {
-            return Ok(());
-        }
-        self.dominators.compute(function);
-        for &operand in &self.unsettled {
-            let value = function.operand(operand.user, operand.index);
-            if !self.dominators.dominates_use(function, value, operand) {
-                let name = match function.name(value) {
-                    [] => format!("operand {}", operand.index + 1),
-                    name => format!("`%{}`", String::from_utf8_lossy(name)),
-                };
-                return Err((
-                    Some(operand.user),
-                    fault(format_args!("the definition of {name} does not dominate this use")),
-                ));
-            }
-        }
-        Ok(())
-    }
-}
-
-/// Matches a phi's entries with the edges into its block. On success every count is zero again.
-fn check_entries(
-    function: &Function,
-    phi: Inst,
-    sources: &[Block],
-    entries: &mut [(u32, Option<Value>)],
-) -> Check {
-    let count = function.incoming(phi).len();
-    require!(count == sources.len(), "the phi has {count} entries for {} incoming edges", sources.len());
-    for source in sources {
-        let entry = &mut entries[source.index()];
-        *entry = (entry.0 + 1, None);
-    }
-    for (position, (value, source)) in function.incoming(phi).enumerate() {
-        let (missing, given) = &mut entries[source.index()];
-        require!(*missing > 0, "entry {} matches no incoming edge", position + 1);
-        require!(*given.get_or_insert(value) == value, "two entries for one block have different values");
-        *missing -= 1;
     }
     Ok(())
 }

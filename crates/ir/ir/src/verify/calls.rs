@@ -2,12 +2,27 @@
 
 use smallvec::SmallVec;
 
+use super::constants::Constants;
 use super::operations::{Operation, same_shape};
 use super::{Check, Fault, attributes, fault, is_value_type};
 use crate::{
     AttrKind, AttrList, AttrPlace, CallConv, CallInfo, CastOp, Function, InlineAsm, Inst, Intrinsic, Module,
     Op, Tail, Type, TypeKind, Value,
 };
+
+/// How many kinds of call are remembered.
+const REMEMBERED: usize = 256;
+
+/// Calls whose types and attributes have passed. Most calls of a module are like an earlier one.
+#[derive(Default)]
+pub(super) struct Accepted {
+    /// Attributes without bundles, and a signature whose arguments are all values.
+    calls: Vec<Option<(AttrList, Type)>>,
+    /// By intrinsic: the attributes, the result and the arguments of the latest call without bundles.
+    intrinsics: Vec<Option<(AttrList, Type, Types)>>,
+}
+
+type Types = SmallVec<[Type; 4]>;
 
 /// A call of any kind.
 pub(super) struct Call<'a> {
@@ -30,7 +45,7 @@ impl<'a> Call<'a> {
     }
 
     /// Checks a `call`, `invoke` or `callbr`.
-    pub(super) fn check(&self, info: CallInfo) -> Check {
+    pub(super) fn check(&self, info: CallInfo, constants: &Constants, accepted: &mut Accepted) -> Check {
         let Self { module, function, inst, operation } = *self;
         let cx = &module.cx;
         let Some(callee_index) = function.callee_index(inst) else {
@@ -38,30 +53,23 @@ impl<'a> Call<'a> {
         };
         let (callee, targets) =
             (operation.operands[callee_index], operation.operands.len() - callee_index - 1);
-        require!(operation.type_of(callee).is_ptr(), "the callee must be a pointer");
+        require!(operation.types[callee_index].is_ptr(), "the callee must be a pointer");
         require!({ info.signature }.kind() == TypeKind::Function, "the call's type must be a function type");
         let signature = cx.signature(info.signature);
-        let args = self.without_bundles(&operation.operands[..callee_index], info.attrs)?;
-        let fixed = signature.params.len();
-        require!(
-            args.len() == fixed || signature.variadic && args.len() > fixed,
-            "expected {fixed} arguments, found {}",
-            args.len()
-        );
-        let intrinsic = callee.as_global().filter(|&id| module.global(id).is_reserved());
-        for (index, &arg) in args.iter().enumerate() {
-            let found = operation.type_of(arg);
-            let expected = signature.params.get(index).copied().unwrap_or(found);
-            require!(found == expected, "argument {} must be {expected:?}, not {found:?}", index + 1);
-            require!(
-                is_value_type(cx, found) || found == Type::METADATA && intrinsic.is_some(),
-                "an argument cannot be {found:?}"
-            );
+        let intrinsic = callee.as_global().filter(|&id| !constants.has_passed(id));
+        let mut args = &operation.operands[..callee_index];
+
+        accepted.calls.resize(REMEMBERED, None);
+        let (slot, key) =
+            (&mut accepted.calls[info.attrs.0 as usize % REMEMBERED], Some((info.attrs, info.signature)));
+        if *slot != key || *signature.params != operation.types[..callee_index] {
+            args = self.without_bundles(args, info.attrs)?;
+            self.check_arguments(info, &operation.types[..args.len()], intrinsic.is_some())?;
+            if intrinsic.is_none() && callee_index == signature.params.len() {
+                *slot = key;
+            }
         }
-        let result = signature.result;
-        require!(result == Type::VOID || is_value_type(cx, result), "a call cannot give {result:?}");
-        operation.gives(result)?;
-        attributes::check_list(cx, info.attrs, result, args.iter().map(|&arg| operation.type_of(arg)))?;
+        operation.gives(signature.result)?;
 
         let asm = callee.as_const().and_then(|callee| cx.as_inline_asm(callee));
         match operation.op {
@@ -80,10 +88,30 @@ impl<'a> Call<'a> {
         if info.tail == Tail::MustTail { self.check_must_tail(info) } else { Ok(()) }
     }
 
+    fn check_arguments(&self, info: CallInfo, types: &[Type], is_intrinsic: bool) -> Check {
+        let cx = &self.module.cx;
+        let signature = cx.signature(info.signature);
+        let (fixed, count, result) = (signature.params.len(), types.len(), signature.result);
+        require!(
+            count == fixed || signature.variadic && count > fixed,
+            "expected {fixed} arguments, found {count}"
+        );
+        for (index, &found) in types.iter().enumerate() {
+            let expected = signature.params.get(index).copied().unwrap_or(found);
+            require!(found == expected, "argument {} must be {expected:?}, not {found:?}", index + 1);
+            require!(
+                is_value_type(cx, found) || found == Type::METADATA && is_intrinsic,
+                "an argument cannot be {found:?}"
+            );
+        }
+        require!(result == Type::VOID || is_value_type(cx, result), "a call cannot give {result:?}");
+        attributes::check_list(cx, info.attrs, result, types.iter().copied())
+    }
+
     /// An `llvm.*` function that has no operation of its own, or that is invoked.
     fn check_declared_intrinsic(&self, id: crate::GlobalId, info: CallInfo, args: &[Value]) -> Check {
         let (cx, global) = (&self.module.cx, self.module.global(id));
-        let name = global.display_name();
+        let name = &*global.display_name();
         require!(global.value_type == { info.signature }, "the call does not have the type of `@{name}`");
         require!(
             matches!(
@@ -178,15 +206,28 @@ impl<'a> Call<'a> {
     }
 
     /// Checks a call of a known intrinsic.
-    pub(super) fn check_intrinsic(&self, intrinsic: Intrinsic, attrs: AttrList) -> Check {
-        let (cx, operation) = (&self.module.cx, self.operation);
-        let args = self.without_bundles(operation.operands, attrs)?;
-        let types: SmallVec<[Type; 4]> = args.iter().map(|&arg| operation.type_of(arg)).collect();
-        let result = operation.ty;
-        require!(
-            intrinsic.overloads(cx, result, &types).is_some(),
-            "the intrinsic cannot take {types:?} and give {result:?}"
-        );
+    pub(super) fn check_intrinsic(
+        &self,
+        intrinsic: Intrinsic,
+        attrs: AttrList,
+        accepted: &mut Accepted,
+    ) -> Check {
+        let (cx, result) = (&self.module.cx, self.operation.ty);
+        let (mut args, mut types) = (self.operation.operands, self.operation.types);
+        accepted.intrinsics.resize(Intrinsic::ALL.len(), None);
+        let latest = &mut accepted.intrinsics[intrinsic as usize];
+        if latest.as_ref().is_none_or(|latest| (latest.0, latest.1, &*latest.2) != (attrs, result, types)) {
+            args = self.without_bundles(args, attrs)?;
+            types = &types[..args.len()];
+            require!(
+                intrinsic.overloads(cx, result, types).is_some(),
+                "the intrinsic cannot take {types:?} and give {result:?}"
+            );
+            attributes::check_list(cx, attrs, result, types.iter().copied())?;
+            if args.len() == self.operation.operands.len() {
+                *latest = Some((attrs, result, types.into()));
+            }
+        }
         for (index, arg) in args.iter().enumerate() {
             require!(
                 !intrinsic.is_immediate(index) || arg.as_const().and_then(|arg| cx.as_u64(arg)).is_some(),
@@ -194,8 +235,7 @@ impl<'a> Call<'a> {
                 index + 1
             );
         }
-        attributes::check_list(cx, attrs, result, types.iter().copied())?;
-        self.check_intrinsic_rules(intrinsic, args, &types)
+        self.check_intrinsic_rules(intrinsic, args, types)
     }
 
     /// What an intrinsic's signature cannot say.

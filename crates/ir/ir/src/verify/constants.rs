@@ -1,65 +1,80 @@
 //! Constants. Each is checked once, however often it is used.
 
+use cranelift_entity::EntitySet;
 use smallvec::SmallVec;
 
 use super::operations::Operation;
 use super::{Check, Fault, MAX_CONSTANT_DEPTH, is_value_type, require_sized};
-use crate::{BinaryOp, Const, ConstData, GlobalKind, Module, Op, Type, Value, data_element_bytes};
+use crate::{BinaryOp, Const, ConstData, GlobalId, GlobalKind, Module, Op, Type, Value, data_element_bytes};
+
+/// What is known of a constant that has passed.
+#[derive(Clone, Copy)]
+struct Passed {
+    ty: Type,
+    /// How deeply it nests.
+    height: u16,
+}
 
 #[derive(Default)]
 pub(super) struct Constants {
-    /// How deeply each pooled constant nests; 0 until it has passed.
-    heights: Vec<u16>,
+    pooled: Vec<Option<Passed>>,
+    globals: EntitySet<GlobalId>,
 }
 
 impl Constants {
-    /// Checks a constant that is used as a value, and so not as a callee.
-    #[inline]
-    pub(super) fn check(&mut self, module: &Module, constant: Const) -> Check {
-        self.height(module, constant, 0).map(drop)
+    /// Checks a constant that is used as a value, and so not as a callee, and gives its type.
+    #[inline(always)]
+    pub(super) fn check(&mut self, module: &Module, constant: Const) -> Result<Type, Fault> {
+        self.visit(module, constant, 0).map(|passed| passed.ty)
     }
 
-    #[inline]
-    fn height(&mut self, module: &Module, constant: Const, depth: u16) -> Result<u16, Fault> {
-        if let Some(index) = constant.pool_index() {
-            return match self.heights.get(index as usize) {
-                Some(&height) if height != 0 => Ok(height),
-                _ => self.first_visit(module, constant, index as usize, depth),
-            };
+    #[inline(always)]
+    fn visit(&mut self, module: &Module, constant: Const, depth: u16) -> Result<Passed, Fault> {
+        if let Some((ty, _)) = constant.as_small() {
+            return Ok(Passed { ty, height: 1 });
         }
-        if let Some(id) = constant.as_global() {
+        let known = match constant.as_global() {
+            Some(id) => self.globals.contains(id).then_some(Passed { ty: Type::PTR, height: 1 }),
+            None => constant.pool_index().and_then(|index| *self.pooled.get(index as usize)?),
+        };
+        known.map_or_else(|| self.first_visit(module, constant, depth), Ok)
+    }
+
+    #[inline(never)]
+    fn first_visit(&mut self, module: &Module, constant: Const, depth: u16) -> Result<Passed, Fault> {
+        let mut height = 1;
+        for &operand in module.cx.const_operands(constant) {
+            let below = if depth < MAX_CONSTANT_DEPTH {
+                self.visit(module, operand, depth + 1)?.height
+            } else {
+                depth
+            };
+            height = height.max(below + 1);
+            require!(height <= MAX_CONSTANT_DEPTH, "constants nest more than {MAX_CONSTANT_DEPTH} deep");
+        }
+        if let Some(id) = module.cx.named_global(constant) {
             let global = module.global(id);
             require!(!module.is_removed(id), "`@{}` was removed from the module", global.display_name());
             require!(
-                !global.as_function().is_some_and(|header| !header.is_definition && global.is_reserved()),
+                !(global.is_reserved() && global.as_function().is_some()),
                 "the intrinsic `@{}` has no address",
                 global.display_name()
             );
         }
-        Ok(1)
+        check_outermost(module, constant)?;
+        let passed = Passed { ty: module.cx.const_type(constant), height };
+        self.globals.extend(constant.as_global());
+        if let Some(index) = constant.pool_index() {
+            self.pooled.resize(self.pooled.len().max(index as usize + 1), None);
+            self.pooled[index as usize] = Some(passed);
+        }
+        Ok(passed)
     }
 
-    #[inline(never)]
-    fn first_visit(
-        &mut self,
-        module: &Module,
-        constant: Const,
-        index: usize,
-        depth: u16,
-    ) -> Result<u16, Fault> {
-        let mut height = 1;
-        for &operand in module.cx.const_operands(constant) {
-            let below =
-                if depth < MAX_CONSTANT_DEPTH { self.height(module, operand, depth + 1)? } else { depth };
-            height = height.max(below + 1);
-            require!(height <= MAX_CONSTANT_DEPTH, "constants nest more than {MAX_CONSTANT_DEPTH} deep");
-        }
-        check_outermost(module, constant)?;
-        if index >= self.heights.len() {
-            self.heights.resize(index + 64, 0);
-        }
-        self.heights[index] = height;
-        Ok(height)
+    /// Whether a global has passed as a value, which no intrinsic does.
+    #[inline]
+    pub(super) fn has_passed(&self, id: GlobalId) -> bool {
+        self.globals.contains(id)
     }
 }
 
@@ -140,7 +155,9 @@ fn check_outermost(module: &Module, constant: Const) -> Check {
             );
             let operands: SmallVec<[Value; 8]> =
                 expr.operands.iter().map(|&operand| operand.into()).collect();
-            let operation = Operation { cx, function: None, op: expr.op, ty: expr.ty, operands: &operands };
+            let types: SmallVec<[Type; 8]> =
+                expr.operands.iter().map(|&operand| cx.const_type(operand)).collect();
+            let operation = Operation { cx, types: &types, op: expr.op, ty: expr.ty, operands: &operands };
             operation.check().and_then(|()| operation.check_flags(expr.flags)).map_err(|fault| {
                 super::fault(format_args!("in a constant `{}`, {}", expr.op.name(), fault.0))
             })?;

@@ -31,7 +31,7 @@ impl Verifier<'_> {
             "only a variable can be `{}`",
             linkage.name()
         );
-        global.constants().try_for_each(|constant| self.constants.check(module, constant))?;
+        global.constants().try_for_each(|constant| self.constants.check(module, constant).map(drop))?;
         match &global.kind {
             GlobalKind::Function(header) => check_function(&module.cx, global, header),
             GlobalKind::Variable(variable) => check_variable(&module.cx, global, variable),

@@ -24,7 +24,8 @@
 macro_rules! require {
     ($condition:expr, $($message:tt)+) => {
         if !$condition {
-            return Err($crate::verify::fault(format_args!($($message)+)));
+            // By value, or what the message names would have to be in memory on the path that succeeds.
+            return Err($crate::verify::out_of_line(move || $crate::verify::fault(format_args!($($message)+))));
         }
     };
 }
@@ -33,6 +34,7 @@ mod attributes;
 mod body;
 mod calls;
 mod constants;
+mod flow;
 mod globals;
 mod operations;
 
@@ -63,6 +65,12 @@ type Check = Result<(), Fault>;
 
 #[cold]
 #[inline(never)]
+fn out_of_line(make: impl FnOnce() -> Fault) -> Fault {
+    make()
+}
+
+#[cold]
+#[inline(never)]
 fn fault(message: std::fmt::Arguments<'_>) -> Fault {
     Fault(Box::new(message.as_str().map_or_else(|| message.to_string().into(), Into::into)))
 }
@@ -71,13 +79,21 @@ fn fault(message: std::fmt::Arguments<'_>) -> Fault {
 pub struct Verifier<'m> {
     module: &'m Module,
     constants: constants::Constants,
-    flow: body::Flow,
+    flow: flow::Flow,
+    walk: body::Walk,
+    calls: calls::Accepted,
 }
 
 impl<'m> Verifier<'m> {
     /// A verifier for one thread.
     pub fn new(module: &'m Module) -> Self {
-        Self { module, constants: Default::default(), flow: Default::default() }
+        Self {
+            module,
+            constants: Default::default(),
+            flow: Default::default(),
+            walk: Default::default(),
+            calls: Default::default(),
+        }
     }
 
     /// Checks every global, but no body.
@@ -153,7 +169,7 @@ fn is_value_type(cx: &Context, ty: Type) -> bool {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn require_sized(cx: &Context, ty: Type) -> Check {
     require!(
         ty.is_scalar() || cx.extent(ty).is_some(),

@@ -2,18 +2,18 @@
 
 use super::{Check, fault, is_value_type, require_sized};
 use crate::{
-    Access, BinaryOp, CastOp, ConstData, Context, Flags, Function, Op, Ordering, RmwOp, Type, TypeKind, Value,
+    Access, BinaryOp, CastOp, ConstData, Context, Flags, Op, Ordering, RmwOp, Type, TypeKind, Value,
 };
 
 /// One operation with its operands.
 #[derive(Clone, Copy)]
 pub(super) struct Operation<'a> {
     pub(super) cx: &'a Context,
-    /// `None` for a constant expression.
-    pub(super) function: Option<&'a Function>,
     pub(super) op: Op,
     pub(super) ty: Type,
     pub(super) operands: &'a [Value],
+    /// The type of each operand.
+    pub(super) types: &'a [Type],
 }
 
 /// Whether both types are scalars, or vectors of one length.
@@ -23,24 +23,18 @@ pub(super) fn same_shape(a: Type, b: Type) -> bool {
 }
 
 impl Operation<'_> {
-    #[inline]
-    pub(super) fn type_of(&self, value: Value) -> Type {
-        match self.function {
-            Some(function) => function.type_of(self.cx, value),
-            None => value.as_const().map_or(Type::VOID, |constant| self.cx.const_type(constant)),
-        }
-    }
-
     /// The types of the operands, which must number `N`.
     #[inline(always)]
     pub(super) fn types<const N: usize>(&self) -> Result<[Type; N], super::Fault> {
-        require!(self.operands.len() == N, "expected {N} operands, found {}", self.operands.len());
-        Ok(std::array::from_fn(|index| self.type_of(self.operands[index])))
+        let found = self.types.len();
+        require!(found == N, "expected {N} operands, found {found}");
+        Ok(std::array::from_fn(|index| self.types[index]))
     }
 
     #[inline(always)]
     pub(super) fn gives(&self, expected: Type) -> Check {
-        require!(self.ty == expected, "the result must be {expected:?}, not {:?}", self.ty);
+        let found = self.ty;
+        require!(found == expected, "the result must be {expected:?}, not {found:?}");
         Ok(())
     }
 
@@ -132,9 +126,9 @@ impl Operation<'_> {
             Op::ShuffleVector => self.shuffle(),
             Op::ExtractValue => self.gives(self.member(1)?),
             Op::InsertValue => {
-                let (member, element) = (self.member(2)?, self.type_of(self.operands[1]));
+                let (member, element) = (self.member(2)?, self.types[1]);
                 require!(element == member, "cannot insert {element:?} where the member is {member:?}");
-                self.gives(self.type_of(self.operands[0]))
+                self.gives(self.types[0])
             }
             op => Err(fault(format_args!("`{}` cannot stand here", op.name()))),
         }
@@ -176,12 +170,11 @@ impl Operation<'_> {
     fn gep(&self, source: Type) -> Check {
         let cx = self.cx;
         require!(!self.operands.is_empty(), "expected a base address");
-        let mut result = self.type_of(self.operands[0]);
+        let mut result = self.types[0];
         require!(result.scalar().is_ptr(), "the base must be a pointer, not {result:?}");
         require_sized(cx, source)?;
         let mut outer = source;
-        for (position, &index) in self.operands[1..].iter().enumerate() {
-            let index_type = self.type_of(index);
+        for (position, (&index, &index_type)) in self.operands[1..].iter().zip(&self.types[1..]).enumerate() {
             if !index_type.is_int() {
                 require!(index_type.scalar().is_int(), "an index must be an integer, not {index_type:?}");
                 let scalable = index_type.kind() == TypeKind::ScalableVector;
@@ -305,9 +298,9 @@ impl Operation<'_> {
     /// The member that the indices from operand `first` on select in operand 0.
     fn member(&self, first: usize) -> Result<Type, super::Fault> {
         require!(self.operands.len() > first, "expected at least one index");
-        let (aggregate, indices) = (self.type_of(self.operands[0]), &self.operands[first..]);
+        let (aggregate, indices) = (self.types[0], &self.operands[first..]);
         require_sized(self.cx, aggregate)?;
-        require!(indices.iter().all(|&index| self.type_of(index) == Type::I32), "the indices must be i32");
+        require!(self.types[first..].iter().all(|&index| index == Type::I32), "the indices must be i32");
         self.cx
             .member_type(aggregate, indices)
             .ok_or_else(|| fault(format_args!("the indices select no member of {aggregate:?}")))
