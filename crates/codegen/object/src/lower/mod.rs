@@ -188,7 +188,7 @@ impl<'a> Lowering<'a> {
             let symbols = self.add_assembled(assembled, Some((piece, scope)))?;
             scope.assembled.push(symbols);
         }
-        let handler = match (&function.exceptions, header.personality) {
+        let handler = match (&function.exceptions, self.module.personality(id)) {
             (Some(table), Some(personality)) => {
                 Some(self.add_exception_table(id, piece, function, table, personality)?)
             }
