@@ -55,6 +55,8 @@ pub static PASSES: &[Pass] = &[
     Pass::function("lower-constant-intrinsics", quillon_ipo::lower_constant_intrinsics).required(),
     Pass::function("no-op-function", |_, _| Changed::Nothing),
     // Printers.
+    Pass::function("print<block-freq>", crate::printers::print_frequencies).required(),
+    Pass::function("print<loops>", crate::printers::print_loops).required(),
     Pass::function("print<domtree>", crate::printers::print_dominators).required(),
     Pass::function("print<postdomtree>", crate::printers::print_post_dominators).required(),
 ];

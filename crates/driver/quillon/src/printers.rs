@@ -5,7 +5,12 @@ use std::fmt::Write;
 use cranelift_entity::SecondaryMap;
 use quillon_cfg::{Changed, Dominators, PostDominators};
 use quillon_editing::PassContext;
+use quillon_frequency::{Frequencies, Probabilities};
 use quillon_ir::{Block, Function, Type};
+use quillon_loops::Loops;
+
+/// The depth at which indentation stops growing, so that it is not quadratic.
+const MAX_INDENT: usize = 40;
 
 /// How text refers to each block: by its name, or by its place among the values without one.
 pub(crate) fn block_labels(function: &Function) -> SecondaryMap<Block, String> {
@@ -32,8 +37,7 @@ fn print_tree(function: &Function, cx: &mut PassContext<'_>, title: &str, tree: 
     for &block in tree.pre_order() {
         let label = labels.get(block).map_or("<<exit node>>", String::as_str);
         let depth = tree.depth(block) as usize + 1;
-        // The indentation stops growing, or the text would be quadratic in the depth.
-        _ = writeln!(cx.output, "{:indent$}[{depth}] {label}", "", indent = depth.min(40) * 2);
+        _ = writeln!(cx.output, "{:indent$}[{depth}] {label}", "", indent = depth.min(MAX_INDENT) * 2);
     }
     Changed::Nothing
 }
@@ -46,4 +50,38 @@ pub(crate) fn print_dominators(function: &mut Function, cx: &mut PassContext<'_>
 pub(crate) fn print_post_dominators(function: &mut Function, cx: &mut PassContext<'_>) -> Changed {
     let tree = cx.analysis::<PostDominators>(function);
     print_tree(function, cx, "PostDominatorTree", tree.reversed().1)
+}
+
+pub(crate) fn print_loops(function: &mut Function, cx: &mut PassContext<'_>) -> Changed {
+    let (forest, labels) = (cx.analysis::<Loops>(function), block_labels(function));
+    _ = writeln!(cx.output, "Loop info for function '{}':", cx.module.global(function.id()).display_name());
+    for of in forest.loops() {
+        let describe = |&block: &Block| {
+            let roles = [
+                (block == forest.header(of), "<header>"),
+                (function.successors(block).any(|next| next == forest.header(of)), "<latch>"),
+                (function.successors(block).any(|next| !forest.contains(of, next)), "<exiting>"),
+            ];
+            roles.into_iter().filter(|role| role.0).fold(labels[block].clone(), |text, role| text + role.1)
+        };
+        let (depth, blocks) =
+            (forest.depth(of) as usize, forest.blocks(of).iter().map(describe).collect::<Vec<_>>());
+        let indent = (depth - 1).min(MAX_INDENT) * 4;
+        _ = writeln!(cx.output, "{:indent$}Loop at depth {depth} containing: {}", "", blocks.join(","));
+    }
+    Changed::Nothing
+}
+
+pub(crate) fn print_frequencies(function: &mut Function, cx: &mut PassContext<'_>) -> Changed {
+    let (frequencies, labels) = (cx.analysis::<Frequencies>(function), block_labels(function));
+    let probabilities = cx.analysis::<Probabilities>(function);
+    _ = writeln!(cx.output, "block-frequency-info: {}", cx.module.global(function.id()).display_name());
+    for block in function.blocks() {
+        _ = write!(cx.output, " - {}: {:.4}", labels[block], frequencies.get(block));
+        for (target, probability) in function.successors(block).zip(probabilities.of(block)) {
+            _ = write!(cx.output, ", {:.2}% to {}", probability * 100.0, labels[target]);
+        }
+        cx.output.push('\n');
+    }
+    Changed::Nothing
 }
