@@ -1,7 +1,8 @@
 //! Register allocation for any target.
 //!
-//! [`FastAllocator`] decides as it goes, for unoptimised builds. [`check`] proves an allocation right
-//! and shares no code with it. An allocator keeps its buffers, so give each thread one and reuse it.
+//! [`FastAllocator`] decides as it goes, for unoptimised builds; [`GlobalAllocator`] weighs the whole
+//! function. [`check`] proves an allocation right and shares no code with them.
+//! An allocator keeps its buffers, so give each thread one and reuse it.
 //!
 //! ```
 //! use quillon_machine::{Allocation, MachineFunction, Operand, PReg, RegClass, RegSet, RegisterFile};
@@ -24,12 +25,15 @@
 
 mod checker;
 mod fast;
+mod global;
 mod moves;
 mod placer;
+mod slots;
 mod stores;
 
 pub use checker::{CheckError, Fault, Site, check};
 pub use fast::FastAllocator;
+pub use global::GlobalAllocator;
 use quillon_machine::{MInst, PReg, RegSet, VReg};
 
 /// Whether an instruction destroys so many registers that values should avoid all but the callee-saved ones.

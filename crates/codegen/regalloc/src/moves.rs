@@ -202,9 +202,11 @@ impl ParallelMoves {
         };
         let registers = file.allocatable[class as usize];
         let mut spare = registers - live - self.destinations;
-        let mut needs_register = false;
+        let (mut needs_register, mut loads, mut stores) = (false, false, false);
         for transfer in self.transfers.iter().filter(|transfer| transfer.class == class) {
             needs_register |= transfer.needs_register();
+            loads |= matches!(transfer.from, Source::Place(place) if place.slot().is_some());
+            stores |= transfer.to.slot().is_some();
             if let Some(register) = transfer.to.register().filter(|_| is_last(transfer)) {
                 spare = spare.with(register);
             }
@@ -213,7 +215,8 @@ impl ParallelMoves {
         let paid_for = spare - (file.callee_saved - out.written);
         let mut temporary = paid_for.first().or(spare.first());
         let mut restore = None;
-        if needs_register && temporary.is_none() {
+        // A cycle through a slot cannot be opened without a register either.
+        if (needs_register || loads && stores) && temporary.is_none() {
             temporary = (registers - self.destinations).first().or(registers.first());
             restore = temporary.map(|register| self.borrow(register, class, function, out));
         }
@@ -241,7 +244,6 @@ impl ParallelMoves {
             }
             let parked = match temporary.filter(|_| !needs_register && restore.is_none()) {
                 Some(register) => register.into(),
-                None if from.slot().is_some() && temporary.is_none() => continue,
                 None => self.scratch_slot(Scratch::Cycle, class, function, out).0,
             };
             self.emit(Transfer { to: parked, ..transfer }, temporary, out);

@@ -74,6 +74,16 @@ pub(crate) trait Policy {
     /// Where to get a value that is in no register.
     fn backing(&mut self, vreg: VReg, out: &mut Allocation) -> Result<Source, AllocError>;
 
+    /// Says that a value is about to be needed from its slot, and is still in a register.
+    #[inline]
+    fn spill(&mut self, _vreg: VReg, _from: PReg, _out: &mut Allocation) {}
+
+    /// The register that a def should have even if another value must leave it.
+    #[inline]
+    fn insists(&self, _vreg: VReg) -> Option<PReg> {
+        None
+    }
+
     /// Picks one of `free`, which is not empty. Those in `preferred` save a copy.
     fn choose(&self, vreg: VReg, free: RegSet, preferred: RegSet, out: &Allocation) -> PReg;
 
@@ -226,7 +236,9 @@ impl Placer {
         let Operand { vreg, constraint, .. } = operands[index];
         let free =
             file.allocatable[function.vreg(vreg).class as usize] - (self.registers.occupied - dying) - late;
-        free.first()?;
+        if free.is_empty() || policy.insists(vreg).is_some_and(|register| !free.contains(register)) {
+            return None;
+        }
         let preferred = preferred_registers(constraint, |read| out.places[range.start + read].register());
         let register = policy.choose(vreg, free, preferred & free, out);
         out.places[range.start + index] = register.into();
@@ -317,12 +329,15 @@ impl Placer {
         for old in displaced.iter() {
             let vreg = self.registers.held(old);
             let info = function.vreg(vreg);
-            if kept.iter().all(|&(_, other)| other != vreg)
-                && let Some(new) = policy.refuge(vreg, file.allocatable[info.class as usize] - taken, out)
-            {
+            if kept.iter().any(|&(_, other)| other == vreg) {
+                continue;
+            }
+            if let Some(new) = policy.refuge(vreg, file.allocatable[info.class as usize] - taken, out) {
                 taken = taken.with(new);
                 self.moves.push(old.into(), new.into(), info.class, info.bytes);
                 kept.push((new, vreg));
+            } else {
+                policy.spill(vreg, old, out);
             }
         }
         if !self.moves.is_empty() {
@@ -400,6 +415,11 @@ impl Placer {
         let mut occupied = self.registers.occupied;
         let mut preferred = RegSet::EMPTY;
         if operand.is_def() {
+            if let Some(register) =
+                policy.insists(operand.vreg).filter(|&register| allowed.contains(register))
+            {
+                return Ok(register.into());
+            }
             preferred = preferred_registers(operand.constraint, |read| {
                 placed(read).or(self.registers.of(operands[read].vreg))
             });
@@ -426,10 +446,11 @@ impl Placer {
             }
             if stage == Some(Stage::ReadOrSlot) {
                 allowed = allowed - occupied;
-                if (current.is_none() || allowed.is_empty())
-                    && let Source::Place(slot) = policy.backing(operand.vreg, out)?
-                {
-                    return Ok(slot);
+                if current.is_none() || allowed.is_empty() {
+                    current.into_iter().for_each(|register| policy.spill(operand.vreg, register, out));
+                    if let Source::Place(slot) = policy.backing(operand.vreg, out)? {
+                        return Ok(slot);
+                    }
                 }
             }
         }

@@ -1,6 +1,6 @@
 //! Spill stores that are decided after the code around them has been allocated.
 
-use quillon_machine::{Allocation, Edge, Edit, MBlock, MInst, MachineFunction};
+use quillon_machine::{Allocation, Edge, Edit, MInst, MachineFunction, SpillSlot, VReg};
 
 /// Stores that go in front of all other edits at their position.
 #[derive(Default)]
@@ -23,12 +23,23 @@ impl LateStores {
         self.on_edges.push((edge, store));
     }
 
-    /// Stores right after `inst`, which is in `block`.
-    pub(crate) fn after(&mut self, function: &MachineFunction, block: MBlock, inst: MInst, store: Edit) {
-        if inst == function.terminator(block) {
+    /// Stores `vreg` right after `def`, the instruction that defines it.
+    pub(crate) fn after_def(
+        &mut self,
+        function: &MachineFunction,
+        def: MInst,
+        vreg: VReg,
+        to: SpillSlot,
+        out: &Allocation,
+    ) {
+        let index = function.operands(def).iter().position(|operand| operand.vreg == vreg);
+        let from = out.places_of(function, def)[index.expect("the instruction defines the value")];
+        let store = Edit::Move { from, to: to.into(), bytes: function.vreg(vreg).bytes };
+        let block = function.block_of(def);
+        if def == function.terminator(block) {
             function.edges(block).for_each(|edge| self.on_edge(edge, store));
         } else {
-            self.before(MInst::from_u32(inst.as_u32() + 1), store);
+            self.before(MInst::from_u32(def.as_u32() + 1), store);
         }
     }
 

@@ -10,8 +10,6 @@
 
 mod lifetimes;
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 use std::ops::Range;
 
 use cranelift_entity::SecondaryMap;
@@ -23,6 +21,7 @@ use self::lifetimes::{Lifetimes, Point};
 use crate::AllocError;
 use crate::moves::Source;
 use crate::placer::{Placer, Policy, Registers};
+use crate::slots::SlotPool;
 use crate::stores::LateStores;
 
 /// Allocates in time linear in the size of the function, with a small constant.
@@ -37,8 +36,7 @@ pub struct FastAllocator {
 #[derive(Default)]
 struct Values {
     lifetimes: Lifetimes,
-    /// The slots of each size, by when they fall free.
-    slots: [BinaryHeap<Reverse<(Point, SpillSlot)>>; 8],
+    slots: SlotPool<Point>,
     /// The values to store after their defs.
     spilled: Vec<VReg>,
 }
@@ -69,12 +67,7 @@ struct Cursor<'a> {
 impl Cursor<'_> {
     /// Gives a value a slot that nothing else uses from `start` to `end`.
     fn new_slot(&mut self, vreg: VReg, start: Point, end: Point, out: &mut Allocation) -> SpillSlot {
-        let bytes = self.function.vreg(vreg).bytes;
-        let slots = &mut self.values.slots[bytes.ilog2() as usize];
-        let reusable = !self.function.returns_twice && slots.peek().is_some_and(|first| first.0.0 < start);
-        let reused = if reusable { slots.pop() } else { None };
-        let slot = reused.map_or_else(|| out.slots.push(bytes), |Reverse((_, slot))| slot);
-        slots.push(Reverse((end, slot)));
+        let slot = self.values.slots.take(self.function, vreg, start..=end, out);
         self.values.lifetimes[vreg].slot = slot.into();
         slot
     }
@@ -143,7 +136,7 @@ impl FastAllocator {
         out.places.resize(function.operand_count(), PReg::new(0).into());
         placer.reset(function);
         values.lifetimes.compute(function);
-        values.slots.iter_mut().for_each(BinaryHeap::clear);
+        values.slots.clear();
         values.spilled.clear();
         entries.ranges.clear();
         entries.contents.clear();
@@ -198,11 +191,13 @@ fn store_after_def(
 ) {
     let value = lifetimes[vreg];
     let (Some(def), Some(slot)) = (value.def.expand(), value.slot.expand()) else { return };
-    let store = |from: Place| Edit::Move { from, to: slot.into(), bytes: function.vreg(vreg).bytes };
-    if value.is_param {
-        value.hint.into_iter().for_each(|register| stores.before(def, store(register.into())));
-    } else if let Some(index) = function.operands(def).iter().position(|operand| operand.vreg == vreg) {
-        stores.after(function, function.block_of(def), def, store(out.places_of(function, def)[index]));
+    if !value.is_param {
+        stores.after_def(function, def, vreg, slot, out);
+    } else if let Some(register) = value.hint {
+        stores.before(
+            def,
+            Edit::Move { from: register.into(), to: slot.into(), bytes: function.vreg(vreg).bytes },
+        );
     }
 }
 

@@ -5,7 +5,7 @@ mod quality;
 mod random;
 
 use quillon_machine::{Allocation, MachineFunction, PReg, RegSet, RegisterFile};
-use quillon_regalloc::{AllocError, FastAllocator, check};
+use quillon_regalloc::{AllocError, FastAllocator, GlobalAllocator, check};
 
 /// Eight integer registers, of which the last three are callee-saved, and four vector registers.
 const FILE: RegisterFile =
@@ -24,4 +24,13 @@ fn fast(function: &MachineFunction) -> Result<Allocation, AllocError> {
     Ok(allocation)
 }
 
-const ALLOCATORS: [fn(&MachineFunction) -> Result<Allocation, AllocError>; 1] = [fast];
+fn global(function: &MachineFunction) -> Result<Allocation, AllocError> {
+    let mut allocation = Allocation::default();
+    GlobalAllocator::default().run(function, &FILE, &mut allocation)?;
+    check(function, &FILE, &allocation).unwrap();
+    Ok(allocation)
+}
+
+type Allocate = fn(&MachineFunction) -> Result<Allocation, AllocError>;
+
+const ALLOCATORS: [Allocate; 2] = [fast, global];

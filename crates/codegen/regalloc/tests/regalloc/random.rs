@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use quillon_machine::*;
-use quillon_regalloc::{FastAllocator, check};
+use quillon_regalloc::{AllocError, FastAllocator, GlobalAllocator, check};
 
 use crate::{CALL, FILE, p};
 
@@ -158,14 +158,23 @@ fn seeds() -> std::ops::Range<u64> {
     0..std::env::var("QUILLON_SEEDS").map_or(1500, |count| count.parse().unwrap())
 }
 
-#[test]
-fn the_one_pass_allocator_is_right() {
-    let (mut allocator, mut allocation) = (FastAllocator::default(), Allocation::default());
+fn is_right(mut allocate: impl FnMut(&MachineFunction, &mut Allocation) -> Result<(), AllocError>) {
+    let mut allocation = Allocation::default();
     for seed in seeds() {
         let function = function(seed);
-        allocator
-            .run(&function, &FILE, &mut allocation)
-            .unwrap_or_else(|error| panic!("seed {seed}: {error:?}"));
+        allocate(&function, &mut allocation).unwrap_or_else(|error| panic!("seed {seed}: {error:?}"));
         check(&function, &FILE, &allocation).unwrap_or_else(|error| panic!("seed {seed}: {error}"));
     }
+}
+
+#[test]
+fn the_one_pass_allocator_is_right() {
+    let mut allocator = FastAllocator::default();
+    is_right(|function, allocation| allocator.run(function, &FILE, allocation));
+}
+
+#[test]
+fn the_global_allocator_is_right() {
+    let mut allocator = GlobalAllocator::default();
+    is_right(|function, allocation| allocator.run(function, &FILE, allocation));
 }
