@@ -5,6 +5,7 @@ mod bench;
 mod cache;
 mod conformance;
 mod fold;
+mod instcombine;
 #[cfg(test)]
 mod layering;
 mod link;
@@ -42,6 +43,8 @@ enum Verb {
     Fold(fold::Options),
     /// Prove the rewrite rules with z3
     Prove(prove::Options),
+    /// Compare what InstCombine removes, and its time, with LLVM's
+    Instcombine(instcombine::Options),
 }
 
 fn main() -> ExitCode {
@@ -53,6 +56,7 @@ fn main() -> ExitCode {
         Verb::Abi(options) => abi::run(&options),
         Verb::Fold(options) => fold::run(&options),
         Verb::Prove(options) => prove::run(&options),
+        Verb::Instcombine(options) => instcombine::run(&options),
     };
     if let Err(error) = outcome {
         eprintln!("error: {error:#}");

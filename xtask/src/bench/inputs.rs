@@ -213,7 +213,7 @@ fn download_crates(cache: &Cache) -> Result<PathBuf> {
 
 /// LLVM prints the first line of an instruction, and nothing else but a switch's closing bracket,
 /// indented by exactly two spaces.
-fn count_instructions(text: impl BufRead) -> io::Result<usize> {
+pub fn count_instructions(text: impl BufRead) -> io::Result<usize> {
     text.split(b'\n').try_fold(0, |count, line| {
         let starts_instruction = matches!(line?[..], [b' ', b' ', b'%' | b'a'..=b'z', ..]);
         Ok(count + usize::from(starts_instruction))

@@ -94,7 +94,8 @@ impl Values<'_> {
         stated.or_else(|| self.decided_by_context(is_true()))
     }
 
-    pub(crate) fn decided_by_context(self, query: Comparison) -> Option<bool> {
+    /// The truth of a comparison, as only the branches and assumptions at the point of the query imply it.
+    pub fn decided_by_context(self, query: Comparison) -> Option<bool> {
         let mut result = None;
         self.for_each_fact(query.lhs.as_inst()?, |fact| {
             if let (None, Fact::Holds(known)) = (result, fact) {

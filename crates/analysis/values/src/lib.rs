@@ -53,6 +53,7 @@ pub struct Values<'a> {
     dominators: Option<&'a DominatorTree<Block>>,
     at: Option<Inst>,
     depth: u8,
+    max_depth: u8,
 }
 
 /// Room to remember known bits in, which a worker reuses. It cannot go stale: it is emptied when lent, and
@@ -79,7 +80,13 @@ impl<'a> Values<'a> {
     /// Facts that hold wherever a value is available.
     #[inline]
     pub fn new(module: &'a Module, function: &'a Function) -> Self {
-        Self { module, function, cache: None, dominators: None, at: None, depth: 0 }
+        Self { module, function, cache: None, dominators: None, at: None, depth: 0, max_depth: MAX_DEPTH }
+    }
+
+    /// Looks at most `levels` instructions deep, for a caller that asks about nearly every instruction.
+    #[inline]
+    pub fn shallow(self, levels: u8) -> Self {
+        Self { max_depth: levels.min(MAX_DEPTH), ..self }
     }
 
     /// Remembers answers for as long as this value and its copies live.
@@ -129,13 +136,13 @@ impl<'a> Values<'a> {
 
     #[inline]
     fn deeper(self) -> Option<Self> {
-        (self.depth < MAX_DEPTH).then_some(Self { depth: self.depth + 1, ..self })
+        (self.depth < self.max_depth).then_some(Self { depth: self.depth + 1, ..self })
     }
 
     /// For searches that fan out: leaves at most `levels` more levels.
-    #[inline]
-    fn limited(self, levels: u8) -> Self {
-        Self { depth: self.depth.max(MAX_DEPTH - levels), ..self }
+#[inline]
+fn limited(self, levels: u8) -> Self {
+        Self { depth: self.depth.max(self.max_depth.saturating_sub(levels)), ..self }
     }
 
     #[inline]

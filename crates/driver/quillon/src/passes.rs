@@ -54,6 +54,7 @@ pub static PASSES: &[Pass] = &[
     // Function passes.
     Pass::function("lower-constant-intrinsics", quillon_ipo::lower_constant_intrinsics).required(),
     Pass::function("no-op-function", |_, _| Changed::Nothing),
+    Pass::function("instcombine", quillon_instcombine::instcombine),
     // Printers.
     Pass::function("print<block-freq>", crate::printers::print_frequencies).required(),
     Pass::function("print<loops>", crate::printers::print_loops).required(),

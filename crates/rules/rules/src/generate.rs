@@ -24,8 +24,10 @@ struct Candidate {
     alternative: Alternative,
     root: Op,
     builds: bool,
-    /// The operation that each operand of the root must be, if any.
-    operands: [Option<Op>; 3],
+    /// What each operand of the root must be.
+operands: [Kind; 3],
+/// What the root must be like.
+needs: Outline,
 }
 
 /// Rust source for a `Matcher<'static>` expression with the rules of `stage`.
@@ -88,12 +90,9 @@ impl Tables {
             filters: self.filters.len() as u32,
         });
         for chunk in candidates.chunks(64) {
-            for position in 0..root.arity() {
-                self.filters.extend(Op::ALL.iter().map(|&op| {
-                    let accepts = |c: &Candidate| c.operands[position].is_none_or(|wanted| wanted == op);
-                    chunk.iter().enumerate().map(|(bit, c)| u64::from(accepts(c)) << bit).sum::<u64>()
-                }));
-            }
+            let word = |accepts: &dyn Fn(&Candidate) -> bool| -> u64 { chunk.iter().enumerate().map(|(bit, c)| u64::from(accepts(c)) << bit).sum() };
+self.filters.extend(Outline::all().map(|found| word(&|c| c.needs.index() & !found.index() == 0)));
+for position in 0..root.arity() { self.filters.extend(Column::all().map(|column| word(&|c| accepts(c.operands[position], column)))); }
         }
     }
 
@@ -128,32 +127,45 @@ impl Tables {
 }
 
 fn is_constant(kind: Kind) -> bool {
-    matches!(kind, Kind::Constant | Kind::Literal(_) | Kind::Real(_))
+    matches!(kind, Kind::Constant | Kind::Literal(_) | Kind::Real(_) | Kind::SignedMin | Kind::SignedMax) }
+
+/// Whether a term of a pattern might match an operand.
+fn accepts(kind: Kind, column: Column) -> bool {
+    match (kind, column) {
+        (Kind::Node(op, _), _) => column == Column::Op(op),
+        (Kind::Input | Kind::Same, _) => true,
+        (_, Column::Op(op)) => op == Op::Const,
+        // A larger literal can be all ones, as 255 is in a byte.
+        (Kind::Literal(value), _) => column == Column::of_integer(value) || value > 1 && column == Column::AllOnes,
+        (Kind::SignedMin | Kind::SignedMax, _) => column == Column::OtherInteger,
+        _ => true,
+    }
 }
+
+fn repeats(body: &Body, left: TermId, right: TermId) -> bool { body.term(right).kind == Kind::Same && body.term(right).operands[0] == left }
 
 /// Every way to exchange operands that can find something new. Graphs keep constants on the right.
 fn commutations(entry: u16, body: &Body) -> impl Iterator<Item = Candidate> {
     let mut masks = vec![0u16];
     for id in body.ids().take(body.pattern_len) {
         let Some((op, &[left, right])) = body.node(id) else { continue };
-        let repeats = body.term(right).kind == Kind::Same && body.term(right).operands[0] == left;
-        if op.swapped().is_some() && !repeats && !is_constant(body.term(right).kind) {
+        
+        if op.swapped().is_some() && !repeats(body, left, right) && !is_constant(body.term(right).kind) {
             masks.extend(masks.clone().into_iter().map(|mask| mask | 1 << id.0));
         }
     }
     masks.into_iter().map(move |swaps| {
-        let op_of = |id: TermId| match body.term(id).kind {
-            Kind::Node(op, _) if swaps >> id.0 & 1 == 1 => op.swapped(),
-            Kind::Node(op, _) => Some(op),
-            kind => is_constant(kind).then_some(Op::Const),
-        };
-        let mut operands = body.term(TermId::ROOT).operands.map(op_of);
+        let kind = |id: TermId| match body.term(id).kind { Kind::Node(op, flags) if swaps >> id.0 & 1 == 1 => Kind::Node(op.swapped().unwrap_or(op), flags), kind => kind, };
+let Kind::Node(root, _) = kind(TermId::ROOT) else { unreachable!("a pattern is an operation") };
+let ids = body.term(TermId::ROOT).operands;
+let mut operands = ids.map(kind);
         if swaps & 1 == 1 {
             operands.swap(0, 1);
         }
         Candidate {
             alternative: Alternative(entry, swaps),
-            root: op_of(TermId::ROOT).unwrap_or(Op::Opaque),
+            root,
+needs: Outline { repeats: root.arity() > 1 && repeats(body, ids[0], ids[1]), on_booleans: body.term(ids[root.arity() - 1]).ty == TypeRef::Bits(1) },
             builds: matches!(body.term(body.result).kind, Kind::Build(_)),
             operands,
         }

@@ -1,6 +1,6 @@
 //! Runs compiled rules on a graph.
 //!
-//! The root's operation picks a matcher. The operations of its operands each select a bit set of the
+//! The root's operation picks a matcher. The operations of its operands, and a few cheap tests, each select a bit set of the
 //! alternatives that accept them, and only the intersection is tried, so most misses cost a few loads.
 //! Nothing is built until a rule's pattern, guards and condition have all passed.
 
@@ -54,18 +54,22 @@ impl<'a> Matcher<'a> {
         alternatives: &[Alternative],
     ) -> Option<Rewrite<G::Value>> {
         let arity = root.op.arity();
-        let mut ops = [Op::Opaque; 3];
-        for (op, &operand) in ops.iter_mut().zip(&root.operands[..arity]) {
-            *op = graph.op(operand);
-        }
+        let width = graph.width(graph.ty(root.operands[arity.checked_sub(1)?]));
+let outline = Outline { repeats: root.operands[0] == root.operands[1], on_booleans: width == 1 };
+let mut columns = [0; 3];
+for (position, &operand) in root.operands[..arity].iter().enumerate() {
+    let op = graph.op(operand);
+    // In fewer bits, zero, one and the extremes are not all different. A select's condition is such a case.
+    let is_wide = op == Op::Const && width > 2 && (root.op, position) != (Op::Select, 0);
+    let number = is_wide.then(|| graph.small_int(operand)).flatten();
+    columns[position] = number.map_or(Column::Op(op), Column::of_integer).index();
+}
         let mut attempt = Attempt { graph, root, terms: &[], values: [root.operands[0]; MAX_PATTERN_TERMS] };
         let mut filter = dispatch.filters as usize;
         for chunk in alternatives.chunks(64) {
-            let mut candidates = u64::MAX >> (64 - chunk.len());
-            for &op in &ops[..arity] {
-                candidates &= self.filters[filter + op as usize];
-                filter += Op::COUNT;
-            }
+            let mut candidates = self.filters[filter + outline.index()] & u64::MAX >> (64 - chunk.len());
+filter += Outline::COUNT;
+for &column in &columns[..arity] { candidates &= self.filters[filter + column]; filter += Column::COUNT; }
             while candidates != 0 {
                 let Alternative(entry, swaps) = chunk[candidates.trailing_zeros() as usize];
                 candidates &= candidates - 1;
@@ -126,12 +130,11 @@ impl<G: Graph> Attempt<'_, G> {
                 }
                 Kind::Same => value == self.values[term.operands[0].index()],
                 Kind::Constant => self.graph.op(value) == Op::Const,
-                Kind::Literal(number) => self.graph.int(value).is_some_and(|int| match number {
-                    0 => int.is_zero(),
-                    1 => int.is_one(),
-                    -1 => int.is_all_ones(),
-                    _ => constant::literal(number, int.width()) == Some(int),
-                }),
+                Kind::Literal(number) => self.graph.small_int(value).is_some_and(|found| {
+    found == number || found < 0 && number > 0 && self.graph.int(value).and_then(|int| int.to_u64()) == Some(number as u64)
+}),
+Kind::SignedMin => self.graph.int(value).is_some_and(|int| int.is_signed_min()),
+Kind::SignedMax => self.graph.int(value).is_some_and(|int| int.is_signed_max()),
                 Kind::Real(real) => self.graph.float(value).is_some_and(|float| {
                     float.to_bits() == ApFloat::from_f64(float.format(), real).to_bits()
                 }),
@@ -226,7 +229,8 @@ impl<G: Graph> Attempt<'_, G> {
             Kind::Width => {
                 constant::count(self.width(self.terms[term.operands[0].index()].ty), self.width(term.ty))
             }
-            Kind::SignBit => Some(ApInt::signed_min(self.width(term.ty))),
+            Kind::SignedMin => Some(ApInt::signed_min(self.width(term.ty))),
+Kind::SignedMax => Some(ApInt::signed_max(self.width(term.ty))),
             Kind::Compute(op) => {
                 constant::compute(op, self.width(term.ty), |i| self.evaluate(term.operands[i]))
             }

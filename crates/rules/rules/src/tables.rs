@@ -78,8 +78,10 @@ pub enum Kind {
     Real(f64),
     /// The width of the first operand's type, which must fit as unsigned.
     Width,
-    /// The constant with only its sign bit set.
-    SignBit,
+    /// The lowest signed number.
+SignedMin,
+/// The highest signed number.
+SignedMax,
     /// An operation on constants. Casts resize in either direction.
     Compute(Op),
     /// Both conditions hold. One that has no value does not hold.
@@ -176,9 +178,70 @@ pub struct Dispatch {
     pub alternatives: Span,
     /// How many of them, at the front, build no operation.
     pub simplifying: u32,
-    /// Where its filters start. For each 64 alternatives, for each operand, for each [`Op`], one word
-    /// says which alternatives accept that operation there.
+    /// Where its filters start. For each 64 alternatives there is a word for each `Outline`, then for each
+/// operand a word for each `Column`. A word says which alternatives accept such a root.
     pub filters: u32,
+}
+
+/// What a filter knows of an operand: its operation and, for an integer of three bits or more, a little more.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub(crate) enum Column {
+    Op(Op),
+    Zero,
+    One,
+    AllOnes,
+    OtherInteger,
+}
+
+impl Column {
+    pub const COUNT: usize = Op::COUNT + 4;
+
+    pub fn all() -> impl Iterator<Item = Self> {
+        Op::ALL.iter().map(|&op| Self::Op(op)).chain([Self::Zero, Self::One, Self::AllOnes, Self::OtherInteger])
+    }
+
+    #[inline]
+    pub fn of_integer(value: i64) -> Self {
+        match value {
+            0 => Self::Zero,
+            1 => Self::One,
+            -1 => Self::AllOnes,
+            _ => Self::OtherInteger,
+        }
+    }
+
+    #[inline]
+    pub fn index(self) -> usize {
+        match self {
+            Self::Op(op) => op as usize,
+            Self::Zero => Op::COUNT,
+            Self::One => Op::COUNT + 1,
+            Self::AllOnes => Op::COUNT + 2,
+            Self::OtherInteger => Op::COUNT + 3,
+        }
+    }
+}
+
+/// What a filter knows of a root as a whole.
+#[derive(Clone, Copy)]
+pub(crate) struct Outline {
+    /// Its first two operands are one value.
+    pub repeats: bool,
+    /// Its last operand is a boolean.
+    pub on_booleans: bool,
+}
+
+impl Outline {
+    pub const COUNT: usize = 4;
+
+    pub fn all() -> impl Iterator<Item = Self> {
+        (0..Self::COUNT).map(|index| Self { repeats: index & 1 != 0, on_booleans: index & 2 != 0 })
+    }
+
+    #[inline]
+    pub fn index(self) -> usize {
+        usize::from(self.repeats) | usize::from(self.on_booleans) << 1
+    }
 }
 
 /// All rules of one stage, ready to run on any [`Graph`](crate::Graph).

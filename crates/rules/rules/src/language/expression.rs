@@ -105,17 +105,12 @@ impl Parser<'_, '_> {
         }
     }
 
-    pub fn primary(&mut self) -> Result<TermId> {
+    fn primary(&mut self) -> Result<TermId> {
         let word = self.cursor.peek();
         if self.cursor.eat("(") {
             let inner = self.expression()?;
             self.cursor.expect(")")?;
             Ok(inner)
-        } else if self.cursor.eat("SMIN") {
-            self.add(Kind::SignBit, &[])
-        } else if self.cursor.eat("SMAX") {
-            let sign = self.add(Kind::SignBit, &[])?;
-            self.with_literal(Op::Xor, sign, -1)
         } else if is_name(word) && !word.starts_with('%') {
             self.bound_name()
         } else if self.cursor.ahead(1) == "(" {
@@ -197,8 +192,8 @@ impl Parser<'_, '_> {
             "pow2" => (Fact::PowerOfTwo, value),
             "noundef" => (Fact::Defined, value),
             "stable" => (Fact::NotUndef, value),
-            "nonneg" => (Fact::ZeroBits, self.add(Kind::SignBit, &[])?),
-            "negative" => (Fact::OneBits, self.add(Kind::SignBit, &[])?),
+            "nonneg" => (Fact::ZeroBits, self.add(Kind::SignedMin, &[])?),
+            "negative" => (Fact::OneBits, self.add(Kind::SignedMin, &[])?),
             "zeros" => (Fact::ZeroBits, self.next_expression()?),
             "ones" => (Fact::OneBits, self.next_expression()?),
             "signbits" => (Fact::SignBits, self.next_expression()?),

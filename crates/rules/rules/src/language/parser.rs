@@ -342,25 +342,15 @@ impl Parser<'_, '_> {
     /// Skips a constant expression in the pattern, to be parsed once all names are bound.
     fn pattern_expression(&mut self) -> Result<TermId> {
         let start = self.cursor.clone();
-        if self.cursor.eat("{") {
-            while !self.cursor.eat("}") {
-                if self.cursor.advance().text.is_empty() {
-                    return Err(self.cursor.expected("`}`"));
-                }
-            }
-        } else if !self.cursor.eat("SMIN") && !self.cursor.eat("SMAX") {
-            return Err(self.cursor.expected("an operand"));
-        }
+        if !self.cursor.eat("{") { return Err(self.cursor.expected("an operand")); } while !self.cursor.eat("}") { if self.cursor.advance().text.is_empty() { return Err(self.cursor.expected("`}`")); } }
         let id = self.add(Kind::Constant, &[])?;
         self.equalities.push((id, start));
         Ok(id)
     }
 
-    /// `{expression}`, `SMIN` or `SMAX`.
+    /// `{expression}`
     fn constant_operand(&mut self) -> Result<TermId> {
-        if matches!(self.cursor.peek(), "SMIN" | "SMAX") {
-            return self.primary();
-        }
+        
         if !self.cursor.eat("{") {
             return Err(self.cursor.expected("an operand"));
         }
@@ -378,7 +368,10 @@ impl Parser<'_, '_> {
         let text = self.cursor.ahead(negative.into());
         let sign = if negative { -1 } else { 1 };
         let number = match text {
-            "false" => Kind::Literal(0),
+            "SMIN" | "SMAX" | "false" | "true" if negative => return None,
+"SMIN" => Kind::SignedMin,
+"SMAX" => Kind::SignedMax,
+"false" => Kind::Literal(0),
             "true" => Kind::Literal(1),
             _ if !text.starts_with(|c: char| c.is_ascii_digit()) => return None,
             _ if text.contains('.') => {

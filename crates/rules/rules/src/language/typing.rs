@@ -165,7 +165,7 @@ impl Inference {
             Kind::Input | Kind::Constant | Kind::Poison | Kind::Literal(0) => {}
             Kind::Same => self.unify(first, id)?,
             Kind::Real(_) => self.class(id).is_float = true,
-            Kind::Literal(_) | Kind::Width | Kind::SignBit => self.integer(id),
+            Kind::Literal(_) | Kind::Width | Kind::SignedMin | Kind::SignedMax => self.integer(id),
             Kind::Node(op, _) | Kind::Build(op) => self.operation(id, op, &term.operands[..op.arity()])?,
             Kind::Compute(op) => {
                 self.operation(id, op, &term.operands[..op.arity()])?;

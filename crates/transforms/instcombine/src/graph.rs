@@ -1,0 +1,287 @@
+//! Shows the IR to the rule matcher.
+
+use quillon_arith::{ApFloat, ApInt, FloatFormat, IntPredicate, KnownBits};
+use quillon_ir::{BinaryOp, CastOp, Const, ConstData, Flags, Inst, Intrinsic, Op, Type, TypeKind, Value};
+use quillon_rules::{self as rules, Graph, Root};
+
+use crate::code::Code;
+
+/// What a rule's result is built with.
+pub trait Host<'m>: Code<'m> {
+    fn build(&mut self, op: Op, flags: Flags, ty: Type, operands: &[Value]) -> Value;
+}
+
+pub struct IrGraph<'a, H>(pub &'a mut H);
+
+macro_rules! operations {
+    ($($variant:ident($group:ident): $($ours:ident $theirs:ident),*;)* [Intrinsic]: $($intrinsic:ident $rule:ident),*) => {
+        #[inline]
+        fn rule_op(op: Op) -> rules::Op {
+            match op {
+                $($(Op::$variant($group::$ours) => rules::Op::$theirs,)*)*
+                $(Op::Intrinsic(Intrinsic::$intrinsic, _) => rules::Op::$rule,)*
+                Op::ICmp(predicate) => rules::Op::icmp(predicate),
+                Op::FCmp(predicate) => rules::Op::fcmp(predicate),
+                Op::Select => rules::Op::Select,
+                Op::FNeg => rules::Op::FNeg,
+                _ => rules::Op::Opaque,
+            }
+        }
+
+        fn ir_op(op: rules::Op) -> Option<Op> {
+            Some(match op {
+                $($(rules::Op::$theirs => Op::$variant($group::$ours),)*)*
+                $(rules::Op::$rule => Op::intrinsic(Intrinsic::$intrinsic),)*
+                rules::Op::Select => Op::Select,
+                rules::Op::FNeg => Op::FNeg,
+                _ => return op.int_predicate().map(Op::ICmp).or(op.float_predicate().map(Op::FCmp)),
+            })
+        }
+    };
+}
+
+operations! {
+    Binary(BinaryOp): Add Add, Sub Sub, Mul Mul, UDiv UDiv, SDiv SDiv, URem URem, SRem SRem, Shl Shl, LShr LShr,
+        AShr AShr, And And, Or Or, Xor Xor, FAdd FAdd, FSub FSub, FMul FMul, FDiv FDiv;
+    Cast(CastOp): Trunc Trunc, ZExt ZExt, SExt SExt;
+    [Intrinsic]: UMin UMin, UMax UMax, SMin SMin, SMax SMax, UAddSat UAddSat, USubSat USubSat, SAddSat SAddSat,
+        SSubSat SSubSat, Abs Abs, Ctlz Ctlz, Cttz Cttz, Ctpop Ctpop, Bswap BSwap, BitReverse BitReverse,
+        Fshl FShl, Fshr FShr, FAbs FAbs
+}
+
+const FLAGS: [(Flags, rules::Flags); 13] = [
+    (Flags::NUW, rules::Flags::NUW),
+    (Flags::NSW, rules::Flags::NSW),
+    (Flags::EXACT, rules::Flags::EXACT),
+    (Flags::DISJOINT, rules::Flags::DISJOINT),
+    (Flags::NNEG, rules::Flags::NNEG),
+    (Flags::SAMESIGN, rules::Flags::SAMESIGN),
+    (Flags::NNAN, rules::Flags::NNAN),
+    (Flags::NINF, rules::Flags::NINF),
+    (Flags::NSZ, rules::Flags::NSZ),
+    (Flags::ARCP, rules::Flags::ARCP),
+    (Flags::CONTRACT, rules::Flags::CONTRACT),
+    (Flags::AFN, rules::Flags::AFN),
+    (Flags::REASSOC, rules::Flags::REASSOC),
+];
+
+/// The flag that an intrinsic takes as its second argument instead.
+#[inline]
+fn flag_argument(op: rules::Op) -> Option<rules::Flags> {
+    match op {
+        rules::Op::Abs => Some(rules::Flags::NSW),
+        rules::Op::Ctlz | rules::Op::Cttz => Some(rules::Flags::ZERO_POISON),
+        _ => None,
+    }
+}
+
+#[inline]
+fn rule_flags(op: rules::Op, flags: Flags, operands: &[Value]) -> rules::Flags {
+    match flag_argument(op) {
+        Some(flag) if operands[1] == Const::TRUE.into() => flag,
+        _ if flags.is_empty() => rules::Flags::NONE,
+        _ => FLAGS
+            .iter()
+            .filter(|pair| flags.contains(pair.0))
+            .fold(rules::Flags::NONE, |all, pair| all | pair.1),
+    }
+}
+
+/// Whether a `select` chooses whole vectors, which rules cannot express.
+#[inline]
+fn chooses_whole<'m>(code: &impl Code<'m>, ty: Type, condition: Value) -> bool {
+    !ty.is_scalar() && !(ty.is_vector() && code.ty(condition).is_vector())
+}
+
+/// An operation as rules see it, if any could apply.
+#[inline]
+pub fn root<'m>(
+    code: &impl Code<'m>,
+    op: Op,
+    flags: Flags,
+    ty: Type,
+    operands: &[Value],
+) -> Option<Root<Value, Type>> {
+    let op = rule_op(op);
+    if op == rules::Op::Opaque
+        || op == rules::Op::Select && chooses_whole(code, ty, operands[0])
+        || ty.kind() == TypeKind::ScalableVector
+        || ty.float_format() == Some(FloatFormat::PpcDouble)
+    {
+        return None;
+    }
+    let flags = rule_flags(op, flags, operands);
+    let last = operands.len() - 1;
+    let mut root = Root { op, flags, ty, operands: [operands[0], operands[last.min(1)], operands[last]] };
+    if root.operands[0].as_const().is_some()
+        && root.operands[1].as_const().is_none()
+        && let Some(swapped) = op.swapped()
+    {
+        root.op = swapped;
+        root.operands.swap(0, 1);
+    }
+    Some(root)
+}
+
+impl<'m, H: Host<'m>> IrGraph<'_, H> {
+    #[inline]
+    fn inst(value: Value) -> Inst {
+        value.as_inst().expect("the matcher looks only inside operations")
+    }
+
+    /// The lane of a constant that is one number, or null, throughout.
+    #[inline]
+    fn lane(&self, constant: Const) -> Option<Const> {
+        let cx = self.0.cx();
+        match cx.pooled_data(constant) {
+            None => constant.as_global().is_none().then_some(constant),
+            Some(ConstData::Int(_) | ConstData::Float(..)) => Some(constant),
+            Some(&ConstData::Zero(ty)) if ty.scalar().is_scalar() => cx.splat_lane(constant),
+            Some(&ConstData::Splat(_, lane)) => cx.as_number(lane).map(|_| lane),
+            Some(_) => None,
+        }
+    }
+}
+
+impl<'m, H: Host<'m>> Graph for IrGraph<'_, H> {
+    type Value = Value;
+    type Type = Type;
+
+    #[inline]
+    fn op(&self, value: Value) -> rules::Op {
+        let Some(inst) = value.as_inst() else {
+            let is_number = value.as_const().and_then(|constant| self.lane(constant)).is_some();
+            return if is_number { rules::Op::Const } else { rules::Op::Opaque };
+        };
+        let function = self.0.function();
+        match rule_op(function.op(inst)) {
+            rules::Op::Select if chooses_whole(self.0, function.ty(inst), function.operand(inst, 0)) => {
+                rules::Op::Opaque
+            }
+            op => op,
+        }
+    }
+
+    #[inline]
+    fn operand(&self, value: Value, index: usize) -> Value {
+        self.0.function().operand(Self::inst(value), index)
+    }
+
+    #[inline]
+    fn flags(&self, value: Value) -> rules::Flags {
+        let (function, inst) = (self.0.function(), Self::inst(value));
+        rule_flags(rule_op(function.op(inst)), function.flags(inst), function.operands(inst))
+    }
+
+    #[inline]
+    fn ty(&self, value: Value) -> Type {
+        self.0.ty(value)
+    }
+
+    #[inline]
+    fn int(&self, value: Value) -> Option<ApInt> {
+        self.0.int(value).or_else(|| {
+            let ty = Some(value).filter(|&value| self.0.is_zero(value)).map(|value| self.0.ty(value))?;
+            ty.scalar().is_ptr().then(|| ApInt::zero(self.width(ty)))
+        })
+    }
+
+    #[inline]
+fn small_int(&self, value: Value) -> Option<i64> {
+ let constant = value.as_const()?;
+ self.0.cx().as_i64(constant).or_else(|| self.int(value)?.to_i64())
+}
+
+fn float(&self, value: Value) -> Option<ApFloat> {
+        self.0.float(value)
+    }
+
+    #[inline]
+    fn has_one_use(&self, value: Value) -> bool {
+        self.0.has_one_use(value)
+    }
+
+    #[inline]
+    fn width(&self, ty: Type) -> u32 {
+        ty.int_bits().unwrap_or_else(|| self.0.cx().bits_of(ty.scalar()).max(1))
+    }
+
+    #[inline]
+    fn is_integer(&self, ty: Type) -> bool {
+        ty.scalar().is_int()
+    }
+
+    #[inline]
+    fn with_width(&self, ty: Type, bits: u32) -> Type {
+        ty.with_scalar(Type::int(bits))
+    }
+
+    fn known_bits(&mut self, value: Value) -> KnownBits {
+        if self.0.may_be_bounded(value) { self.0.values().known_bits(value) } else { KnownBits::unknown(self.width(self.0.ty(value))) }
+    }
+
+    fn sign_bits(&mut self, value: Value) -> u32 {
+        self.0.values().sign_bits(value)
+    }
+
+    fn is_non_zero(&mut self, value: Value) -> bool {
+        self.0.values_here().is_non_zero(value)
+    }
+
+    fn is_power_of_two(&mut self, value: Value) -> bool {
+        self.0.values().is_power_of_two(value, false)
+    }
+
+    fn compares(&mut self, value: Value, predicate: IntPredicate, constant: &ApInt) -> bool {
+        self.0.values_here().compare(predicate, value, self.0.constant(self.0.ty(value), constant))
+            == Some(true)
+    }
+
+    fn is_defined(&mut self, value: Value) -> bool {
+        self.0.values().is_well_defined(value)
+    }
+
+    fn is_not_undef(&mut self, value: Value) -> bool {
+        self.0.values().is_never_undef(value)
+    }
+
+    fn is_desirable(&self, from: Type, to: Type) -> bool {
+        self.0.is_desirable(from, to)
+    }
+
+    fn is_legal(&self, op: rules::Op, _result: Type, _operand: Type) -> bool {
+        ir_op(op).is_some()
+    }
+
+    #[inline]
+    fn int_constant(&mut self, ty: Type, value: ApInt) -> Value {
+        if self.is_integer(ty) { self.0.constant(ty, &value) } else { self.0.cx().zero(ty).into() }
+    }
+
+    fn float_constant(&mut self, ty: Type, value: f64) -> Value {
+        let format = ty.float_format().expect("rules write floats only at float types");
+        self.0.cx().float(ty, ApFloat::from_f64(format, value).to_bits()).into()
+    }
+
+    fn poison(&mut self, ty: Type) -> Value {
+        self.0.poison(ty)
+    }
+
+    fn build(&mut self, op: rules::Op, flags: rules::Flags, ty: Type, operands: &[Value]) -> Value {
+        let built = ir_op(op).expect("only legal operations are built");
+        if let Some(flag) = flag_argument(op) {
+            return self.0.build(
+                built,
+                Flags::empty(),
+                ty,
+                &[operands[0], Const::bool(flags.contains(flag)).into()],
+            );
+        }
+        let mut flags: Flags =
+            FLAGS.iter().filter(|pair| flags.contains(pair.1)).map(|pair| pair.0).collect();
+        if op == rules::Op::Select && !ty.scalar().is_float() {
+            flags = Flags::empty();
+        }
+        self.0.build(built, flags, ty, operands)
+    }
+}
