@@ -140,8 +140,8 @@ impl<'a> Values<'a> {
     }
 
     /// For searches that fan out: leaves at most `levels` more levels.
-#[inline]
-fn limited(self, levels: u8) -> Self {
+    #[inline]
+    fn limited(self, levels: u8) -> Self {
         Self { depth: self.depth.max(self.max_depth.saturating_sub(levels)), ..self }
     }
 

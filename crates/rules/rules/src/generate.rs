@@ -25,9 +25,9 @@ struct Candidate {
     root: Op,
     builds: bool,
     /// What each operand of the root must be.
-operands: [Kind; 3],
-/// What the root must be like.
-needs: Outline,
+    operands: [Kind; 3],
+    /// What the root must be like.
+    needs: Outline,
 }
 
 /// Rust source for a `Matcher<'static>` expression with the rules of `stage`.
@@ -90,9 +90,14 @@ impl Tables {
             filters: self.filters.len() as u32,
         });
         for chunk in candidates.chunks(64) {
-            let word = |accepts: &dyn Fn(&Candidate) -> bool| -> u64 { chunk.iter().enumerate().map(|(bit, c)| u64::from(accepts(c)) << bit).sum() };
-self.filters.extend(Outline::all().map(|found| word(&|c| c.needs.index() & !found.index() == 0)));
-for position in 0..root.arity() { self.filters.extend(Column::all().map(|column| word(&|c| accepts(c.operands[position], column)))); }
+            let word = |accepts: &dyn Fn(&Candidate) -> bool| -> u64 {
+                chunk.iter().enumerate().map(|(bit, c)| u64::from(accepts(c)) << bit).sum()
+            };
+            self.filters.extend(Outline::all().map(|found| word(&|c| c.needs.index() & !found.index() == 0)));
+            for position in 0..root.arity() {
+                self.filters
+                    .extend(Column::all().map(|column| word(&|c| accepts(c.operands[position], column))));
+            }
         }
     }
 
@@ -127,7 +132,8 @@ for position in 0..root.arity() { self.filters.extend(Column::all().map(|column|
 }
 
 fn is_constant(kind: Kind) -> bool {
-    matches!(kind, Kind::Constant | Kind::Literal(_) | Kind::Real(_) | Kind::SignedMin | Kind::SignedMax) }
+    matches!(kind, Kind::Constant | Kind::Literal(_) | Kind::Real(_) | Kind::SignedMin | Kind::SignedMax)
+}
 
 /// Whether a term of a pattern might match an operand.
 fn accepts(kind: Kind, column: Column) -> bool {
@@ -136,36 +142,46 @@ fn accepts(kind: Kind, column: Column) -> bool {
         (Kind::Input | Kind::Same, _) => true,
         (_, Column::Op(op)) => op == Op::Const,
         // A larger literal can be all ones, as 255 is in a byte.
-        (Kind::Literal(value), _) => column == Column::of_integer(value) || value > 1 && column == Column::AllOnes,
+        (Kind::Literal(value), _) => {
+            column == Column::of_integer(value) || value > 1 && column == Column::AllOnes
+        }
         (Kind::SignedMin | Kind::SignedMax, _) => column == Column::OtherInteger,
         _ => true,
     }
 }
 
-fn repeats(body: &Body, left: TermId, right: TermId) -> bool { body.term(right).kind == Kind::Same && body.term(right).operands[0] == left }
+fn repeats(body: &Body, left: TermId, right: TermId) -> bool {
+    body.term(right).kind == Kind::Same && body.term(right).operands[0] == left
+}
 
 /// Every way to exchange operands that can find something new. Graphs keep constants on the right.
 fn commutations(entry: u16, body: &Body) -> impl Iterator<Item = Candidate> {
     let mut masks = vec![0u16];
     for id in body.ids().take(body.pattern_len) {
         let Some((op, &[left, right])) = body.node(id) else { continue };
-        
+
         if op.swapped().is_some() && !repeats(body, left, right) && !is_constant(body.term(right).kind) {
             masks.extend(masks.clone().into_iter().map(|mask| mask | 1 << id.0));
         }
     }
     masks.into_iter().map(move |swaps| {
-        let kind = |id: TermId| match body.term(id).kind { Kind::Node(op, flags) if swaps >> id.0 & 1 == 1 => Kind::Node(op.swapped().unwrap_or(op), flags), kind => kind, };
-let Kind::Node(root, _) = kind(TermId::ROOT) else { unreachable!("a pattern is an operation") };
-let ids = body.term(TermId::ROOT).operands;
-let mut operands = ids.map(kind);
+        let kind = |id: TermId| match body.term(id).kind {
+            Kind::Node(op, flags) if swaps >> id.0 & 1 == 1 => Kind::Node(op.swapped().unwrap_or(op), flags),
+            kind => kind,
+        };
+        let Kind::Node(root, _) = kind(TermId::ROOT) else { unreachable!("a pattern is an operation") };
+        let ids = body.term(TermId::ROOT).operands;
+        let mut operands = ids.map(kind);
         if swaps & 1 == 1 {
             operands.swap(0, 1);
         }
         Candidate {
             alternative: Alternative(entry, swaps),
             root,
-needs: Outline { repeats: root.arity() > 1 && repeats(body, ids[0], ids[1]), on_booleans: body.term(ids[root.arity() - 1]).ty == TypeRef::Bits(1) },
+            needs: Outline {
+                repeats: root.arity() > 1 && repeats(body, ids[0], ids[1]),
+                on_booleans: body.term(ids[root.arity() - 1]).ty == TypeRef::Bits(1),
+            },
             builds: matches!(body.term(body.result).kind, Kind::Build(_)),
             operands,
         }

@@ -40,8 +40,10 @@ pub trait Graph {
     /// The integer in each lane of a constant. Null is zero.
     fn int(&self, value: Self::Value) -> Option<ApInt>;
     /// The same, sign-extended, if it fits. Matching asks this often, so it is worth making quick.
-fn small_int(&self, value: Self::Value) -> Option<i64> { self.int(value)?.to_i64() }
-/// The float in each lane of a constant.
+    fn small_int(&self, value: Self::Value) -> Option<i64> {
+        self.int(value)?.to_i64()
+    }
+    /// The float in each lane of a constant.
     fn float(&self, value: Self::Value) -> Option<ApFloat>;
     /// Whether replacing one user makes the value dead.
     fn has_one_use(&self, value: Self::Value) -> bool;

@@ -55,21 +55,24 @@ impl<'a> Matcher<'a> {
     ) -> Option<Rewrite<G::Value>> {
         let arity = root.op.arity();
         let width = graph.width(graph.ty(root.operands[arity.checked_sub(1)?]));
-let outline = Outline { repeats: root.operands[0] == root.operands[1], on_booleans: width == 1 };
-let mut columns = [0; 3];
-for (position, &operand) in root.operands[..arity].iter().enumerate() {
-    let op = graph.op(operand);
-    // In fewer bits, zero, one and the extremes are not all different. A select's condition is such a case.
-    let is_wide = op == Op::Const && width > 2 && (root.op, position) != (Op::Select, 0);
-    let number = is_wide.then(|| graph.small_int(operand)).flatten();
-    columns[position] = number.map_or(Column::Op(op), Column::of_integer).index();
-}
+        let outline = Outline { repeats: root.operands[0] == root.operands[1], on_booleans: width == 1 };
+        let mut columns = [0; 3];
+        for (position, &operand) in root.operands[..arity].iter().enumerate() {
+            let op = graph.op(operand);
+            // In fewer bits, zero, one and the extremes are not all different. A select's condition is such a case.
+            let is_wide = op == Op::Const && width > 2 && (root.op, position) != (Op::Select, 0);
+            let number = is_wide.then(|| graph.small_int(operand)).flatten();
+            columns[position] = number.map_or(Column::Op(op), Column::of_integer).index();
+        }
         let mut attempt = Attempt { graph, root, terms: &[], values: [root.operands[0]; MAX_PATTERN_TERMS] };
         let mut filter = dispatch.filters as usize;
         for chunk in alternatives.chunks(64) {
             let mut candidates = self.filters[filter + outline.index()] & u64::MAX >> (64 - chunk.len());
-filter += Outline::COUNT;
-for &column in &columns[..arity] { candidates &= self.filters[filter + column]; filter += Column::COUNT; }
+            filter += Outline::COUNT;
+            for &column in &columns[..arity] {
+                candidates &= self.filters[filter + column];
+                filter += Column::COUNT;
+            }
             while candidates != 0 {
                 let Alternative(entry, swaps) = chunk[candidates.trailing_zeros() as usize];
                 candidates &= candidates - 1;
@@ -131,10 +134,13 @@ impl<G: Graph> Attempt<'_, G> {
                 Kind::Same => value == self.values[term.operands[0].index()],
                 Kind::Constant => self.graph.op(value) == Op::Const,
                 Kind::Literal(number) => self.graph.small_int(value).is_some_and(|found| {
-    found == number || found < 0 && number > 0 && self.graph.int(value).and_then(|int| int.to_u64()) == Some(number as u64)
-}),
-Kind::SignedMin => self.graph.int(value).is_some_and(|int| int.is_signed_min()),
-Kind::SignedMax => self.graph.int(value).is_some_and(|int| int.is_signed_max()),
+                    found == number
+                        || found < 0
+                            && number > 0
+                            && self.graph.int(value).and_then(|int| int.to_u64()) == Some(number as u64)
+                }),
+                Kind::SignedMin => self.graph.int(value).is_some_and(|int| int.is_signed_min()),
+                Kind::SignedMax => self.graph.int(value).is_some_and(|int| int.is_signed_max()),
                 Kind::Real(real) => self.graph.float(value).is_some_and(|float| {
                     float.to_bits() == ApFloat::from_f64(float.format(), real).to_bits()
                 }),
@@ -230,7 +236,7 @@ Kind::SignedMax => self.graph.int(value).is_some_and(|int| int.is_signed_max()),
                 constant::count(self.width(self.terms[term.operands[0].index()].ty), self.width(term.ty))
             }
             Kind::SignedMin => Some(ApInt::signed_min(self.width(term.ty))),
-Kind::SignedMax => Some(ApInt::signed_max(self.width(term.ty))),
+            Kind::SignedMax => Some(ApInt::signed_max(self.width(term.ty))),
             Kind::Compute(op) => {
                 constant::compute(op, self.width(term.ty), |i| self.evaluate(term.operands[i]))
             }

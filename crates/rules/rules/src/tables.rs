@@ -79,9 +79,9 @@ pub enum Kind {
     /// The width of the first operand's type, which must fit as unsigned.
     Width,
     /// The lowest signed number.
-SignedMin,
-/// The highest signed number.
-SignedMax,
+    SignedMin,
+    /// The highest signed number.
+    SignedMax,
     /// An operation on constants. Casts resize in either direction.
     Compute(Op),
     /// Both conditions hold. One that has no value does not hold.
@@ -179,7 +179,7 @@ pub struct Dispatch {
     /// How many of them, at the front, build no operation.
     pub simplifying: u32,
     /// Where its filters start. For each 64 alternatives there is a word for each `Outline`, then for each
-/// operand a word for each `Column`. A word says which alternatives accept such a root.
+    /// operand a word for each `Column`. A word says which alternatives accept such a root.
     pub filters: u32,
 }
 
@@ -197,7 +197,12 @@ impl Column {
     pub const COUNT: usize = Op::COUNT + 4;
 
     pub fn all() -> impl Iterator<Item = Self> {
-        Op::ALL.iter().map(|&op| Self::Op(op)).chain([Self::Zero, Self::One, Self::AllOnes, Self::OtherInteger])
+        Op::ALL.iter().map(|&op| Self::Op(op)).chain([
+            Self::Zero,
+            Self::One,
+            Self::AllOnes,
+            Self::OtherInteger,
+        ])
     }
 
     #[inline]

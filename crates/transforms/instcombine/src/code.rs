@@ -1,7 +1,9 @@
 //! Reading the shapes of values, for the simplifier and the combiner alike.
 
 use quillon_arith::{ApFloat, ApInt};
-use quillon_ir::{BinaryOp, CastOp, Context, Flags, Function, Inst, IntPredicate, MdKind, Module, Op, Type, Value};
+use quillon_ir::{
+    BinaryOp, CastOp, Context, Flags, Function, Inst, IntPredicate, MdKind, Module, Op, Type, Value,
+};
 use quillon_values::Values;
 
 /// `base + index * scale`, where the index has the index type of a scalar pointer.
@@ -181,20 +183,22 @@ pub trait Code<'m> {
     }
 
     /// Whether a value's own operation can bound it. Asking an analysis about others seldom pays for the search.
-#[inline]
-fn may_be_bounded(&self, value: Value) -> bool {
-    use BinaryOp::*;
-    let Some(inst) = value.as_inst() else { return true };
-    match self.function().op(inst) {
-        Op::Cast(CastOp::ZExt | CastOp::SExt) | Op::Intrinsic(..) | Op::Select => true,
-        Op::Binary(And | Or | LShr | AShr | URem | UDiv | Shl) => true,
-        Op::Binary(Add | Sub | Mul) | Op::Cast(CastOp::Trunc) => self.function().flags(inst).contains(Flags::NUW),
-        Op::Load(_) => self.cx().attachment(self.function().attachments(inst), MdKind::RANGE).is_some(),
-        _ => false,
+    #[inline]
+    fn may_be_bounded(&self, value: Value) -> bool {
+        use BinaryOp::*;
+        let Some(inst) = value.as_inst() else { return true };
+        match self.function().op(inst) {
+            Op::Cast(CastOp::ZExt | CastOp::SExt) | Op::Intrinsic(..) | Op::Select => true,
+            Op::Binary(And | Or | LShr | AShr | URem | UDiv | Shl) => true,
+            Op::Binary(Add | Sub | Mul) | Op::Cast(CastOp::Trunc) => {
+                self.function().flags(inst).contains(Flags::NUW)
+            }
+            Op::Load(_) => self.cx().attachment(self.function().attachments(inst), MdKind::RANGE).is_some(),
+            _ => false,
+        }
     }
-}
 
-/// Whether computing in `to` is no worse than in `from`: no native width is given up for an odd one.
+    /// Whether computing in `to` is no worse than in `from`: no native width is given up for an odd one.
     fn is_desirable(&self, from: Type, to: Type) -> bool {
         let (from_bits, to_bits) = (from.scalar_bits(), to.scalar_bits());
         let is_native =

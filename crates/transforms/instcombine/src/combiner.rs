@@ -39,8 +39,8 @@ pub struct Buffers {
     /// By instruction.
     pub progress: Vec<Progress>,
     pub queue: VecDeque<Inst>,
-/// By instruction: whether a branch or assumption that the sweep has passed says something about it.
-pub is_tested: Vec<bool>,
+    /// By instruction: whether a branch or assumption that the sweep has passed says something about it.
+    pub is_tested: Vec<bool>,
     /// Allocas and calls that allocate, to look at once their users are simplified.
     pub allocations: Vec<Inst>,
     pub scope_declarations: Vec<Inst>,
@@ -131,26 +131,29 @@ impl Combiner<'_> {
     }
 
     /// Whether it is worth searching the branches and assumptions on the way here for facts about a value.
-#[inline]
-pub fn is_tested(&self, value: Value) -> bool {
-    value.as_inst().is_some_and(|inst| self.buffers.is_tested.get(inst.as_u32() as usize) == Some(&true))
-}
+    #[inline]
+    pub fn is_tested(&self, value: Value) -> bool {
+        value.as_inst().is_some_and(|inst| self.buffers.is_tested.get(inst.as_u32() as usize) == Some(&true))
+    }
 
-/// Notes the values that a condition tests.
-pub fn mark_tested(&mut self, condition: Value, depth: u32) {
-    let Some(inst) = condition.as_inst() else { return };
-    let (tested, index) = (&mut self.buffers.is_tested, inst.as_u32() as usize);
-    if index >= tested.len() { tested.resize(self.function.inst_capacity(), false); }
-    tested[index] = true;
-    let is_logic = matches!(self.op(inst), Op::Binary(_) | Op::Select | Op::Cast(CastOp::Trunc)) && self.ty(inst) == Type::I1;
-    if depth > 0 && (is_logic || matches!(self.op(inst), Op::ICmp(_) | Op::Binary(BinaryOp::Add))) {
-        for index in 0..self.function.operands(inst).len() {
-            self.mark_tested(self.function.operand(inst, index), depth - 1);
+    /// Notes the values that a condition tests.
+    pub fn mark_tested(&mut self, condition: Value, depth: u32) {
+        let Some(inst) = condition.as_inst() else { return };
+        let (tested, index) = (&mut self.buffers.is_tested, inst.as_u32() as usize);
+        if index >= tested.len() {
+            tested.resize(self.function.inst_capacity(), false);
+        }
+        tested[index] = true;
+        let is_logic = matches!(self.op(inst), Op::Binary(_) | Op::Select | Op::Cast(CastOp::Trunc))
+            && self.ty(inst) == Type::I1;
+        if depth > 0 && (is_logic || matches!(self.op(inst), Op::ICmp(_) | Op::Binary(BinaryOp::Add))) {
+            for index in 0..self.function.operands(inst).len() {
+                self.mark_tested(self.function.operand(inst, index), depth - 1);
+            }
         }
     }
-}
 
-/// Computes an operation at a position, or folds it.
+    /// Computes an operation at a position, or folds it.
     pub fn make_at(&mut self, at: Position, op: Op, flags: Flags, ty: Type, operands: &[Value]) -> Value {
         let constants: Option<SmallVec<[Const; 4]>> =
             operands.iter().map(|operand| operand.as_const()).collect();
@@ -196,21 +199,21 @@ pub fn mark_tested(&mut self, condition: Value, depth: u32) {
     /// Changes what an instruction computes to something equal, and returns it.
     pub fn redefine(&mut self, inst: Inst, op: Op, flags: Flags, operands: &[Value]) -> Option<Value> {
         self.function.set_op(inst, op);
-self.function.set_flags(inst, flags);
-let old_len = self.function.operands(inst).len();
-for index in 0..old_len {
-    let (old, new) = (self.function.operand(inst, index), operands.get(index).copied());
-    if new != Some(old) {
-        self.buffers.dying.extend(old.as_inst());
-        new.into_iter().for_each(|new| self.function.set_operand(inst, index, new));
-    }
-}
-match operands.get(old_len..) {
-    None => self.function.truncate_operands(inst, operands.len()),
-    Some([]) => {}
-    Some(more) => self.function.push_operands(inst, more),
-}
-self.release_dying();
+        self.function.set_flags(inst, flags);
+        let old_len = self.function.operands(inst).len();
+        for index in 0..old_len {
+            let (old, new) = (self.function.operand(inst, index), operands.get(index).copied());
+            if new != Some(old) {
+                self.buffers.dying.extend(old.as_inst());
+                new.into_iter().for_each(|new| self.function.set_operand(inst, index, new));
+            }
+        }
+        match operands.get(old_len..) {
+            None => self.function.truncate_operands(inst, operands.len()),
+            Some([]) => {}
+            Some(more) => self.function.push_operands(inst, more),
+        }
+        self.release_dying();
         Some(inst.into())
     }
 
@@ -224,10 +227,19 @@ self.release_dying();
     /// Erases an instruction that has no uses, with all that dies with it, and returns it.
     pub fn erase(&mut self, inst: Inst) -> Option<Value> {
         self.changed = true;
-        self.erase_one(inst); self.release_dying(); Some(inst.into()) }
+        self.erase_one(inst);
+        self.release_dying();
+        Some(inst.into())
+    }
 
-#[inline]
-fn release_dying(&mut self) { while let Some(operand) = self.buffers.dying.pop() { if self.notice_fewer_uses(operand) { self.erase_one(operand); } } }
+    #[inline]
+    fn release_dying(&mut self) {
+        while let Some(operand) = self.buffers.dying.pop() {
+            if self.notice_fewer_uses(operand) {
+                self.erase_one(operand);
+            }
+        }
+    }
 
     #[inline]
     fn erase_one(&mut self, inst: Inst) {

@@ -187,12 +187,12 @@ impl<'m, H: Host<'m>> Graph for IrGraph<'_, H> {
     }
 
     #[inline]
-fn small_int(&self, value: Value) -> Option<i64> {
- let constant = value.as_const()?;
- self.0.cx().as_i64(constant).or_else(|| self.int(value)?.to_i64())
-}
+    fn small_int(&self, value: Value) -> Option<i64> {
+        let constant = value.as_const()?;
+        self.0.cx().as_i64(constant).or_else(|| self.int(value)?.to_i64())
+    }
 
-fn float(&self, value: Value) -> Option<ApFloat> {
+    fn float(&self, value: Value) -> Option<ApFloat> {
         self.0.float(value)
     }
 
@@ -217,7 +217,11 @@ fn float(&self, value: Value) -> Option<ApFloat> {
     }
 
     fn known_bits(&mut self, value: Value) -> KnownBits {
-        if self.0.may_be_bounded(value) { self.0.values().known_bits(value) } else { KnownBits::unknown(self.width(self.0.ty(value))) }
+        if self.0.may_be_bounded(value) {
+            self.0.values().known_bits(value)
+        } else {
+            KnownBits::unknown(self.width(self.0.ty(value)))
+        }
     }
 
     fn sign_bits(&mut self, value: Value) -> u32 {

@@ -107,8 +107,11 @@ impl Combiner<'_> {
             }
             Intrinsic::LifetimeEnd => self.remove_empty_lifetime(inst),
             Intrinsic::Assume => self.simplify_assumption(inst).or_else(|| {
- for index in 0..self.function.operands(inst).len() { self.mark_tested(self.function.operand(inst, index), CONDITION_DEPTH); }
- None }),
+                for index in 0..self.function.operands(inst).len() {
+                    self.mark_tested(self.function.operand(inst, index), CONDITION_DEPTH);
+                }
+                None
+            }),
             Intrinsic::Memcpy | Intrinsic::Memmove | Intrinsic::Memset
                 if !self.function.is_volatile(inst) =>
             {

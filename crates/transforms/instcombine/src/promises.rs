@@ -19,8 +19,12 @@ impl Combiner<'_> {
             _ => return None,
         };
         let width = self.ty(first).scalar_bits();
-        let is_promising = |&operand: &Value| self.may_be_bounded(operand) && !matches!(self.op(operand), Op::Load(_));
-        (!flags.contains(possible) && width <= KnownBits::MAX_WIDTH && self.function.operands(inst).iter().all(is_promising)).then_some(())?;
+        let is_promising =
+            |&operand: &Value| self.may_be_bounded(operand) && !matches!(self.op(operand), Op::Load(_));
+        (!flags.contains(possible)
+            && width <= KnownBits::MAX_WIDTH
+            && self.function.operands(inst).iter().all(is_promising))
+        .then_some(())?;
 
         let values = self.values();
         let second = self.function.operands(inst).last().copied()?;
@@ -30,7 +34,9 @@ impl Combiner<'_> {
             _ => known.min_sign_bits(),
         };
         let when = |flag: Flags, holds: bool| if holds { flag } else { Flags::empty() };
-        let without_top = |bits: u32| when(Flags::NUW, a.min_leading_zeros() >= bits) | when(Flags::NSW, sign_bits(first, a) > bits);
+        let without_top = |bits: u32| {
+            when(Flags::NUW, a.min_leading_zeros() >= bits) | when(Flags::NSW, sign_bits(first, a) > bits)
+        };
         let amount = || self.int(second).map(|amount| amount.clamp_to_u32(width));
         let justified = match op {
             Op::Cast(CastOp::ZExt) => when(Flags::NNEG, a.is_non_negative()),
@@ -39,17 +45,25 @@ impl Combiner<'_> {
             Op::Binary(LShr | AShr) => when(Flags::EXACT, a.min_trailing_zeros() >= amount()?),
             _ => {
                 let b = values.known_bits(second);
-                let (zeros, signs) = ([a, b].map(KnownBits::min_leading_zeros), || [sign_bits(first, a), sign_bits(second, b)]);
-                let has_spare_sign = || when(Flags::NSW, !flags.contains(Flags::NSW) && signs().iter().all(|&bits| bits > 1));
+                let (zeros, signs) = ([a, b].map(KnownBits::min_leading_zeros), || {
+                    [sign_bits(first, a), sign_bits(second, b)]
+                });
+                let has_spare_sign =
+                    || when(Flags::NSW, !flags.contains(Flags::NSW) && signs().iter().all(|&bits| bits > 1));
                 match op {
                     Op::Binary(Add | Xor) if a.is_disjoint_from(b) => {
                         return self.redefine(inst, Op::Binary(Or), Flags::DISJOINT, &[first, second]);
                     }
                     Op::Binary(Or) => when(Flags::DISJOINT, a.is_disjoint_from(b)),
-                    Op::Binary(Add) => when(Flags::NUW, zeros.iter().all(|&bits| bits > 0)) | has_spare_sign(),
-                    Op::Binary(Sub) => when(Flags::NUW, a.compare(IntPredicate::Uge, b) == Some(true)) | has_spare_sign(),
+                    Op::Binary(Add) => {
+                        when(Flags::NUW, zeros.iter().all(|&bits| bits > 0)) | has_spare_sign()
+                    }
+                    Op::Binary(Sub) => {
+                        when(Flags::NUW, a.compare(IntPredicate::Uge, b) == Some(true)) | has_spare_sign()
+                    }
                     Op::Binary(Mul) => {
-                        when(Flags::NUW, zeros[0] + zeros[1] >= width) | when(Flags::NSW, signs().iter().sum::<u32>() > width + 1)
+                        when(Flags::NUW, zeros[0] + zeros[1] >= width)
+                            | when(Flags::NSW, signs().iter().sum::<u32>() > width + 1)
                     }
                     _ => return None,
                 }

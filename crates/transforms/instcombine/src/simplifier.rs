@@ -3,7 +3,9 @@
 use quillon_arith::KnownBits;
 use quillon_constfold::{fold, fold_inst};
 use quillon_ir::graph::DominatorTree;
-use quillon_ir::{BinaryOp, Block, CastOp, Const, Flags, Function, Inst, IntPredicate, Intrinsic, Module, Op, Type, Value};
+use quillon_ir::{
+    BinaryOp, Block, CastOp, Const, Flags, Function, Inst, IntPredicate, Intrinsic, Module, Op, Type, Value,
+};
 use quillon_values::{Comparison, Values};
 use smallvec::SmallVec;
 
@@ -211,9 +213,7 @@ impl<'a> Simplifier<'a> {
     #[inline]
     pub(crate) fn by_facts(self, op: Op, ty: Type, operands: &[Value]) -> Option<Value> {
         match (op, operands) {
-            (Op::ICmp(predicate), &[a, b]) => {
-                Some(self.truth(ty, self.decide(predicate, a, b)?))
-            }
+            (Op::ICmp(predicate), &[a, b]) => Some(self.truth(ty, self.decide(predicate, a, b)?)),
             (Op::FCmp(predicate), &[a, b]) => {
                 Some(self.truth(ty, self.values().compare_floats(predicate, a, b)?))
             }
@@ -225,7 +225,9 @@ impl<'a> Simplifier<'a> {
                 self.by_known_bits(op, ty, a, b)
             }
             (Op::Select, &[condition, yes, no]) => {
-                if self.at.is_some() && !self.has_one_use(condition) && ty.is_scalar()
+                if self.at.is_some()
+                    && !self.has_one_use(condition)
+                    && ty.is_scalar()
                     && let Some(truth) = self.values_here().known_condition(condition)
                 {
                     return Some(if truth { yes } else { no });
@@ -239,28 +241,37 @@ impl<'a> Simplifier<'a> {
     }
 
     /// The outcome of a comparison. Most cannot be decided, so each search is made only where it has a chance.
-fn decide(self, predicate: IntPredicate, a: Value, b: Value) -> Option<bool> {
-    let values = self.values();
-    let is_made_from = |value: Value, part: Value| {
-        matches!(self.op(value), Op::Binary(_)) && value.as_inst().is_some_and(|inst| self.function.operands(inst).contains(&part))
-    };
-    let anywhere = if self.ty(a).is_ptr() {
-        match self.op(a) {
-            _ if self.is_zero(b) => (predicate.is_equality() && values.is_non_zero(a)).then_some(predicate == IntPredicate::Ne),
-            Op::Alloca { .. } | Op::Vacant => values.compare(predicate, a, b),
-            _ => None,
-        }
-    } else if !(self.may_be_bounded(a) && self.may_be_bounded(b) || is_made_from(a, b) || is_made_from(b, a)) {
-        None
-    } else if b.as_const().is_some() && matches!(self.op(a), Op::Binary(BinaryOp::And | BinaryOp::Or) | Op::Cast(CastOp::ZExt)) {
-        values.known_bits(a).compare(predicate, values.known_bits(b))
-    } else {
-        values.compare(predicate, a, b)
-    };
-    anywhere.or_else(|| self.at.and_then(|_| self.values_here().decided_by_context(Comparison::new(predicate, a, b))))
-}
+    fn decide(self, predicate: IntPredicate, a: Value, b: Value) -> Option<bool> {
+        let values = self.values();
+        let is_made_from = |value: Value, part: Value| {
+            matches!(self.op(value), Op::Binary(_))
+                && value.as_inst().is_some_and(|inst| self.function.operands(inst).contains(&part))
+        };
+        let anywhere = if self.ty(a).is_ptr() {
+            match self.op(a) {
+                _ if self.is_zero(b) => (predicate.is_equality() && values.is_non_zero(a))
+                    .then_some(predicate == IntPredicate::Ne),
+                Op::Alloca { .. } | Op::Vacant => values.compare(predicate, a, b),
+                _ => None,
+            }
+        } else if !(self.may_be_bounded(a) && self.may_be_bounded(b)
+            || is_made_from(a, b)
+            || is_made_from(b, a))
+        {
+            None
+        } else if b.as_const().is_some()
+            && matches!(self.op(a), Op::Binary(BinaryOp::And | BinaryOp::Or) | Op::Cast(CastOp::ZExt))
+        {
+            values.known_bits(a).compare(predicate, values.known_bits(b))
+        } else {
+            values.compare(predicate, a, b)
+        };
+        anywhere.or_else(|| {
+            self.at.and_then(|_| self.values_here().decided_by_context(Comparison::new(predicate, a, b)))
+        })
+    }
 
-/// For a `select` that is `condition && other` or `condition || other`: whether the former, and `other`.
+    /// For a `select` that is `condition && other` or `condition || other`: whether the former, and `other`.
     pub(crate) fn as_logical_select(
         self,
         ty: Type,
@@ -279,7 +290,9 @@ fn decide(self, predicate: IntPredicate, a: Value, b: Value) -> Option<bool> {
     }
 
     fn by_known_bits(self, op: BinaryOp, ty: Type, a: Value, b: Value) -> Option<Value> {
-        let constant = self.int(b).filter(|constant| constant.width() <= KnownBits::MAX_WIDTH && self.may_be_bounded(a))?;
+        let constant = self
+            .int(b)
+            .filter(|constant| constant.width() <= KnownBits::MAX_WIDTH && self.may_be_bounded(a))?;
         let known = Some(self.values().known_bits(a)).filter(|known| !known.is_unknown())?;
         let (bits, all) = (constant.to_u128()?, known.mask());
         let (may_be_set, unknown) = (all & !known.zeros(), all & !(known.zeros() | known.ones()));

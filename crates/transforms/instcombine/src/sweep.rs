@@ -63,7 +63,7 @@ pub fn combine_with(
         buffers.progress.clear();
         buffers.progress.resize(size, Progress::Ahead);
         buffers.queue.clear();
-buffers.is_tested.clear();
+        buffers.is_tested.clear();
         buffers.allocations.clear();
         buffers.scope_declarations.clear();
         let current = function.terminator(function.entry());
@@ -113,10 +113,10 @@ impl Sweep<'_> {
                 }
             }
             let terminator = self.combiner.function.terminator(block);
-if matches!(self.combiner.op(terminator), Op::Branch | Op::Switch) {
-  self.combiner.mark_tested(self.combiner.function.operand(terminator, 0), CONDITION_DEPTH);
-  self.combiner.sink_from(block);
-}
+            if matches!(self.combiner.op(terminator), Op::Branch | Op::Switch) {
+                self.combiner.mark_tested(self.combiner.function.operand(terminator, 0), CONDITION_DEPTH);
+                self.combiner.sink_from(block);
+            }
         }
         // A copy out of an allocation keeps it alive, so removing one can free an earlier or a later one.
         for _ in 0..2 {
@@ -201,7 +201,7 @@ impl Combiner<'_> {
     /// Moves instructions that only one successor needs into it, if nothing else leads there.
     fn sink_from(&mut self, block: Block) {
         let terminator = self.function.terminator(block);
-        
+
         let (mut earlier, mut sunk, mut memory_changes) = (self.function.prev_inst(terminator), 0, false);
         while let Some(inst) = earlier.filter(|_| sunk < MAX_SUNK) {
             earlier = self.function.prev_inst(inst);

@@ -28,7 +28,7 @@ impl Combiner<'_> {
             };
         }
         /// A rewrite after which, if it worked in place, only the rewrites that follow need another try.
-macro_rules! then {
+        macro_rules! then {
     ($rewrite:ident $(, $next:ident)*) => {
         match self.$rewrite(inst) {
             Some(value) if value != inst.into() => return Some((Rewrite::Named(stringify!($rewrite)), value)),
@@ -41,9 +41,13 @@ macro_rules! then {
         }
     };
 }
-match self.function.op(inst) {
+        match self.function.op(inst) {
             Op::Jump | Op::Ret => {}
-            Op::Gep(_) => { first!(simplify_shape); then!(canonicalise_address); first!(merge_addresses, rescale_index, fold_into_select); }
+            Op::Gep(_) => {
+                first!(simplify_shape);
+                then!(canonicalise_address);
+                first!(merge_addresses, rescale_index, fold_into_select);
+            }
             Op::Load(_) => first!(fold_constants, forward_to_load, load_as_used_type),
             Op::Store(_) => first!(remove_useless_store, store_before_bitcast),
             Op::Call(_) | Op::Invoke(_) => first!(simplify_library_call),
@@ -69,11 +73,13 @@ match self.function.op(inst) {
                     BinaryOp::Sub => first!(subtract_addresses),
                     _ => {}
                 }
-                first!(simplify_demanded_bits, fold_into_select, fold_into_phi); then!(infer_flags, rules);
+                first!(simplify_demanded_bits, fold_into_select, fold_into_phi);
+                then!(infer_flags, rules);
             }
             Op::Cast(CastOp::Trunc | CastOp::ZExt | CastOp::SExt) => {
                 first!(simplify_shape, rules, fold_into_select, fold_into_phi, compute_in_result_type);
-                first!(simplify_demanded_bits); then!(infer_flags, rules);
+                first!(simplify_demanded_bits);
+                then!(infer_flags, rules);
             }
             Op::Cast(_) => first!(simplify_shape, combine_casts, fold_into_select, fold_into_phi),
             Op::Select => {
@@ -134,12 +140,9 @@ match self.function.op(inst) {
     #[inline]
     fn simplify_by_facts(&mut self, inst: Inst) -> Option<Value> {
         let simplifier = self.simplifier();
-let simplifier = if self.is_tested(self.function.operand(inst, 0)) { simplifier.at(inst) } else { simplifier };
-simplifier.by_facts(
-            self.function.op(inst),
-            self.function.ty(inst),
-            self.function.operands(inst),
-        )
+        let simplifier =
+            if self.is_tested(self.function.operand(inst, 0)) { simplifier.at(inst) } else { simplifier };
+        simplifier.by_facts(self.function.op(inst), self.function.ty(inst), self.function.operands(inst))
     }
 
     #[inline]

@@ -342,7 +342,14 @@ impl Parser<'_, '_> {
     /// Skips a constant expression in the pattern, to be parsed once all names are bound.
     fn pattern_expression(&mut self) -> Result<TermId> {
         let start = self.cursor.clone();
-        if !self.cursor.eat("{") { return Err(self.cursor.expected("an operand")); } while !self.cursor.eat("}") { if self.cursor.advance().text.is_empty() { return Err(self.cursor.expected("`}`")); } }
+        if !self.cursor.eat("{") {
+            return Err(self.cursor.expected("an operand"));
+        }
+        while !self.cursor.eat("}") {
+            if self.cursor.advance().text.is_empty() {
+                return Err(self.cursor.expected("`}`"));
+            }
+        }
         let id = self.add(Kind::Constant, &[])?;
         self.equalities.push((id, start));
         Ok(id)
@@ -350,7 +357,6 @@ impl Parser<'_, '_> {
 
     /// `{expression}`
     fn constant_operand(&mut self) -> Result<TermId> {
-        
         if !self.cursor.eat("{") {
             return Err(self.cursor.expected("an operand"));
         }
@@ -369,9 +375,9 @@ impl Parser<'_, '_> {
         let sign = if negative { -1 } else { 1 };
         let number = match text {
             "SMIN" | "SMAX" | "false" | "true" if negative => return None,
-"SMIN" => Kind::SignedMin,
-"SMAX" => Kind::SignedMax,
-"false" => Kind::Literal(0),
+            "SMIN" => Kind::SignedMin,
+            "SMAX" => Kind::SignedMax,
+            "false" => Kind::Literal(0),
             "true" => Kind::Literal(1),
             _ if !text.starts_with(|c: char| c.is_ascii_digit()) => return None,
             _ if text.contains('.') => {

@@ -214,7 +214,7 @@ impl Encoder<'_> {
                 self.constant(id, partial(constant::count(self.instance.width(term.operands[0]), width)))
             }
             Kind::SignedMin => self.constant(id, plain(smt::sign_bit(width))),
-Kind::SignedMax => self.constant(id, plain(format!("(bvnot {})", smt::sign_bit(width)))),
+            Kind::SignedMax => self.constant(id, plain(format!("(bvnot {})", smt::sign_bit(width)))),
             Kind::Compute(op) => {
                 let Value { bits, poison, undefined } = self.operation(id, op, pick);
                 let undefined = self.bind(any([poison, undefined]));
