@@ -8,7 +8,7 @@ use quillon_editing::AnalysisCache;
 use quillon_ir::{Align, AttrKind, AttrPlace, AttrSet, Function, GlobalId, Module, ReadOptions};
 use quillon_legalize_types::Legalizer;
 use quillon_machine::{Allocation, AsmDefinition, BlockLayout, CompiledFunction, Symbol};
-use quillon_regalloc::FastAllocator;
+use quillon_regalloc::{FastAllocator, GlobalAllocator};
 use quillon_selectiondag::{BuildOptions, CodegenError, Dag, DagBuilder, Profile};
 use quillon_x86::{
     EmitOptions, Emitter, FunctionSettings, ModuleAssembly, Processor, SelectOptions, Selected, Selector,
@@ -57,7 +57,8 @@ pub struct CodeGenerator<'a> {
     legalizer: Legalizer,
     selector: Selector,
     selected: Selected,
-    allocator: FastAllocator,
+    fast_allocator: FastAllocator,
+    global_allocator: GlobalAllocator,
     allocation: Allocation,
     layout: BlockLayout,
     emitter: Emitter,
@@ -83,7 +84,8 @@ impl<'a> CodeGenerator<'a> {
             legalizer: Legalizer::default(),
             selector: Selector::default(),
             selected: Selected::default(),
-            allocator: FastAllocator::default(),
+            fast_allocator: FastAllocator::default(),
+            global_allocator: GlobalAllocator::default(),
             allocation: Allocation::default(),
             layout: BlockLayout::default(),
             emitter: Emitter::default(),
@@ -100,7 +102,13 @@ impl<'a> CodeGenerator<'a> {
         self.select(function).map_err(refused)?;
         let Self { timer, selected, allocation, options, .. } = self;
         let (code, registers) = (&selected.function, &selected.registers);
-        let allocated = timer.time("allocate registers", || self.allocator.run(code, registers, allocation));
+        let allocated = timer.time("allocate registers", || {
+            if is_optimised(options, module, id) {
+                self.global_allocator.run(code, registers, allocation)
+            } else {
+                self.fast_allocator.run(code, registers, allocation)
+            }
+        });
         allocated.map_err(|error| refused(CodegenError::new(error)))?;
         if options.check_allocation {
             let broken =
