@@ -28,5 +28,6 @@ pub use code::Selected;
 pub use cost::X86;
 pub use emit::{EmitOptions, Emitter};
 pub use inline_asm::convert::ModuleAssembly;
+pub use lower::{Parameter, TargetIntrinsic};
 pub use select::{SelectOptions, Selector};
 pub use subtarget::{FunctionSettings, Processor, Subtarget};

@@ -159,6 +159,7 @@ impl<'a> CodeGenerator<'a> {
         let build = BuildOptions { sibling_calls: optimise, profile };
         timer.time("build DAG", || self.builder.build(function, &settings.subtarget, build, dag))?;
         timer.time("legalise", || self.legalizer.run(dag, &settings.subtarget))?;
+        timer.time("lower vectors", || settings.subtarget.lower_vectors(dag));
         let select = SelectOptions { share_constants: optimise };
         timer.time("select", || self.selector.select(dag, function, settings, select, &mut self.selected))
     }

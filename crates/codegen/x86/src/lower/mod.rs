@@ -1,50 +1,63 @@
 //! The target as the DAG's builder and legaliser see it, and the rewrites that only x86 needs.
 
+mod foreign;
 mod scalar;
+mod vector;
 
-use quillon_ir::{CallConv, CastOp, Ordering, Type};
+use quillon_ir::{CallConv, Type};
 use quillon_selectiondag::{
     Action, ArgRole, CallData, Dag, LegalTypes, Node, Opcode as DagOp, Result, TargetDescription, TargetOp,
     Value,
 };
-use quillon_x86_asm::{Features, Form, Opcode};
+use quillon_x86_asm::{Cond, Features, Form, Opcode};
 use smallvec::SmallVec;
 
 use crate::Subtarget;
 use crate::abi::{self, Arguments, Convention};
+pub use foreign::{Parameter, TargetIntrinsic};
+use vector::Vectors;
 
-/// A node for one row of the instruction table. Its operands are the row's sources in order; where the
-/// row takes only memory, that operand is the address. A load is folded into it where the row allows.
-pub(crate) fn row_node(
-    dag: &mut Dag,
-    (opcode, form): (Opcode, Form),
-    imm: u8,
-    ty: Type,
-    operands: &[Value],
-) -> Value {
-    let shapes = opcode.facts(form).expect("the row has that form").operands();
-    let has_effect =
-        ty == Type::VOID || shapes.iter().any(|shape| shape.memory.is_some() && shape.class.is_none());
-    let detail = u16::from_le_bytes([imm, form as u8]);
-    dag.node(DagOp::Target(TargetOp { code: opcode.index() as u16, detail, has_effect }), ty, operands)
+/// What a target node stands for: one row of the instruction table.
+///
+/// The node's operands are the row's sources in order; where the row takes only memory, that operand is
+/// the address. A load is folded into it where the row allows. The general registers that the row reads
+/// implicitly follow, by number. Its results are its destination, the registers that it writes implicitly,
+/// and perhaps an `i1` from the flags.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Row {
+    pub(crate) opcode: Opcode,
+    pub(crate) form: Form,
+    pub(crate) imm: u8,
+    /// The condition that an `i1` result holds.
+    pub(crate) flag: Cond,
+    has_effect: bool,
 }
 
-/// The row, form and immediate of a node from [`row_node`].
-pub(crate) fn decode_row(op: TargetOp) -> Option<(Opcode, Form, u8)> {
-    let [imm, form] = op.detail.to_le_bytes();
-    Some((Opcode::from_index(op.code.into())?, *Form::ALL.get(usize::from(form))?, imm))
-}
-
-fn vector_action(dag: &Dag, node: Node) -> Action {
-    match dag.opcode(node) {
-        DagOp::Load(memory) | DagOp::Store(memory) if memory.access.ordering == Ordering::NotAtomic => {
-            Action::Legal
-        }
-        DagOp::Select if dag.type_of(dag.operand(node, 0)) == Type::I1 => Action::Legal,
-        DagOp::Cast(CastOp::Bitcast) | DagOp::Freeze | DagOp::Target(_) => Action::Legal,
-        DagOp::VaArg | DagOp::Foreign(_) => Action::Custom,
-        _ => Action::Expand,
+impl Row {
+    fn new((opcode, form): (Opcode, Form), imm: u8, ty: Type) -> Self {
+        let shapes = opcode.facts(form).expect("the row has that form").operands();
+        let has_effect =
+            ty == Type::VOID || shapes.iter().any(|shape| shape.memory.is_some() && shape.class.is_none());
+        Self { opcode, form, imm, flag: Cond::O, has_effect }
     }
+
+    pub(crate) fn decode(op: TargetOp) -> Option<Self> {
+        let [imm, rest] = op.detail.to_le_bytes();
+        let (form, flag) = (*Form::ALL.get(usize::from(rest & 15))?, Cond::ALL[usize::from(rest >> 4)]);
+        Some(Self { opcode: Opcode::from_index(op.code.into())?, form, imm, flag, has_effect: op.has_effect })
+    }
+}
+
+impl From<Row> for DagOp {
+    fn from(row: Row) -> Self {
+        let detail = u16::from_le_bytes([row.imm, row.form as u8 | (row.flag as u8) << 4]);
+        Self::Target(TargetOp { code: row.opcode.index() as u16, detail, has_effect: row.has_effect })
+    }
+}
+
+/// A node for a [`Row`] with at most one result.
+pub(crate) fn row_node(dag: &mut Dag, row: (Opcode, Form), imm: u8, ty: Type, operands: &[Value]) -> Value {
+    dag.node(Row::new(row, imm, ty).into(), ty, operands)
 }
 
 impl Subtarget {
@@ -62,11 +75,16 @@ impl TargetDescription for Subtarget {
     fn action(&self, dag: &Dag, node: Node) -> Action {
         let has_vectors = dag.ty(node).is_vector()
             || dag.operands(node).iter().any(|&operand| dag.type_of(operand).is_vector());
-        if has_vectors { vector_action(dag, node) } else { self.scalar_action(dag, node) }
+        if has_vectors { self.vector_action(dag, node) } else { self.scalar_action(dag, node) }
     }
 
     fn lower(&self, dag: &mut Dag, node: Node) -> Result<bool> {
-        self.lower_scalar(dag, node)
+        match dag.opcode(node) {
+            DagOp::Foreign(id) => self.lower_foreign(dag, node, id)?,
+            _ if self.needs_halves(dag, node) => Vectors::new(dag, self).split(node),
+            _ => return self.lower_scalar(dag, node),
+        }
+        Ok(true)
     }
 
     fn exchanges_pairs(&self) -> bool {

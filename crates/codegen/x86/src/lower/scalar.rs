@@ -1,10 +1,11 @@
 //! Which scalar operations x86-64 has, and how it gets the others.
 
 use quillon_ir::{Align, BinaryOp, CastOp, IntPredicate, Intrinsic, Ordering, RmwOp, Type};
-use quillon_selectiondag::{Action, CodegenError, Dag, Memory, Node, Opcode as DagOp, Result, Value};
+use quillon_selectiondag::{Action, Dag, Memory, Node, Opcode as DagOp, Result, Value};
 use quillon_x86_asm::{Features, Form, Opcode};
 
 use super::row_node;
+use super::vector::uses_vector_logic;
 use crate::Subtarget;
 use crate::select::rounding_mode;
 
@@ -50,6 +51,9 @@ impl Subtarget {
             DagOp::Cast(op) => self.cast_action(op, first(), ty),
             DagOp::Intrinsic(intrinsic) if dag.operands(node).is_empty() => {
                 legal_if(intrinsic != Intrinsic::DoNothing, Action::Expand)
+            }
+            DagOp::Intrinsic(intrinsic) if is_sse(ty) && uses_vector_logic(intrinsic, dag.strict_float) => {
+                Action::Legal
             }
             DagOp::Intrinsic(intrinsic) if first().is_float() => {
                 self.float_intrinsic_action(intrinsic, first(), ty)
@@ -144,12 +148,6 @@ impl Subtarget {
         let value = match dag.opcode(node) {
             DagOp::Cast(op) => lower_cast(dag, op, dag.operand(node, 0), dag.ty(node)),
             DagOp::VaArg => va_arg(dag, dag.operand(node, 0), dag.ty(node)),
-            DagOp::Foreign(id) => {
-                return Err(CodegenError::unsupported(format_args!(
-                    "the intrinsic `{}`",
-                    dag.module.global(id).display_name()
-                )));
-            }
             _ => return Ok(false),
         };
         dag.replace(node, value);

@@ -22,6 +22,7 @@ mod intrinsics;
 mod memory;
 mod rows;
 mod system;
+mod target;
 mod values;
 mod x87;
 

@@ -3,7 +3,7 @@
 
 use quillon_ir::Type;
 use quillon_machine::{Constraint, MInst, Operand, PReg, Role, VReg};
-use quillon_selectiondag::{Node, Result, TargetOp, Value};
+use quillon_selectiondag::Value;
 use quillon_x86_asm::{self as asm, Access, Base, Form, Inst, Mem, Opcode};
 use smallvec::SmallVec;
 
@@ -221,6 +221,17 @@ impl Selection<'_, '_> {
 
     /// A row whose sources are these values in order, with a load or a constant folded where it allows.
     pub(super) fn row_of_values(&mut self, inst: Inst, dst: Option<VReg>, values: &[Value]) -> MInst {
+        self.row_of_values_with(inst, dst, values, &[])
+    }
+
+    /// The same, with `implicit` added as it is.
+    pub(super) fn row_of_values_with(
+        &mut self,
+        inst: Inst,
+        dst: Option<VReg>,
+        values: &[Value],
+        implicit: &[Operand],
+    ) -> MInst {
         let facts = inst.facts();
         let first = usize::from(dst.is_some() && facts.operands()[0].access != Access::ReadWrite);
         let mut values = SmallVec::<[Value; 4]>::from_slice(values);
@@ -261,14 +272,6 @@ impl Selection<'_, '_> {
                 _ => self.reg(value).into(),
             });
         }
-        self.row_with(inst, dst, &sources, &[])
-    }
-
-    /// A node that lowering made for one row: see [`row_node`](crate::lower::row_node).
-    pub(super) fn target_node(&mut self, node: Node, op: TargetOp) -> Result<()> {
-        let (opcode, form, imm) = crate::lower::decode_row(op).ok_or_else(|| self.cannot_select(node))?;
-        let dst = (self.dag.ty(node) != Type::VOID).then(|| self.def(node));
-        self.row_of_values(template(opcode, form).with_imm(imm.into()), dst, self.dag.operands(node));
-        Ok(())
+        self.row_with(inst, dst, &sources, implicit)
     }
 }
