@@ -1,6 +1,6 @@
 //! Nodes that pass values to and from other code, where each value of an illegal type becomes its parts.
 
-use quillon_ir::{Flags, Type};
+use quillon_ir::Type;
 use quillon_selectiondag::{ArgRole, CallData, Callee, Node, Opcode, Position, Result, Value};
 
 use crate::{Rewriter, Types, Values};
@@ -15,9 +15,10 @@ impl Rewriter<'_, '_> {
             starts.push(operands.len());
             match self.passed_as(node, self.ty(operand)) {
                 Some((holder, 1)) => operands.push(self.held_as(operand, holder)),
-                Some((_, lanes)) => {
-                    operands.extend((0..lanes).map(|lane| self.dag.extract_lane(operand, lane)))
-                }
+                Some((passed, lanes)) => operands.extend((0..lanes).map(|lane| {
+                    let lane = self.dag.extract_lane(operand, lane);
+                    self.resize(lane, passed)
+                })),
                 None if converts => operands.push(operand),
                 None => self.flatten(operand, &mut operands),
             }
@@ -48,14 +49,14 @@ impl Rewriter<'_, '_> {
         let mut results = Values::new();
         for ty in old_types {
             results.push(match self.passed_as(node, ty) {
-                Some((_, count)) => {
+                Some((passed, count)) => {
                     let values: Values = received.by_ref().take(count as usize).collect();
-                    let opcode = if count == 1 {
-                        Opcode::Cast(quillon_ir::CastOp::Trunc)
+                    let whole = if count == 1 {
+                        values[0]
                     } else {
-                        Opcode::BuildVector
+                        self.build_vector(ty.with_scalar(passed), &values)
                     };
-                    self.emit(opcode, Flags::empty(), &[ty], &values)[0]
+                    self.resize(whole, ty)
                 }
                 None if converts => received.next().expect("there is a value for each result"),
                 None => self.unflatten(ty, &mut received),
@@ -70,7 +71,7 @@ impl Rewriter<'_, '_> {
             Opcode::Call(id) | Opcode::Invoke(id) => !matches!(self.dag.call(id).callee, Callee::Assembly(_)),
             opcode => !matches!(opcode, Opcode::Foreign(_)),
         };
-        self.legal.passed_as(ty).filter(|&(_, count)| has_convention || count == 1)
+        if has_convention { self.legal.passed_as(ty) } else { self.is_mask(ty).then(|| self.step(ty)) }
     }
 
     /// The same call, for arguments of types `wholes` that now begin at `starts`.

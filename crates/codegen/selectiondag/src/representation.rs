@@ -103,12 +103,17 @@ impl LegalTypes<'_> {
     }
 
     /// The values that a call passes in place of one of this type, where that is not just its parts:
-    /// a mask has a fixed width, and a long vector of odd length goes lane by lane.
+    /// a mask that fills one register has a fixed width, and any other goes as bytes. A vector of odd
+    /// length goes lane by lane, unless it would just fill a register when rounded up.
     pub fn passed_as(self, ty: Type) -> Option<(Type, u32)> {
+        let lanes = ty.lanes();
         match self.representation(ty) {
-            Representation::Mask(holder) => Some((holder, 1)),
-            Representation::Chunks { count: 2.., .. } if !ty.lanes().is_power_of_two() => {
-                Some((ty.scalar(), ty.lanes()))
+            Representation::Mask(holder) if self.contains(holder) => Some((holder, 1)),
+            Representation::Mask(_) => Some((Type::I8, lanes)),
+            Representation::Chunks { chunk, .. }
+                if !lanes.is_power_of_two() && chunk.lanes() != lanes.next_power_of_two() =>
+            {
+                Some((ty.scalar(), lanes))
             }
             _ => None,
         }

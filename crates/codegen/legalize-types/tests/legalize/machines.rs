@@ -16,7 +16,7 @@ pub enum Repertoire {
 
 #[derive(Clone, Debug)]
 pub struct Machine {
-    layout: &'static str,
+    pub layout: &'static str,
     legal: Vec<Type>,
     repertoire: Repertoire,
 }

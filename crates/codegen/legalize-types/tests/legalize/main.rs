@@ -3,3 +3,4 @@
 mod generate;
 mod machines;
 mod random;
+mod shapes;
