@@ -52,6 +52,8 @@ pub static PASSES: &[Pass] = &[
     Pass::module("always-inline", quillon_ipo::always_inline).required(),
     Pass::module("no-op-module", |_, _| Changed::Nothing),
     // Function passes.
+    Pass::function("early-cse", quillon_scalar::early_cse),
+    Pass::function("gvn", quillon_scalar::gvn),
     Pass::function("lower-constant-intrinsics", quillon_ipo::lower_constant_intrinsics).required(),
     Pass::function("no-op-function", |_, _| Changed::Nothing),
     Pass::function("instcombine", quillon_instcombine::instcombine),

@@ -2,3 +2,8 @@
 //! and ranges, value numbering, and the removal of dead code and needless memory traffic.
 //!
 //! Each pass is a [`quillon_editing::FunctionPass`].
+
+mod gvn;
+mod memory;
+
+pub use gvn::{early_cse, gvn};

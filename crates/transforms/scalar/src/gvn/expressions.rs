@@ -1,0 +1,186 @@
+//! The table of computations, up to the order of operands that commute.
+
+use std::hash::BuildHasher;
+
+use hashbrown::{DefaultHashBuilder, HashTable};
+use quillon_ir::{AttrList, Block, CallInfo, Function, Inst, Intrinsic, Op, Tail, Type, Value};
+
+use super::clear_table;
+use crate::memory::MemoryEditor;
+
+/// Phis with more entries are equal only if they list them in one order.
+const MAX_REORDERED_ENTRIES: usize = 8;
+
+/// Whether an instruction's result follows from its operands, and from any memory that it reads.
+#[inline]
+pub(super) fn is_expression(function: &Function, inst: Inst) -> bool {
+    let has_value = !matches!(function.ty(inst), Type::VOID | Type::TOKEN);
+    match function.op(inst) {
+        Op::Binary(_)
+        | Op::FNeg
+        | Op::Cast(_)
+        | Op::ICmp(_)
+        | Op::FCmp(_)
+        | Op::Select
+        | Op::Freeze
+        | Op::Phi
+        | Op::Gep(_)
+        | Op::ExtractElement
+        | Op::InsertElement
+        | Op::ShuffleVector
+        | Op::ExtractValue
+        | Op::InsertValue => true,
+        Op::Intrinsic(intrinsic, _) => has_value && intrinsic != Intrinsic::LaunderInvariantGroup,
+        Op::Call(info) => has_value && info.tail != Tail::MustTail,
+        _ => false,
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Expression<'a> {
+    op: Op,
+    ty: Type,
+    operands: &'a [Value],
+}
+
+impl<'a> Expression<'a> {
+    #[inline]
+    fn of(function: &'a Function, inst: Inst) -> Self {
+        let op = match function.op(inst) {
+            Op::Call(info) => Op::Call(CallInfo { attrs: AttrList::EMPTY, tail: Tail::None, ..info }),
+            Op::Intrinsic(intrinsic, _) => Op::intrinsic(intrinsic),
+            op => op,
+        };
+        Self { op, ty: function.ty(inst), operands: function.operands(inst) }
+    }
+
+    /// The operation that gives the same result when the first two operands change places.
+    #[inline]
+    fn swapped_op(self) -> Option<Op> {
+        match self.op {
+            Op::Binary(op) if op.is_commutative() => Some(self.op),
+            Op::Intrinsic(intrinsic, _) if intrinsic.is_commutative() => Some(self.op),
+            Op::ICmp(predicate) => Some(Op::ICmp(predicate.swapped())),
+            Op::FCmp(predicate) => Some(Op::FCmp(predicate.swapped())),
+            _ => None,
+        }
+    }
+
+    #[inline]
+    fn hash(self, hasher: &DefaultHashBuilder) -> u64 {
+        match (self.swapped_op(), self.operands) {
+            (Some(swapped), [a, b, rest @ ..]) => {
+                hasher.hash_one((self.op, a, b, rest)).wrapping_add(hasher.hash_one((swapped, b, a, rest)))
+            }
+            _ if matches!(self.op, Op::Phi) => {
+                let entries = self.operands.as_chunks().0.iter();
+                entries.fold(0, |sum, &[value, block]| sum.wrapping_add(hasher.hash_one((value, block))))
+            }
+            _ => hasher.hash_one((self.op, self.ty, self.operands)),
+        }
+    }
+
+    #[inline]
+    fn equals(self, other: Self) -> bool {
+        if self.ty != other.ty || self.operands.len() != other.operands.len() {
+            return false;
+        }
+        if self.op == other.op && self.operands == other.operands {
+            return true;
+        }
+        match (self.operands, other.operands) {
+            _ if (self.op, other.op) == (Op::Phi, Op::Phi) => {
+                let (ours, theirs) = (self.operands.as_chunks::<2>().0, other.operands.as_chunks().0);
+                ours.len() <= MAX_REORDERED_ENTRIES && ours.iter().all(|entry| theirs.contains(entry))
+            }
+            ([a, b, ours @ ..], [c, d, theirs @ ..]) => {
+                self.swapped_op() == Some(other.op) && (a, b, ours) == (d, c, theirs)
+            }
+            _ => false,
+        }
+    }
+}
+
+/// The latest instruction that computed each expression.
+#[derive(Default)]
+pub(super) struct Expressions {
+    table: HashTable<(Inst, u64)>,
+    hasher: DefaultHashBuilder,
+}
+
+impl Expressions {
+    pub(super) fn clear(&mut self, instructions: usize) {
+        clear_table!(self.table, instructions);
+    }
+
+    #[inline]
+    fn slot(&mut self, function: &Function, inst: Inst) -> &mut Inst {
+        let expression = Expression::of(function, inst);
+        let hash = expression.hash(&self.hasher);
+        // Comparing whole hashes keeps a phi whose entries have since changed from being found by chance.
+        let is_equal =
+            |entry: &(Inst, u64)| entry.1 == hash && expression.equals(Expression::of(function, entry.0));
+        &mut self.table.entry(hash, is_equal, |entry| entry.1).or_insert((inst, hash)).into_mut().0
+    }
+
+    /// An equal instruction that can stand for `inst`; if there is none, `inst` becomes the latest.
+    #[inline]
+    pub(super) fn find_or_insert(&mut self, editor: &MemoryEditor, inst: Inst, block: Block) -> Option<Inst> {
+        let function = &*editor.function;
+        let slot = self.slot(function, inst);
+        if *slot == inst {
+            return None;
+        }
+        let serves = |home| match function.op(inst) {
+            Op::Phi => home == block,
+            Op::Call(_) => editor.dominators.dominates(home, block) && calls_agree(editor, *slot, inst),
+            _ => editor.dominators.dominates(home, block),
+        };
+        if function.block_of(*slot).is_some_and(serves) {
+            return Some(*slot);
+        }
+        *slot = inst;
+        None
+    }
+
+    /// Makes `inst` the latest of its kind.
+    pub(super) fn supersede(&mut self, function: &Function, inst: Inst) {
+        *self.slot(function, inst) = inst;
+    }
+
+    /// The latest comparison that is true exactly when `inst` is false.
+    pub(super) fn inverse(&self, function: &Function, inst: Inst) -> Option<Inst> {
+        let op = match function.op(inst) {
+            Op::ICmp(predicate) => Op::ICmp(predicate.inverse()),
+            Op::FCmp(predicate) => Op::FCmp(predicate.inverse()),
+            _ => return None,
+        };
+        let inverse = Expression { op, ..Expression::of(function, inst) };
+        let hash = inverse.hash(&self.hasher);
+        let found = self
+            .table
+            .find(hash, |entry| entry.1 == hash && inverse.equals(Expression::of(function, entry.0)));
+        found.map(|entry| entry.0)
+    }
+}
+
+/// Whether two calls with the same operands pass them alike, and one result may serve for both.
+fn calls_agree(editor: &MemoryEditor, a: Inst, b: Inst) -> bool {
+    use quillon_ir::AttrKind::*;
+    use quillon_ir::AttrPlace;
+    let (module, function) = (editor.module, &*editor.function);
+    let attrs = |call, place| function.call_attrs(module, call, place);
+    let (args, bundled) = function.call_operands(&module.cx, b);
+    let passes_alike = |place| {
+        [ByVal, ZeroExt, SignExt].into_iter().all(|kind| {
+            let (a, b) = (attrs(a, place), attrs(b, place));
+            a.has(kind) == b.has(kind) && a.value(kind) == b.value(kind)
+        })
+    };
+    bundled.is_empty()
+        && !attrs(b, AttrPlace::Function).has(Convergent)
+        && !attrs(b, AttrPlace::Function).has(NoMerge)
+        && !attrs(a, AttrPlace::Result).has(NoAlias)
+        && !attrs(b, AttrPlace::Result).has(NoAlias)
+        && (0..args.len()).map(AttrPlace::Param).all(passes_alike)
+}

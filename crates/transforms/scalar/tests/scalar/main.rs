@@ -1,0 +1,3 @@
+//! The scalar passes, checked by running functions before and after.
+
+mod memory;
