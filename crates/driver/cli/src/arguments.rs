@@ -138,6 +138,21 @@ pub struct Common {
     /// Print only these functions
     #[arg(long, value_name = "NAMES", value_delimiter = ',', help_heading = "Diagnosis")]
     filter_print_funcs: Vec<String>,
+    /// Write a page that shows this function after each pass
+    #[arg(long, value_name = "FUNCTION", help_heading = "Diagnosis")]
+    pub dump_html: Option<String>,
+    /// The file for that page
+    #[arg(
+        long,
+        value_name = "FILE",
+        default_value = "quillon.html",
+        requires = "dump_html",
+        help_heading = "Diagnosis"
+    )]
+    pub html_file: PathBuf,
+    /// Take jobs in a random order, which must change nothing
+    #[arg(long, value_name = "SEED", help_heading = "Diagnosis")]
+    shuffle_jobs: Option<u64>,
     /// Leave these optional passes out
     #[arg(long, value_name = "PASSES", value_delimiter = ',', value_parser = pass_name, help_heading = "Diagnosis")]
     skip_passes: Vec<String>,
@@ -184,6 +199,8 @@ impl Common {
             verify_each: self.verify_each,
             print_after: if self.print_after_all { vec!["all".into()] } else { self.print_after.clone() },
             print_functions: self.filter_print_funcs.clone(),
+            snapshot_function: self.dump_html.clone(),
+            schedule_seed: self.shuffle_jobs,
             statistics: self.stats,
             time_passes: self.time_passes,
             skipped_passes: self.skip_passes.clone(),

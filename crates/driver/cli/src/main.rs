@@ -51,14 +51,32 @@ fn run(command: &Command) -> Result<(), (u8, String)> {
     let session = Session::new(command.options());
     let outcome = catch_panic(|| "outside any function".into(), || produce(command, &session, &source));
     tell(&session.report().render());
-    outcome.map_err(|error| match error.kind {
+    // The page is most wanted when a pass has failed.
+    let page = write_page(common, &session);
+    let outcome = outcome.map_err(|error| match error.kind {
         ErrorKind::Output => {
             (BAD_INPUT, format!("error: cannot write {}: {error}", command.output().display()))
         }
         ErrorKind::Input => (BAD_INPUT, error.render(&name, &source)),
         ErrorKind::Usage => (BAD_USAGE, error.render(&name, &source)),
         ErrorKind::Internal => (INTERNAL_ERROR, error.render(&name, &source)),
-    })
+    });
+    outcome.and(page)
+}
+
+/// Writes the page of `--dump-html`, if one is asked for.
+fn write_page(common: &arguments::Common, session: &Session) -> Result<(), (u8, String)> {
+    let Some(function) = &common.dump_html else { return Ok(()) };
+    let snapshots = &session.report().snapshots;
+    if snapshots.is_empty() {
+        return Err((
+            BAD_USAGE,
+            format!("error: no pass was given a function `@{function}`, so there is no page"),
+        ));
+    }
+    let page = quillon::render_html(function, snapshots);
+    files::write(&common.html_file, &|out| Ok(out.write_all(page.as_bytes())?))
+        .map_err(|error| (BAD_INPUT, format!("error: cannot write {}: {error}", common.html_file.display())))
 }
 
 /// Makes and writes the file that a command asks for.

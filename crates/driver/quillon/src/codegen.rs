@@ -219,7 +219,7 @@ impl Session {
         options: &CodegenOptions,
     ) -> Result<CompiledModule, Error> {
         let attachments = options.level != OptLevel::O0 || pipeline.is_some();
-        let names = !self.options.print_after.is_empty();
+        let names = !self.options.print_after.is_empty() || self.options.snapshot_function.is_some();
         let input = self.open(source, ReadOptions { names, debug_info: false, attachments })?;
         if let Some(pipeline) = pipeline {
             let mut module = input.into_module(self, Bodies::Needed)?;

@@ -18,8 +18,11 @@
 
 mod codegen;
 mod error;
+mod html;
 mod input;
+mod levels;
 mod passes;
+mod phases;
 mod pipeline;
 mod prepare;
 mod printers;
@@ -31,6 +34,7 @@ mod workers;
 
 pub use codegen::*;
 pub use error::*;
+pub use html::*;
 pub use input::*;
 pub use passes::*;
 pub use pipeline::*;

@@ -1,14 +1,15 @@
-//! The table of passes, under LLVM's names, and the standard pipelines.
+//! The table of passes, under LLVM's names.
 
 use quillon_editing::{Changed, FunctionPass, ModulePass};
-
-use crate::OptLevel;
+use quillon_ipo::CallGraphPass;
 
 /// What a pass works on.
 #[derive(Clone, Copy, Debug)]
 pub enum PassKind {
     /// One function; many run at once.
     Function(FunctionPass),
+    /// One function, after those that it calls.
+    CallGraph(CallGraphPass),
     /// The whole module.
     Module(ModulePass),
 }
@@ -28,6 +29,11 @@ impl Pass {
     /// An optional pass over each function.
     pub const fn function(name: &'static str, run: FunctionPass) -> Self {
         Self { name, kind: PassKind::Function(run), is_required: false }
+    }
+
+    /// An optional pass over each function, callees first.
+    pub const fn call_graph(name: &'static str, run: CallGraphPass) -> Self {
+        Self { name, kind: PassKind::CallGraph(run), is_required: false }
     }
 
     /// An optional pass over the module.
@@ -50,7 +56,19 @@ impl Pass {
 pub static PASSES: &[Pass] = &[
     // Module passes.
     Pass::module("always-inline", quillon_ipo::always_inline).required(),
+    Pass::module("argpromotion", quillon_ipo::promote_arguments),
+    Pass::module("constmerge", quillon_ipo::merge_constants),
+    Pass::module("deadargelim", quillon_ipo::remove_dead_arguments),
+    Pass::module("elim-avail-extern", quillon_ipo::drop_external_definitions),
+    Pass::module("globaldce", quillon_ipo::remove_dead_globals),
+    Pass::module("globalopt", quillon_ipo::optimise_globals),
+    Pass::module("inferattrs", quillon_ipo::infer_library_attrs),
+    Pass::module("inline-last-calls", quillon_ipo::inline_last_calls),
+    Pass::module("ipsccp", quillon_ipo::propagate_across_calls),
     Pass::module("no-op-module", |_, _| Changed::Nothing),
+    // Call-graph passes.
+    Pass::call_graph("function-attrs", quillon_ipo::infer_function_attrs),
+    Pass::call_graph("inline", quillon_ipo::inline_calls),
     // Function passes.
     Pass::function("early-cse", quillon_scalar::early_cse),
     Pass::function("gvn", quillon_scalar::gvn),
@@ -63,12 +81,3 @@ pub static PASSES: &[Pass] = &[
     Pass::function("print<domtree>", crate::printers::print_dominators).required(),
     Pass::function("print<postdomtree>", crate::printers::print_post_dominators).required(),
 ];
-
-/// The passes of an optimisation level, as `-passes=` would list them.
-pub(crate) fn standard_passes(level: OptLevel) -> &'static str {
-    match level {
-        OptLevel::O0 | OptLevel::O1 | OptLevel::O2 | OptLevel::O3 | OptLevel::Os => {
-            "always-inline,lower-constant-intrinsics"
-        }
-    }
-}

@@ -1,7 +1,7 @@
 //! A list of passes, and the text that `-passes=` gives one in.
 
-use crate::passes::standard_passes;
-use crate::{Error, ErrorKind, OptLevel, PASSES, Pass};
+use crate::levels::standard_passes;
+use crate::{Error, ErrorKind, OptLevel, PASSES, Pass, PassKind};
 
 /// The names that group passes in LLVM. Here each pass knows what it works on, so they only nest.
 const ADAPTORS: [&str; 6] = ["module", "cgscc", "devirt", "function", "loop", "loop-mssa"];
@@ -13,6 +13,20 @@ pub struct Step {
     pub pass: Pass,
     /// The text between `<` and `>` after its name. A pass ignores the options that it does not have.
     pub options: String,
+    /// Its place in a `cleanup(...)` group.
+    pub cleanup: Cleanup,
+}
+
+/// A `cleanup(...)` group skips each function that nothing has changed since the last such group.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Cleanup {
+    /// The step is in no group, and always runs.
+    #[default]
+    Outside,
+    /// It is the first of a group.
+    First,
+    /// It is in the group of the step before.
+    Further,
 }
 
 /// Passes in the order that they run. Neighbouring function passes all run on one function before the next.
@@ -54,7 +68,7 @@ impl Pipeline {
     pub fn standard(level: OptLevel) -> Self {
         Self {
             level,
-            ..Self::parse(standard_passes(level)).expect("the standard pipelines name known passes")
+            ..Self::parse(&standard_passes(level)).expect("the standard pipelines name known passes")
         }
     }
 
@@ -62,6 +76,8 @@ impl Pipeline {
     pub fn parse(text: &str) -> Result<Self, Error> {
         let malformed = |what: &str| usage(format!("the list of passes `{text}` {what}"));
         let (mut pipeline, mut depth, mut rest) = (Self::default(), 0usize, text.trim());
+        // The depth outside the open `cleanup(`, and the number of steps before it.
+        let mut group = None;
         while !rest.is_empty() {
             let name_end = rest.find(['<', '(', ')', ',']).unwrap_or(rest.len());
             let (options, end) = match rest[name_end..].strip_prefix('<') {
@@ -74,7 +90,9 @@ impl Pipeline {
             let (name, whole) = (rest[..name_end].trim(), rest[..end].trim());
             rest = rest[end..].trim_start();
             if let Some(inside) = rest.strip_prefix('(') {
-                if !ADAPTORS.contains(&name) {
+                if name == "cleanup" {
+                    group = group.or(Some((depth, pipeline.steps.len())));
+                } else if !ADAPTORS.contains(&name) {
                     return Err(malformed(&format!("has passes inside `{name}`, which holds none")));
                 }
                 (depth, rest) = (depth + 1, inside);
@@ -84,9 +102,20 @@ impl Pipeline {
             while let Some(after) = rest.strip_prefix(')') {
                 depth = depth.checked_sub(1).ok_or_else(|| malformed("has a `)` too many"))?;
                 rest = after.trim_start();
+                if let Some((_, first)) = group.take_if(|group| group.0 == depth) {
+                    for (index, step) in pipeline.steps[first..].iter_mut().enumerate() {
+                        if matches!(step.pass.kind, PassKind::Module(_)) {
+                            return Err(malformed(&format!(
+                                "has the module pass `{}` inside `cleanup`",
+                                step.pass.name
+                            )));
+                        }
+                        step.cleanup = if index == 0 { Cleanup::First } else { Cleanup::Further };
+                    }
+                }
             }
             if !rest.is_empty() {
-                rest = rest.strip_prefix(',').ok_or_else(|| malformed("lacks a `,`"))?;
+                rest = rest.strip_prefix(',').ok_or_else(|| malformed("lacks a `,`"))?.trim_start();
             }
         }
         if depth == 0 { Ok(pipeline) } else { Err(malformed("lacks a `)`")) }
@@ -103,7 +132,7 @@ impl Pipeline {
             ("require" | "invalidate", _) => {}
             _ => {
                 let pass = Pass::named(name).map_or_else(|| find_pass(whole), Ok)?;
-                self.steps.push(Step { pass, options: options.into() });
+                self.steps.push(Step { pass, options: options.into(), cleanup: Cleanup::Outside });
             }
         }
         Ok(())
@@ -111,7 +140,7 @@ impl Pipeline {
 
     /// Adds a pass at the end. It need not be one of [`PASSES`].
     pub fn push(&mut self, pass: Pass) {
-        self.steps.push(Step { pass, options: String::new() });
+        self.steps.push(Step { pass, options: String::new(), cleanup: Cleanup::Outside });
     }
 }
 

@@ -54,6 +54,8 @@ impl Timings {
 pub struct Report {
     /// What printing passes, `--print-after` and the bisection limit wrote.
     pub log: String,
+    /// The function that the options named, after each pass.
+    pub snapshots: Vec<crate::Snapshot>,
     /// The counters, if they were asked for.
     pub statistics: Statistics,
     /// The times, if they were asked for.

@@ -1,15 +1,18 @@
-//! Running a pipeline, with the switches that time, print, verify and skip any pass.
+//! Running one pass, with the switches that time, print, verify and skip it.
 
 use std::fmt::Write;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::atomic::Ordering;
 
+use cranelift_entity::EntitySet;
 use quillon_editing::{Changed, FunctionPass, ModuleContext, ModulePass, PassContext, Statistics};
+use quillon_ipo::Visit;
 use quillon_ir::verify::{Verifier, VerifyError, verify_module};
-use quillon_ir::{AttrKind, AttrPlace, Function, Module};
+use quillon_ir::{AttrKind, AttrPlace, Function, GlobalId, Module};
 
 use crate::{
-    Error, ErrorKind, OptLevel, Pass, PassKind, Pipeline, Session, Step, Timer, catch_panic, in_function,
+    Cleanup, Error, ErrorKind, OptLevel, Pass, PassKind, Session, Snapshot, Step, Timer, catch_panic,
+    in_function,
 };
 
 /// Runs function passes on one thread.
@@ -35,16 +38,35 @@ impl<'a> FunctionRunner<'a> {
         Self { cx, session, verifier: Verifier::new(module), timer: session.timer() }
     }
 
-    /// Runs the function passes among `steps` on the function that the context was last started for.
-    pub fn run_steps(&mut self, steps: &'a [Step], function: &mut Function) -> Result<Changed, Error> {
-        let mut changed = Changed::Nothing;
-        for step in steps {
-            if let PassKind::Function(run) = step.pass.kind {
+    /// Runs the steps of one phase on a function. Those that look at callees need `visit`.
+    pub(crate) fn run_steps(
+        &mut self,
+        steps: &'a [Step],
+        function: &mut Function,
+        mut visit: Option<&mut Visit<'_>>,
+        is_clean: &mut bool,
+    ) -> Result<(), Error> {
+        self.timer.time("index users", || self.cx.start_function(function));
+        for group in steps.chunk_by(|_, next| next.cleanup == Cleanup::Further) {
+            let is_cleanup = group[0].cleanup != Cleanup::Outside;
+            for step in if is_cleanup && *is_clean { &[] } else { group } {
                 self.cx.options = &step.options;
-                changed |= self.run::<FunctionPass>(step.pass, run, function)?;
+                let changed = match (step.pass.kind, visit.as_deref_mut()) {
+                    (PassKind::Function(run), _) => self.run::<FunctionPass>(step.pass, run, function)?,
+                    (PassKind::CallGraph(run), Some(visit)) => {
+                        self.run(step.pass, |function, cx| run(function, cx, visit), function)?
+                    }
+                    _ => unreachable!("`{}` is in a phase of the wrong kind", step.pass.name),
+                };
+                *is_clean &= changed == Changed::Nothing;
             }
+            *is_clean |= is_cleanup;
         }
-        Ok(changed)
+        Ok(())
+    }
+
+    pub(crate) fn compact(&mut self, function: &mut Function) {
+        self.timer.time("compact", || function.compact(&self.cx.module.cx));
     }
 
     /// Runs `run` as the code of `pass`, under all the switches.
@@ -72,6 +94,14 @@ impl<'a> FunctionRunner<'a> {
         if session.prints_after(pass) && is_shown() {
             _ = writeln!(cx.output, "; *** IR after {} on @{} ***", pass.name, name());
             cx.output += &quillon_text::function_to_string(module, function);
+        }
+        if options
+            .snapshot_function
+            .as_ref()
+            .is_some_and(|chosen| chosen.as_bytes() == module.global(id).name())
+        {
+            let text = quillon_text::function_to_string(module, function);
+            session.report().snapshots.push(Snapshot { pass: pass.name, text });
         }
         if let Some(before) = before {
             timer.time("verify", || verifier.body(function)).map_err(|error| broken_by(pass.name, &error))?;
@@ -120,55 +150,28 @@ impl Fingerprint {
 }
 
 impl Session {
-    /// Runs a pipeline on a module that holds its bodies. After an error the module is valid but for
-    /// what the failing pass did.
-    pub fn optimise(&self, module: &mut Module, pipeline: &Pipeline) -> Result<(), Error> {
-        let is_function = |step: &Step| matches!(step.pass.kind, PassKind::Function(_));
-        for phase in pipeline.steps.chunk_by(|a, b| is_function(a) && is_function(b)) {
-            match phase[0].pass.kind {
-                PassKind::Module(run) => self.run_on_module(module, pipeline.level, &phase[0], run)?,
-                PassKind::Function(_) => self.run_on_functions(module, pipeline.level, phase)?,
-            }
-            module.merge_late_changes();
+    /// Keeps the text of the function that the options ask for, if it is there or once was.
+    pub(crate) fn snapshot_module(&self, module: &Module, pass: &'static str) {
+        let Some(name) = &self.options.snapshot_function else { return };
+        let body = module.find_global(name.as_bytes()).and_then(|id| module.body(id));
+        let snapshots = &mut self.report().snapshots;
+        if body.is_some() || snapshots.last().is_some_and(|last| !last.text.is_empty()) {
+            let text = body.map(|body| quillon_text::function_to_string(module, body)).unwrap_or_default();
+            snapshots.push(Snapshot { pass, text });
         }
-        Ok(())
     }
 
-    fn run_on_functions(&self, module: &mut Module, level: OptLevel, steps: &[Step]) -> Result<(), Error> {
-        let ids: Vec<_> = module.definitions().collect();
-        let bodies: Vec<_> = ids.into_iter().filter_map(|id| module.take_body(id)).collect();
-        let finished = self.workers.map(
-            bodies,
-            Function::inst_capacity,
-            || FunctionRunner::new(self, module, level),
-            |runner, mut body| {
-                runner.cx.start_function(&mut body);
-                let outcome = runner.run_steps(steps, &mut body);
-                body.drop_user_index();
-                (body, std::mem::take(&mut runner.cx.output), outcome)
-            },
-        );
-        let mut verdict = Ok(());
-        for (body, log, outcome) in finished {
-            module.set_body(body);
-            if verdict.is_ok() {
-                self.report().log += &log;
-                verdict = outcome.map(drop);
-            }
-        }
-        verdict
-    }
-
-    fn run_on_module(
+    /// Runs a module pass, and gives the functions that it edited.
+    pub(crate) fn run_on_module(
         &self,
         module: &mut Module,
         level: OptLevel,
         step: &Step,
         run: ModulePass,
-    ) -> Result<(), Error> {
+    ) -> Result<EntitySet<GlobalId>, Error> {
         let pass = step.pass;
         if !self.admits(pass, || "the module".into(), &mut self.report().log) {
-            return Ok(());
+            return Ok(EntitySet::new());
         }
         let mut timer = self.timer();
         let mut cx =
@@ -177,6 +180,8 @@ impl Session {
             || format!("in pass `{}`", pass.name),
             || Ok(timer.time(pass.name, || run(module, &mut cx))),
         )?;
+        module.merge_late_changes();
+        self.snapshot_module(module, pass.name);
         if self.prints_after(pass) {
             _ = writeln!(cx.output, "; *** IR after {} ***", pass.name);
             let chosen =
@@ -195,7 +200,7 @@ impl Session {
         if self.options.verify_each {
             timer.time("verify", || verify_module(module)).map_err(|error| broken_by(pass.name, &error))?;
         }
-        Ok(())
+        Ok(cx.edited)
     }
 
     /// Whether a pass runs, given the skipped passes and the bisection limit.

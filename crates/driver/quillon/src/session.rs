@@ -28,6 +28,10 @@ pub struct Options {
     pub print_after: Vec<String>,
     /// The functions that are printed; if empty, all.
     pub print_functions: Vec<String>,
+    /// The function whose text after each pass goes to the report, for [`render_html`](crate::render_html).
+    pub snapshot_function: Option<String>,
+    /// Take waiting jobs in an order drawn from this seed, to test that the order does not matter.
+    pub schedule_seed: Option<u64>,
     /// Count what passes do.
     pub statistics: bool,
     /// Time passes and phases.
@@ -56,9 +60,9 @@ impl Session {
     pub fn new(options: Options) -> Self {
         let threads = if options.bisect_limit.is_some() { Some(NonZeroUsize::MIN) } else { options.threads };
         Self {
+            workers: Workers::new(threads).shuffled(options.schedule_seed),
             target: Box::new(X86 { processor: options.processor.clone() }),
             options,
-            workers: Workers::new(threads),
             bisected: AtomicU64::new(0),
             report: Mutex::default(),
         }

@@ -19,12 +19,14 @@ const STACK_BYTES: usize = 8 << 20;
 pub struct Workers {
     limit: Option<NonZeroUsize>,
     pool: OnceLock<Option<ThreadPool>>,
+    schedule_seed: Option<u64>,
 }
 
 struct Queue<T> {
     waiting: VecDeque<T>,
     running: usize,
     sleeping: usize,
+    shuffler: Option<fastrand::Rng>,
 }
 
 struct Shared<T> {
@@ -51,7 +53,9 @@ impl<T> Shared<T> {
             queue = self.wake.wait(queue).unwrap_or_else(PoisonError::into_inner);
             queue.sleeping -= 1;
         }
-        queue.waiting.pop_front().inspect(|_| queue.running += 1)
+        let Queue { waiting, shuffler, .. } = &mut *queue;
+        let chosen = shuffler.as_mut().map_or(0, |shuffler| shuffler.usize(..waiting.len().max(1)));
+        waiting.swap_remove_front(chosen).inspect(|_| queue.running += 1)
     }
 }
 
@@ -71,7 +75,12 @@ impl<T> Drop for Running<'_, T> {
 impl Workers {
     /// At most `limit` threads in all; without a limit, one for each core.
     pub fn new(limit: Option<NonZeroUsize>) -> Self {
-        Self { limit, pool: OnceLock::new() }
+        Self { limit, pool: OnceLock::new(), schedule_seed: None }
+    }
+
+    /// With a seed, the same workers taking their jobs in a random order.
+    pub fn shuffled(self, schedule_seed: Option<u64>) -> Self {
+        Self { schedule_seed, ..self }
     }
 
     fn pool(&self, wanted: usize) -> Option<&ThreadPool> {
@@ -94,7 +103,9 @@ impl Workers {
         init: impl Fn() -> S + Sync,
         step: impl Fn(&mut S, T, &mut Vec<T>) + Sync,
     ) {
-        let queue = Mutex::new(Queue { waiting: jobs.into_iter().collect(), running: 0, sleeping: 0 });
+        let shuffler = self.schedule_seed.map(fastrand::Rng::with_seed);
+        let queue =
+            Mutex::new(Queue { waiting: jobs.into_iter().collect(), running: 0, sleeping: 0, shuffler });
         let shared = Shared { queue, wake: Condvar::new() };
         let work = || {
             let (mut state, mut follow_ups) = (None, Vec::new());

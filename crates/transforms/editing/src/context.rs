@@ -240,12 +240,15 @@ pub struct ModuleContext<'a> {
     pub statistics: Statistics,
     /// What a printing pass has to say.
     pub output: String,
+    /// The functions in which the pass has left something for function passes to clean up.
+    pub edited: cranelift_entity::EntitySet<quillon_ir::GlobalId>,
 }
 
 impl<'a> ModuleContext<'a> {
     /// A context for one run of a pass, without options.
     pub fn new(target: &'a dyn Target, level: OptLevel, pass: &'static str) -> Self {
-        Self { target, level, pass, options: "", statistics: Statistics::default(), output: String::new() }
+        let (statistics, output, edited) = Default::default();
+        Self { target, level, pass, options: "", statistics, output, edited }
     }
 
     /// Adds to a counter of the running pass.

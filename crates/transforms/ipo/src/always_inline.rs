@@ -109,6 +109,7 @@ pub fn always_inline(module: &mut Module, cx: &mut ModuleContext<'_>) -> Changed
         body.drop_user_index();
         module.set_body(body);
         total += count;
+        cx.edited.insert(id);
     }
     cx.count("calls inlined", total);
     if total > 0 {

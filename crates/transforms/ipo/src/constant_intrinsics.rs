@@ -44,7 +44,8 @@ impl Folder {
         }
     }
 
-    fn sweep(&mut self, module: &Module, function: &mut Function) {
+    /// Removes the unreachable blocks, and folds what follows from that.
+    pub(crate) fn sweep(&mut self, module: &Module, function: &mut Function) {
         for round in 1..=MAX_ROUNDS {
             self.search.compute(function);
             let dead = function.blocks().filter(|&block| !self.search.is_reachable(block));
@@ -61,7 +62,7 @@ impl Folder {
     }
 
     /// Returns whether an edge was cut.
-    fn fold_pending(&mut self, module: &Module, function: &mut Function) -> bool {
+    pub(crate) fn fold_pending(&mut self, module: &Module, function: &mut Function) -> bool {
         let mut has_cut = false;
         while let Some(inst) = self.pending.pop() {
             let Some(block) = function.block_of(inst) else { continue };

@@ -4,6 +4,9 @@
 //! generation needs at every level: it inlines `alwaysinline` calls, then decides `llvm.is.constant` and
 //! `llvm.objectsize` and removes the code that they rule out. Both work while the module is shared.
 //!
+//! [`inline_calls`] and [`infer_function_attrs`] run bottom-up, and see other functions through [`Callees`].
+//! The other passes each take the whole module.
+//!
 //! ```
 //! use quillon_ipo::Preparer;
 //!
@@ -24,13 +27,33 @@
 //! ```
 
 mod always_inline;
+mod callees;
+mod calls;
+mod choose;
+mod constant_calls;
 mod constant_intrinsics;
+mod cost;
+mod dead_globals;
+mod function_attrs;
 mod inline;
+mod last_calls;
+mod merge_constants;
 mod object_size;
 mod prepare;
+mod signatures;
+mod variables;
 
 pub use always_inline::*;
+pub use callees::{CallGraphPass, Callees, Visit};
+pub use choose::inline_calls;
+pub use constant_calls::propagate_across_calls;
 pub use constant_intrinsics::*;
+pub use dead_globals::*;
+pub use function_attrs::*;
 pub use inline::*;
+pub use last_calls::*;
+pub use merge_constants::*;
 pub use object_size::*;
 pub use prepare::*;
+pub use signatures::*;
+pub use variables::*;

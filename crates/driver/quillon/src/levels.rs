@@ -1,0 +1,40 @@
+//! The pipelines of the optimisation levels, as one table. `docs/optimiser.md` gives the reasons for its shape.
+
+use crate::OptLevel;
+
+/// Each row names the levels that run it, then its passes as `-passes=` would list them.
+///
+/// A `cleanup(...)` group runs on a function only if something has changed that since its last such group.
+const TABLE: &[(&str, &str)] = &[
+    // Each function alone: out of memory and into values.
+    ("123s", "inferattrs"),
+    ("123s", "cleanup(no-op-function)"),
+    // What the whole module shows, before any body is copied.
+    ("123s", "globaldce, globalopt, ipsccp"),
+    // Bottom-up, with cheap passes only: most functions will be gone once they are inlined.
+    ("123s", "inline"),
+    ("123s", "function-attrs"),
+    // The functions that are left, with their true numbers of calls.
+    ("123s", "globaldce, globalopt, ipsccp"),
+    ("123s", "inline-last-calls"),
+    (" 23s", "argpromotion"),
+    ("1   ", "deadargelim"),
+    // Bottom-up again, with the passes that are worth running only on code that stays.
+    ("123s", "inline"),
+    ("123s", "function-attrs"),
+    // What code generation requires, and the end of all that nothing needs.
+    ("0123s", "always-inline, lower-constant-intrinsics"),
+    ("123s", "elim-avail-extern, globaldce, constmerge"),
+];
+
+/// The passes of an optimisation level, as `-passes=` would list them.
+pub(crate) fn standard_passes(level: OptLevel) -> String {
+    let mark = match level {
+        OptLevel::O0 => '0',
+        OptLevel::O1 => '1',
+        OptLevel::O2 => '2',
+        OptLevel::O3 => '3',
+        OptLevel::Os => 's',
+    };
+    TABLE.iter().filter(|row| row.0.contains(mark)).map(|row| row.1).collect::<Vec<_>>().join(",")
+}

@@ -1,0 +1,146 @@
+//! Running a pipeline over a module: parallel phases of function passes, with module passes between them.
+//!
+//! A phase that holds a call-graph pass takes each component once all that it calls are finished.
+//! Logs and errors are put in an order that the schedule does not affect.
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use cranelift_entity::{EntityRef, EntitySet};
+use quillon_cfg::Component;
+use quillon_ipo::{Callees, Visit};
+use quillon_ir::{Function, GlobalId, Module};
+
+use crate::workers::lock;
+use crate::{Error, FunctionRunner, OptLevel, PassKind, Pipeline, Session, Step};
+
+/// A body is rebuilt without its erased instructions once they are more than one in this many.
+const WASTE_SHARE: usize = 4;
+
+/// What became of one function in a phase.
+struct Outcome {
+    id: GlobalId,
+    is_clean: bool,
+    log: String,
+    verdict: Result<(), Error>,
+}
+
+/// Passes that all run on one function before the next.
+#[derive(Clone, Copy)]
+struct Phase<'a> {
+    level: OptLevel,
+    steps: &'a [Step],
+    /// The functions that nothing has changed since their last clean-up.
+    clean: &'a EntitySet<GlobalId>,
+}
+
+impl<'a> Phase<'a> {
+    fn run(
+        self,
+        runner: &mut FunctionRunner<'a>,
+        body: &mut Function,
+        visit: Option<&mut Visit<'_>>,
+    ) -> Outcome {
+        let mut is_clean = self.clean.contains(body.id());
+        let verdict = runner.run_steps(self.steps, body, visit, &mut is_clean);
+        body.drop_user_index();
+        if verdict.is_ok() {
+            let waste = body.inst_capacity() - body.args().len() - body.all_insts().count();
+            if waste * WASTE_SHARE > body.inst_capacity() {
+                runner.compact(body);
+            }
+        }
+        Outcome { id: body.id(), is_clean, log: std::mem::take(&mut runner.cx.output), verdict }
+    }
+}
+
+impl Session {
+    /// Runs a pipeline on a module that holds its bodies. After an error the module is valid but for
+    /// what the failing pass did.
+    pub fn optimise(&self, module: &mut Module, pipeline: &Pipeline) -> Result<(), Error> {
+        let is_parallel = |step: &Step| !matches!(step.pass.kind, PassKind::Module(_));
+        let mut clean = EntitySet::new();
+        self.snapshot_module(module, "input");
+        for steps in pipeline.steps.chunk_by(|a, b| is_parallel(a) && is_parallel(b)) {
+            let phase = Phase { level: pipeline.level, steps, clean: &clean };
+            let outcomes = if let PassKind::Module(run) = steps[0].pass.kind {
+                let edited = self.run_on_module(module, pipeline.level, &steps[0], run)?;
+                edited.iter().for_each(|id| _ = clean.remove(id));
+                Vec::new()
+            } else if steps.iter().any(|step| matches!(step.pass.kind, PassKind::CallGraph(_))) {
+                self.run_bottom_up(module, phase)
+            } else {
+                self.run_in_any_order(module, phase)
+            };
+            module.merge_late_changes();
+            for Outcome { id, is_clean, log, verdict } in outcomes {
+                _ = if is_clean { clean.insert(id) } else { clean.remove(id) };
+                self.report().log += &log;
+                verdict?;
+            }
+        }
+        Ok(())
+    }
+
+    fn run_in_any_order(&self, module: &mut Module, phase: Phase<'_>) -> Vec<Outcome> {
+        let ids: Vec<_> = module.definitions().collect();
+        let bodies: Vec<_> = ids.into_iter().filter_map(|id| module.take_body(id)).collect();
+        let finished = self.workers.map(
+            bodies,
+            Function::inst_capacity,
+            || FunctionRunner::new(self, module, phase.level),
+            |runner, mut body| (phase.run(runner, &mut body, None), body),
+        );
+        let restore = |(outcome, body)| {
+            module.set_body(body);
+            outcome
+        };
+        finished.into_iter().map(restore).collect()
+    }
+
+    fn run_bottom_up(&self, module: &mut Module, phase: Phase<'_>) -> Vec<Outcome> {
+        /// One component, before and after its turn.
+        struct Job {
+            unfinished_callees: AtomicUsize,
+            bodies: Mutex<Vec<Function>>,
+            outcomes: Mutex<Vec<Outcome>>,
+        }
+
+        let callees = self.timer().time("call graph", || Callees::new(module));
+        let (graph, mut total) = (callees.graph(), 0);
+        let job = |component| {
+            let order = callees.order(module, component);
+            let bodies: Vec<_> = order.into_iter().filter_map(|id| module.take_body(id)).collect();
+            total += bodies.iter().map(Function::inst_capacity).sum::<usize>();
+            let unfinished_callees = graph.callee_components(component).len().into();
+            Job { unfinished_callees, bodies: Mutex::new(bodies), outcomes: Mutex::default() }
+        };
+        let jobs: Vec<_> = graph.components().map(job).collect();
+        let broken = Mutex::new(Vec::new());
+        self.workers.drain(
+            total,
+            graph.components().filter(|&component| graph.callee_components(component).is_empty()),
+            || FunctionRunner::new(self, module, phase.level),
+            |runner, component: Component, ready| {
+                let job = &jobs[component.index()];
+                for mut body in std::mem::take(&mut *lock(&job.bodies)) {
+                    let mut visit = callees.visit(body.id());
+                    let outcome = phase.run(runner, &mut body, Some(&mut visit));
+                    if outcome.verdict.is_ok() {
+                        visit.finish(body)
+                    } else {
+                        lock(&broken).push(body)
+                    }
+                    lock(&job.outcomes).push(outcome);
+                }
+                let is_last = |caller: &&Component| {
+                    jobs[caller.index()].unfinished_callees.fetch_sub(1, Ordering::AcqRel) == 1
+                };
+                ready.extend(graph.caller_components(component).iter().filter(is_last));
+            },
+        );
+        callees.restore(module);
+        lock(&broken).drain(..).for_each(|body| module.set_body(body));
+        jobs.iter().flat_map(|job| std::mem::take(&mut *lock(&job.outcomes))).collect()
+    }
+}

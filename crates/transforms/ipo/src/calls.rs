@@ -1,0 +1,123 @@
+//! The calls of each function, for the passes that change a function together with all its callers.
+
+use cranelift_entity::{EntitySet, SecondaryMap};
+use quillon_cfg::{CallGraph, NodeLists};
+use quillon_editing::ModuleContext;
+use quillon_ir::{AttrKind, AttrPlace, Function, GlobalId, Inst, Module, Op, Tail};
+
+/// One direct call. It may have been erased since it was listed.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Site {
+    pub(crate) caller: GlobalId,
+    pub(crate) call: Inst,
+}
+
+pub(crate) struct Calls {
+    graph: CallGraph,
+    lists: NodeLists<GlobalId, Inst>,
+    callers: NodeLists<GlobalId, GlobalId>,
+    /// The functions whose signature something relies on, or that must stay as they are.
+    pinned: EntitySet<GlobalId>,
+    /// For a body that was rebuilt, what became of each of its instructions.
+    renumbered: SecondaryMap<GlobalId, Vec<Option<Inst>>>,
+}
+
+impl Calls {
+    pub(crate) fn new(module: &Module) -> Self {
+        let (mut sites, mut pinned) = (Vec::new(), EntitySet::new());
+        for body in module.definitions().filter_map(|id| module.body(id)) {
+            let caller = body.id();
+            let is_fixed =
+                module.attrs_of(caller, AttrPlace::Function).has_any(&[AttrKind::OptNone, AttrKind::Naked]);
+            pinned.extend(is_fixed.then_some(caller));
+            for call in body.all_insts() {
+                let Some(info) = body.op(call).call_info() else { continue };
+                pinned.extend((info.tail == Tail::MustTail).then_some(caller));
+                let Some(callee) = body.direct_callee(module, call) else { continue };
+                let Some(header) = module.global(callee).as_function().filter(|header| header.is_definition)
+                else {
+                    continue;
+                };
+                let is_plain = info.tail != Tail::MustTail
+                    && header.conv == info.conv
+                    && !matches!(body.op(call), Op::CallBr(_))
+                    && module.cx.attr_list(info.attrs).bundles.is_empty();
+                pinned.extend((is_fixed || !is_plain).then_some(callee));
+                sites.push((callee, Site { caller, call }));
+            }
+        }
+        let (mut lists, mut callers) = <(NodeLists<_, _>, NodeLists<_, _>)>::default();
+        lists.fill(module.global_capacity(), sites.iter().map(|&(callee, site)| (callee, site.call)));
+        callers.fill(module.global_capacity(), sites.iter().map(|&(callee, site)| (callee, site.caller)));
+        Self { graph: CallGraph::new(module), lists, callers, pinned, renumbered: SecondaryMap::new() }
+    }
+
+    /// The definitions, each after those that it calls as far as recursion allows.
+    pub(crate) fn bottom_up(&self) -> Vec<GlobalId> {
+        self.graph.components().flat_map(|component| self.graph.members(component)).copied().collect()
+    }
+
+    pub(crate) fn is_pinned(&self, id: GlobalId) -> bool {
+        self.pinned.contains(id)
+    }
+
+    /// Whether a function is called, and only by calls that are all known and may all be changed.
+    pub(crate) fn is_closed(&self, module: &Module, id: GlobalId) -> bool {
+        module.global(id).linkage.is_local()
+            && !self.graph.is_address_taken(id)
+            && !self.is_pinned(id)
+            && !self.lists.get(id).is_empty()
+    }
+
+    /// The calls of a function that are still there, with the bodies that hold them. Those of one caller are together.
+    pub(crate) fn of<'m>(
+        &self,
+        module: &'m Module,
+        callee: GlobalId,
+    ) -> impl Iterator<Item = (&'m Function, Inst)> {
+        self.callers.get(callee).iter().zip(self.lists.get(callee)).filter_map(move |(&caller, &call)| {
+            let call = self.renumbered[caller].get(call.as_u32() as usize).map_or(Some(call), |&new| new)?;
+            module.body(caller).filter(|body| !body.is_erased(call)).map(|body| (body, call))
+        })
+    }
+
+    /// Notes, once for a function, that its instructions have new handles.
+    pub(crate) fn renumber(&mut self, id: GlobalId, handles: Vec<Option<Inst>>) {
+        self.renumbered[id] = handles;
+    }
+
+    /// Changes each call of a function.
+    pub(crate) fn edit(
+        &self,
+        module: &mut Module,
+        cx: &mut ModuleContext<'_>,
+        callee: GlobalId,
+        mut edit: impl FnMut(&Module, &mut Function, Inst),
+    ) {
+        let sites: Vec<_> =
+            self.of(module, callee).map(|(body, call)| Site { caller: body.id(), call }).collect();
+        for run in sites.chunk_by(|a, b| a.caller == b.caller) {
+            edit_body(module, cx, run[0].caller, |module, body| {
+                for site in run {
+                    if !body.is_erased(site.call) {
+                        edit(module, body, site.call);
+                    }
+                }
+            });
+        }
+    }
+}
+
+/// Changes a body that the module holds, and notes that it needs cleaning up.
+pub(crate) fn edit_body(
+    module: &mut Module,
+    cx: &mut ModuleContext<'_>,
+    id: GlobalId,
+    edit: impl FnOnce(&Module, &mut Function),
+) {
+    if let Some(mut body) = module.take_body(id) {
+        edit(module, &mut body);
+        module.set_body(body);
+        cx.edited.insert(id);
+    }
+}

@@ -1,0 +1,299 @@
+//! The `inline` pass: which calls to replace with the finished bodies of their callees.
+//!
+//! Calls are taken in waves. The first holds the function's own; each later one, the copied calls that known
+//! arguments may have made cheaper. The number of waves and the instructions copied are both bounded, so
+//! recursion and deep chains end.
+
+use quillon_editing::{Changed, OptLevel, PassContext};
+use quillon_frequency::Frequencies;
+use quillon_ir::{AttrKind, AttrPlace, Function, GlobalId, Inst, Op, Value};
+use quillon_values::Values;
+use smallvec::SmallVec;
+
+use crate::callees::{Finished, Visit};
+use crate::cost::{Estimate, Known, Pricer, call_cost};
+use crate::{Folder, Hints, Inliner, always_inlined_callee, have_compatible_attributes};
+
+/// How much more than the call its callee may cost, in the units of [`crate::cost`].
+mod threshold {
+    pub const NEVER_RUN: i32 = 0;
+    pub const SMALLEST: i32 = 5;
+    pub const COLD: i32 = 45;
+    pub const SMALL: i32 = 50;
+    pub const ORDINARY: i32 = 225;
+    pub const EAGER: i32 = 250;
+    pub const HINTED: i32 = 325;
+    pub const HOT: i32 = 525;
+}
+
+/// A call is cold if it runs less often than this for each run of its function, and hot if more than this.
+const COLD_FREQUENCY: f64 = 0.02;
+const HOT_FREQUENCY: f64 = 60.0;
+const MAX_WAVES: usize = 4;
+/// The instructions that may be copied into one function: this many times its own, and this many more.
+const GROWTH_FACTOR: usize = 12;
+const GROWTH_ALLOWANCE: usize = 20_000;
+/// The most stack that a callee may add to each level of a recursion.
+const RECURSIVE_FRAME_BYTES: u64 = 1024;
+/// The calls of one block go first to last, so that results can fold, unless there are more than this.
+const MAX_CALLS_IN_ORDER: usize = 32;
+/// Arguments after this many are taken as unknown.
+const MAX_KNOWN_ARGS: usize = 16;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Heat {
+    Cold,
+    Ordinary,
+    Hot,
+}
+
+#[derive(Default)]
+struct Chooser {
+    inliner: Inliner,
+    folder: Folder,
+    pricer: Pricer,
+    wave: Vec<(Inst, Heat)>,
+    next_wave: Vec<Inst>,
+    is_recursive: bool,
+    budget: usize,
+}
+
+/// The `inline` pass.
+pub fn inline_calls(function: &mut Function, cx: &mut PassContext<'_>, visit: &mut Visit<'_>) -> Changed {
+    let count = cx.with_scratch(|cx, chooser: &mut Chooser| chooser.run(function, cx, visit));
+    cx.count("calls inlined", count);
+    Changed::Cfg.when(count > 0)
+}
+
+/// Whether attributes and the target leave the choice to inline a call open.
+pub(crate) fn may_choose(cx: &PassContext<'_>, caller: &Function, call: Inst, callee: &Function) -> bool {
+    !is_forbidden(cx, caller, call)
+        && have_compatible_attributes(cx.module, caller.id(), callee.id())
+        && cx.target.can_inline(cx.module, caller.id(), callee)
+}
+
+fn is_forbidden(cx: &PassContext<'_>, caller: &Function, call: Inst) -> bool {
+    let attrs = caller.call_attrs(cx.module, call, AttrPlace::Function);
+    attrs.has(AttrKind::NoInline) || attrs.has(AttrKind::OptNone)
+}
+
+fn called(cx: &PassContext<'_>, function: &Function, inst: Inst) -> Option<GlobalId> {
+    matches!(function.op(inst), Op::Call(_) | Op::Invoke(_))
+        .then(|| function.direct_callee(cx.module, inst))?
+}
+
+impl Chooser {
+    fn run(&mut self, function: &mut Function, cx: &mut PassContext<'_>, visit: &Visit<'_>) -> usize {
+        self.next_wave.clear();
+        (self.is_recursive, self.budget) = (false, GROWTH_ALLOWANCE);
+        for inst in function.all_insts() {
+            self.budget += GROWTH_FACTOR;
+            if let Some(callee) = called(cx, function, inst) {
+                self.is_recursive |= callee == function.id();
+                self.next_wave.push(inst);
+            }
+        }
+        let mut total = 0;
+        for _ in 0..MAX_WAVES {
+            self.start_wave(function, cx, visit);
+            let (before, mut has_cut) = (total, false);
+            for index in 0..self.wave.len() {
+                let (call, heat) = self.wave[index];
+                if self.try_call(function, cx, visit, call, heat) {
+                    total += 1;
+                    has_cut |= self.folder.fold_pending(cx.module, function);
+                }
+            }
+            if total == before {
+                break;
+            } else if has_cut {
+                self.folder.sweep(cx.module, function);
+            }
+            cx.invalidate(Changed::Cfg);
+        }
+        total
+    }
+
+    /// Orders the waiting calls, and finds how often they run if some decision may depend on that.
+    fn start_wave(&mut self, function: &Function, cx: &mut PassContext<'_>, visit: &Visit<'_>) {
+        self.wave.clear();
+        let mut needs_heat = false;
+        for call in self.next_wave.drain(..) {
+            let Some(callee) = called(cx, function, call).and_then(|id| visit.callee(cx.module, id)) else {
+                continue;
+            };
+            if always_inlined_callee(cx.module, function, call).is_none() {
+                if is_forbidden(cx, function, call) {
+                    continue;
+                }
+                let summary = callee.summary.get_or_init(|| self.pricer.summarise(cx, &callee.body));
+                needs_heat = needs_heat
+                    || function.block_of(call) != Some(function.entry())
+                        && summary
+                            .plain
+                            .is_none_or(|plain| plain.cost > threshold::COLD + call_cost(cx, function, call));
+            }
+            self.wave.push((call, Heat::Ordinary));
+        }
+        if needs_heat {
+            let frequencies = cx.analysis::<Frequencies>(function);
+            for (call, heat) in &mut self.wave {
+                *heat = match function.block_of(*call).map_or(0.0, |block| frequencies.get(block)) {
+                    ..COLD_FREQUENCY => Heat::Cold,
+                    HOT_FREQUENCY.. => Heat::Hot,
+                    _ => Heat::Ordinary,
+                };
+            }
+        }
+        // Each inlining moves the rest of its block, which would be quadratic from the front.
+        let runs = self.wave.chunk_by_mut(|a, b| function.block_of(a.0) == function.block_of(b.0));
+        runs.filter(|run| run.len() > MAX_CALLS_IN_ORDER).for_each(<[_]>::reverse);
+    }
+
+    /// Inlines a call if it is worth it, and leaves the folder what may now fold.
+    fn try_call(
+        &mut self,
+        function: &mut Function,
+        cx: &PassContext<'_>,
+        visit: &Visit<'_>,
+        call: Inst,
+        heat: Heat,
+    ) -> bool {
+        let module = cx.module;
+        let is_live = |block| block == function.entry() || function.predecessors(block).next().is_some();
+        let id = called(cx, function, call).filter(|_| function.block_of(call).is_some_and(is_live));
+        let Some(callee) = id.and_then(|id| visit.callee(module, id)) else { return false };
+        let args = known_arguments(cx, function, call, &callee.body);
+        let size = callee.body.inst_capacity();
+        let is_chosen = if always_inlined_callee(module, function, call).is_some() {
+            // What is left is expanded later from the top down, under limits of its own.
+            size <= self.budget + GROWTH_ALLOWANCE && self.budget > 0
+        } else {
+            self.is_worth_it(function, cx, call, callee, &args, heat)
+                && may_choose(cx, function, call, &callee.body)
+        };
+        let users: SmallVec<[Inst; 8]> =
+            if is_chosen { function.users(call).collect() } else { return false };
+        if self.inliner.inline(module, function, call, &callee.body, Hints::Keep).is_err() {
+            return false;
+        }
+        let copies = self.inliner.copies();
+        self.budget = self.budget.saturating_sub(copies.len());
+        if args.iter().any(|arg| matches!(arg, Known::Constant(_))) {
+            self.folder.consider(copies.iter().copied().chain(users));
+        }
+        if !args.is_empty() {
+            let is_informed = |&copy: &Inst| {
+                matches!(function.op(copy), Op::Call(_) | Op::Invoke(_))
+                    && function.operands(copy).iter().any(|&operand| is_passed(cx, function, operand, &args))
+            };
+            self.next_wave.extend(copies.iter().copied().filter(is_informed));
+        }
+        true
+    }
+
+    fn is_worth_it(
+        &mut self,
+        function: &Function,
+        cx: &PassContext<'_>,
+        call: Inst,
+        callee: &Finished,
+        args: &[Known],
+        heat: Heat,
+    ) -> bool {
+        let summary = callee.summary.get_or_init(|| self.pricer.summarise(cx, &callee.body));
+        let (threshold, saved) = (threshold(function, cx, call, heat), call_cost(cx, function, call));
+        // Straight code joins the caller's block, and vector code is usually a kernel's inner part.
+        let bonus = |is_straight: bool, has_vectors: bool| {
+            if heat == Heat::Cold {
+                0
+            } else {
+                threshold / 2 * (i32::from(is_straight) + 2 * i32::from(has_vectors))
+            }
+        };
+        let fits = |estimate: Estimate| {
+            estimate.cost - saved < (threshold + bonus(estimate.is_straight, estimate.has_vectors)).max(1)
+                && (!self.is_recursive || estimate.frame_bytes <= RECURSIVE_FRAME_BYTES)
+        };
+        let has_vectors = summary.plain.is_some_and(|plain| plain.has_vectors);
+        let limit = saved + threshold + bonus(true, has_vectors);
+        summary.size <= self.budget
+            && (summary.plain.is_some_and(fits)
+                || !args.is_empty()
+                    && self.pricer.estimate(cx, &callee.body, summary, args, limit).is_some_and(fits))
+    }
+}
+
+fn threshold(function: &Function, cx: &PassContext<'_>, call: Inst, heat: Heat) -> i32 {
+    let attrs = function.call_attrs(cx.module, call, AttrPlace::Function);
+    let after = match function.op(call) {
+        Op::Invoke(_) => function.block_of(call).and_then(|block| function.successors(block).next()),
+        _ => function.block_of(call),
+    };
+    if after.is_none_or(|block| function.op(function.terminator(block)) == Op::Unreachable) {
+        threshold::NEVER_RUN
+    } else if cx.module.attrs_of(function.id(), AttrPlace::Function).has(AttrKind::MinSize) {
+        threshold::SMALLEST
+    } else if heat == Heat::Cold || attrs.has(AttrKind::Cold) {
+        threshold::COLD
+    } else if cx.prefers_size(function) {
+        threshold::SMALL
+    } else if heat == Heat::Hot && cx.level == OptLevel::O3 {
+        threshold::HOT
+    } else if attrs.has(AttrKind::InlineHint)
+        || attrs.has(AttrKind::Hot)
+        || heat == Heat::Hot && cx.level != OptLevel::O1
+    {
+        threshold::HINTED
+    } else if cx.level == OptLevel::O3 {
+        threshold::EAGER
+    } else {
+        threshold::ORDINARY
+    }
+}
+
+fn is_stack_slot(cx: &PassContext<'_>, function: &Function, pointer: Inst) -> bool {
+    function.ty(pointer).is_ptr() && {
+        let (base, _) = Values::new(cx.module, function).base_and_offset(pointer.into());
+        base.as_inst().is_some_and(|base| matches!(function.op(base), Op::Alloca { .. }))
+    }
+}
+
+/// Whether an operand of a copied call may be one of the arguments that were known.
+fn is_passed(cx: &PassContext<'_>, function: &Function, operand: Value, args: &[Known]) -> bool {
+    match operand.as_inst() {
+        Some(inst) => {
+            args.iter().any(|arg| matches!(arg, Known::Slot(_))) && is_stack_slot(cx, function, inst)
+        }
+        None => operand.as_const().is_some_and(|constant| args.contains(&Known::Constant(constant))),
+    }
+}
+
+/// What is known of the arguments that the callee uses, up to the last such one.
+fn known_arguments(
+    cx: &PassContext<'_>,
+    function: &Function,
+    call: Inst,
+    callee: &Function,
+) -> SmallVec<[Known; MAX_KNOWN_ARGS]> {
+    let know = |param: Inst| {
+        let index = param.as_u32() as usize;
+        let value = function.operand(call, index);
+        let is_declared_non_null = |inst: Inst| {
+            function.promises(cx.module, inst).is_some_and(|promises| promises.is_non_null())
+                && !cx.module.attrs_of(callee.id(), AttrPlace::Param(index)).has(AttrKind::NonNull)
+        };
+        match (value.as_const(), value.as_inst()) {
+            _ if callee.use_count(param) == 0 => Known::Nothing,
+            (Some(constant), _) => Known::Constant(constant),
+            (_, Some(inst)) if is_stack_slot(cx, function, inst) => Known::Slot(index as u16),
+            (_, Some(inst)) if function.ty(inst).is_ptr() && is_declared_non_null(inst) => Known::NonNull,
+            _ => Known::Nothing,
+        }
+    };
+    let mut args: SmallVec<_> = callee.args().take(MAX_KNOWN_ARGS).map(know).collect();
+    while args.last() == Some(&Known::Nothing) {
+        args.pop();
+    }
+    args
+}
