@@ -1,0 +1,95 @@
+//! Branches: on constants, on negations, and on two conditions at once.
+
+use quillon_ir::{BinaryOp, Const};
+use quillon_selectiondag::{Block, Edge, Node, Opcode, Position, Value};
+use smallvec::SmallVec;
+
+use crate::{Combine, Stage};
+
+/// An edge, apart from the block that it left.
+struct Way {
+    target: Block,
+    args: SmallVec<[Value; 4]>,
+    weight: f32,
+}
+
+impl Way {
+    fn side(&self) -> (Block, &[Value]) {
+        (self.target, &self.args)
+    }
+}
+
+impl Combine<'_, '_> {
+    fn way(&self, edge: Edge) -> Way {
+        Way { target: self.dag.target(edge), args: self.dag.edge_args(edge).into(), weight: self.dag.weight(edge) }
+    }
+
+    /// Removes a branch with its edges, and leaves the position at its block's end.
+    fn take_branch(&mut self, node: Node) -> [Way; 2] {
+        let block = self.dag.current_block();
+        let ways = [0, 1].map(|index| self.way(self.dag.edge(block, index)));
+        self.buffers.dying.push(self.dag.operand(node, 0));
+        self.dag.clear_edges(block);
+        self.dag.erase(node);
+        self.dag.set_position(Position::End(block));
+        ways
+    }
+
+    pub(crate) fn combine_branch(&mut self, node: Node) -> bool {
+        let [condition] = self.args(node);
+        let likelihood = |[first, second]: [&Way; 2]| if first.weight + second.weight > 0.0 { first.weight / (first.weight + second.weight) } else { 0.5 };
+        if let Some(constant) = self.dag.as_i64(condition) {
+            let taken = &self.take_branch(node)[usize::from(constant == 0)];
+            self.dag.jump(taken.target, &taken.args);
+        } else if let Some([inner, _]) = self.matches_once(condition, Opcode::Binary(BinaryOp::Xor)).filter(|[_, flip]| *flip == Const::TRUE.into()) {
+            let [if_true, if_false] = self.take_branch(node);
+            self.dag.branch(inner, likelihood([&if_false, &if_true]), if_false.side(), if_true.side());
+        } else if let Some((both, first, second)) = self.separable(condition).filter(|_| self.stage == Stage::BeforeLegalisation) {
+            let [if_true, if_false] = self.take_branch(node);
+            // Each of the two tests takes half of what leaves early.
+            let (middle, p) = (self.dag.add_block(), likelihood([&if_true, &if_false]));
+            let (early, late) = if both { ((1.0 + p) / 2.0, 2.0 * p / (1.0 + p)) } else { (p / 2.0, p / (2.0 - p)) };
+            let onward = (middle, &[][..]);
+            let (taken, other) = if both { (onward, if_false.side()) } else { (if_true.side(), onward) };
+            self.dag.branch(first, early, taken, other);
+            self.dag.set_position(Position::End(middle));
+            self.dag.branch(second, late, if_true.side(), if_false.side());
+            self.erase_dying();
+            self.sink_condition(second, middle);
+            self.buffers.blocks.push(middle);
+        } else {
+            return false;
+        }
+        self.erase_dying();
+        true
+    }
+
+    /// Whether a condition is both, or either, of two that cost less as two branches than as values.
+    fn separable(&self, condition: Value) -> Option<(bool, Value, Value)> {
+        let node = condition.as_node().filter(|&node| self.dag.use_count(node) == 1 && self.dag.block_of(node) == Some(self.dag.current_block()))?;
+        let (both, first, second) = match (self.dag.opcode(node), self.dag.operands(node)) {
+            (Opcode::Binary(op @ (BinaryOp::And | BinaryOp::Or)), &[first, second]) => (op == BinaryOp::And, first, second),
+            (Opcode::Select, &[first, second, otherwise]) if otherwise == Const::FALSE.into() => (true, first, second),
+            (Opcode::Select, &[first, then, second]) if then == Const::TRUE.into() => (false, first, second),
+            _ => return None,
+        };
+        Some((both, self.dag.resolve(first), self.dag.resolve(second)))
+    }
+
+    /// Moves the operations that only the second test needs to its block, where they may not have to run.
+    fn sink_condition(&mut self, condition: Value, to: Block) {
+        const MAX_SUNK: usize = 8;
+        let from = condition.as_node().and_then(|node| self.dag.block_of(node));
+        let mut pending = SmallVec::<[Value; 8]>::from_elem(condition, 1);
+        for _ in 0..MAX_SUNK {
+            let Some(value) = pending.pop() else { break };
+            let Some(node) = self.dag.resolve(value).as_node().filter(|&node| self.dag.use_count(node) == 1) else { continue };
+            let is_movable = matches!(self.dag.opcode(node), Opcode::ICmp(_) | Opcode::Cast(_) | Opcode::Select | Opcode::Binary(_));
+            let is_just_above = self.dag.block_of(node) == from && from.is_some_and(|from| self.dag.edges(from).any(|edge| self.dag.target(edge) == to));
+            if is_movable && is_just_above && !self.dag.has_effect(node) {
+                pending.extend_from_slice(self.dag.operands(node));
+                self.dag.move_node(node, self.dag.first_node(to).map_or(Position::End(to), Position::Before));
+            }
+        }
+    }
+}
