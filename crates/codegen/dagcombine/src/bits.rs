@@ -26,7 +26,9 @@ impl Combine<'_, '_> {
             Opcode::Cast(CastOp::SExt) => operand(0).cast(IntCast::SExt, width, flags),
             Opcode::Cast(CastOp::Trunc) => operand(0).cast(IntCast::Trunc, width, flags),
             Opcode::Select => operand(1).either(operand(2)),
-            Opcode::SignBits => KnownBits::unknown(self.dag.type_of(self.dag.operand(node, 0)).lanes().min(width)).zext(width),
+            Opcode::SignBits => {
+                KnownBits::unknown(self.dag.type_of(self.dag.operand(node, 0)).lanes().min(width)).zext(width)
+            }
             _ => unknown,
         }
     }
@@ -39,7 +41,9 @@ impl Combine<'_, '_> {
             let of = |index| self.sign_bits(operand(index), depth + 1);
             Some(match self.dag.opcode(node) {
                 Opcode::Cast(CastOp::SExt) => of(0) + width - self.dag.type_of(operand(0)).scalar_bits(),
-                Opcode::Binary(op) => op.int_op()?.sign_bits(width, of(0), of(1), self.dag.as_splat_int(operand(1)).as_ref()),
+                Opcode::Binary(op) => {
+                    op.int_op()?.sign_bits(width, of(0), of(1), self.dag.as_splat_int(operand(1)).as_ref())
+                }
                 Opcode::ICmp(_) | Opcode::FCmp(_) => width,
                 Opcode::Select => of(1).min(of(2)),
                 _ => return None,
@@ -80,14 +84,19 @@ impl Combine<'_, '_> {
                 let [a, b] = self.args(node);
                 let is_neutral = |side| {
                     let known = self.known_bits(side, 1);
-                    demanded.is_subset_of(&if op == BinaryOp::And { known.one_bits() } else { known.zero_bits() })
+                    demanded.is_subset_of(&if op == BinaryOp::And {
+                        known.one_bits()
+                    } else {
+                        known.zero_bits()
+                    })
                 };
                 if is_neutral(b) { Some(a) } else { is_neutral(a).then_some(b) }
             }
             Opcode::Cast(CastOp::SExt) if self.has_one_use(value) => {
                 let [narrow] = self.args(node);
                 let from: Type = self.dag.type_of(narrow);
-                (demanded.active_bits() <= from.bits()).then(|| self.dag.cast(CastOp::ZExt, narrow, self.dag.ty(node)))
+                (demanded.active_bits() <= from.bits())
+                    .then(|| self.dag.cast(CastOp::ZExt, narrow, self.dag.ty(node)))
             }
             _ => None,
         }

@@ -14,9 +14,14 @@ impl Combine<'_, '_> {
             _ if !ty.is_int() => return false,
             Opcode::Intrinsic(UAddOverflow | SAddOverflow) => BinaryOp::Add,
             Opcode::Intrinsic(USubOverflow | SSubOverflow) => BinaryOp::Sub,
-            Opcode::Intrinsic(UMulOverflow | SMulOverflow) | Opcode::UMulWide | Opcode::SMulWide => BinaryOp::Mul,
-            opcode @ (Opcode::AddCarry | Opcode::SubBorrow) if self.dag.is_zero(self.dag.operand(node, 2)) => {
-                let checked = Opcode::Intrinsic(if opcode == Opcode::AddCarry { UAddOverflow } else { USubOverflow });
+            Opcode::Intrinsic(UMulOverflow | SMulOverflow) | Opcode::UMulWide | Opcode::SMulWide => {
+                BinaryOp::Mul
+            }
+            opcode @ (Opcode::AddCarry | Opcode::SubBorrow)
+                if self.dag.is_zero(self.dag.operand(node, 2)) =>
+            {
+                let checked =
+                    Opcode::Intrinsic(if opcode == Opcode::AddCarry { UAddOverflow } else { USubOverflow });
                 let (value, carry) = self.dag.node_pair(checked, [ty, Type::I1], &self.args::<2>(node));
                 self.replace_results(node, &[value, carry]);
                 return true;
@@ -40,8 +45,12 @@ impl Combine<'_, '_> {
             _ => return None,
         };
         let (operands, ty) = (self.matches::<2>(sum, Opcode::Binary(BinaryOp::Add))?, self.dag.type_of(sum));
-        let addition = self.dag.prev_node(node).filter(|&previous| sum == previous.into() && operands.contains(&addend) && self.is_legal(ty))?;
-        let (sum, carry) = self.dag.node_pair(Opcode::Intrinsic(Intrinsic::UAddOverflow), [ty, Type::I1], &operands);
+        let addition = self
+            .dag
+            .prev_node(node)
+            .filter(|&previous| sum == previous.into() && operands.contains(&addend) && self.is_legal(ty))?;
+        let (sum, carry) =
+            self.dag.node_pair(Opcode::Intrinsic(Intrinsic::UAddOverflow), [ty, Type::I1], &operands);
         self.dag.replace(addition, sum);
         Some(carry)
     }
@@ -49,7 +58,11 @@ impl Combine<'_, '_> {
     /// The node of which a value is the carry or borrow, if nothing else uses that.
     fn carry_of(&self, value: Value) -> Option<(Node, Intrinsic)> {
         let (node, index) = self.dag.producer(value.as_node()?);
-        let Opcode::Intrinsic(kind @ (Intrinsic::UAddOverflow | Intrinsic::USubOverflow)) = self.dag.opcode(node) else { return None };
+        let Opcode::Intrinsic(kind @ (Intrinsic::UAddOverflow | Intrinsic::USubOverflow)) =
+            self.dag.opcode(node)
+        else {
+            return None;
+        };
         (index == 1 && self.has_one_use(value)).then_some((node, kind))
     }
 

@@ -21,7 +21,11 @@ impl Way {
 
 impl Combine<'_, '_> {
     fn way(&self, edge: Edge) -> Way {
-        Way { target: self.dag.target(edge), args: self.dag.edge_args(edge).into(), weight: self.dag.weight(edge) }
+        Way {
+            target: self.dag.target(edge),
+            args: self.dag.edge_args(edge).into(),
+            weight: self.dag.weight(edge),
+        }
     }
 
     /// Removes a branch with its edges, and leaves the position at its block's end.
@@ -37,18 +41,30 @@ impl Combine<'_, '_> {
 
     pub(crate) fn combine_branch(&mut self, node: Node) -> bool {
         let [condition] = self.args(node);
-        let likelihood = |[first, second]: [&Way; 2]| if first.weight + second.weight > 0.0 { first.weight / (first.weight + second.weight) } else { 0.5 };
+        let likelihood = |[first, second]: [&Way; 2]| {
+            if first.weight + second.weight > 0.0 {
+                first.weight / (first.weight + second.weight)
+            } else {
+                0.5
+            }
+        };
         if let Some(constant) = self.dag.as_i64(condition) {
             let taken = &self.take_branch(node)[usize::from(constant == 0)];
             self.dag.jump(taken.target, &taken.args);
-        } else if let Some([inner, _]) = self.matches_once(condition, Opcode::Binary(BinaryOp::Xor)).filter(|[_, flip]| *flip == Const::TRUE.into()) {
+        } else if let Some([inner, _]) = self
+            .matches_once(condition, Opcode::Binary(BinaryOp::Xor))
+            .filter(|[_, flip]| *flip == Const::TRUE.into())
+        {
             let [if_true, if_false] = self.take_branch(node);
             self.dag.branch(inner, likelihood([&if_false, &if_true]), if_false.side(), if_true.side());
-        } else if let Some((both, first, second)) = self.separable(condition).filter(|_| self.stage == Stage::BeforeLegalisation) {
+        } else if let Some((both, first, second)) =
+            self.separable(condition).filter(|_| self.stage == Stage::BeforeLegalisation)
+        {
             let [if_true, if_false] = self.take_branch(node);
             // Each of the two tests takes half of what leaves early.
             let (middle, p) = (self.dag.add_block(), likelihood([&if_true, &if_false]));
-            let (early, late) = if both { ((1.0 + p) / 2.0, 2.0 * p / (1.0 + p)) } else { (p / 2.0, p / (2.0 - p)) };
+            let (early, late) =
+                if both { ((1.0 + p) / 2.0, 2.0 * p / (1.0 + p)) } else { (p / 2.0, p / (2.0 - p)) };
             let onward = (middle, &[][..]);
             let (taken, other) = if both { (onward, if_false.side()) } else { (if_true.side(), onward) };
             self.dag.branch(first, early, taken, other);
@@ -66,10 +82,16 @@ impl Combine<'_, '_> {
 
     /// Whether a condition is both, or either, of two that cost less as two branches than as values.
     fn separable(&self, condition: Value) -> Option<(bool, Value, Value)> {
-        let node = condition.as_node().filter(|&node| self.dag.use_count(node) == 1 && self.dag.block_of(node) == Some(self.dag.current_block()))?;
+        let node = condition.as_node().filter(|&node| {
+            self.dag.use_count(node) == 1 && self.dag.block_of(node) == Some(self.dag.current_block())
+        })?;
         let (both, first, second) = match (self.dag.opcode(node), self.dag.operands(node)) {
-            (Opcode::Binary(op @ (BinaryOp::And | BinaryOp::Or)), &[first, second]) => (op == BinaryOp::And, first, second),
-            (Opcode::Select, &[first, second, otherwise]) if otherwise == Const::FALSE.into() => (true, first, second),
+            (Opcode::Binary(op @ (BinaryOp::And | BinaryOp::Or)), &[first, second]) => {
+                (op == BinaryOp::And, first, second)
+            }
+            (Opcode::Select, &[first, second, otherwise]) if otherwise == Const::FALSE.into() => {
+                (true, first, second)
+            }
             (Opcode::Select, &[first, then, second]) if then == Const::TRUE.into() => (false, first, second),
             _ => return None,
         };
@@ -83,9 +105,16 @@ impl Combine<'_, '_> {
         let mut pending = SmallVec::<[Value; 8]>::from_elem(condition, 1);
         for _ in 0..MAX_SUNK {
             let Some(value) = pending.pop() else { break };
-            let Some(node) = self.dag.resolve(value).as_node().filter(|&node| self.dag.use_count(node) == 1) else { continue };
-            let is_movable = matches!(self.dag.opcode(node), Opcode::ICmp(_) | Opcode::Cast(_) | Opcode::Select | Opcode::Binary(_));
-            let is_just_above = self.dag.block_of(node) == from && from.is_some_and(|from| self.dag.edges(from).any(|edge| self.dag.target(edge) == to));
+            let Some(node) = self.dag.resolve(value).as_node().filter(|&node| self.dag.use_count(node) == 1)
+            else {
+                continue;
+            };
+            let is_movable = matches!(
+                self.dag.opcode(node),
+                Opcode::ICmp(_) | Opcode::Cast(_) | Opcode::Select | Opcode::Binary(_)
+            );
+            let is_just_above = self.dag.block_of(node) == from
+                && from.is_some_and(|from| self.dag.edges(from).any(|edge| self.dag.target(edge) == to));
             if is_movable && is_just_above && !self.dag.has_effect(node) {
                 pending.extend_from_slice(self.dag.operands(node));
                 self.dag.move_node(node, self.dag.first_node(to).map_or(Position::End(to), Position::Before));

@@ -15,11 +15,18 @@ impl Combine<'_, '_> {
     pub(crate) fn combine_division(&mut self, node: Node, op: BinaryOp) -> Option<Value> {
         let ([a, b], ty) = (self.args(node), self.dag.ty(node));
         let signed = matches!(op, BinaryOp::SDiv | BinaryOp::SRem);
-        let (divide, remain) = if signed { (BinaryOp::SDiv, BinaryOp::SRem) } else { (BinaryOp::UDiv, BinaryOp::URem) };
-        let Some(divisor) = self.dag.as_splat_int(b) else { return self.share_division(node, op, divide, remain) };
+        let (divide, remain) =
+            if signed { (BinaryOp::SDiv, BinaryOp::SRem) } else { (BinaryOp::UDiv, BinaryOp::URem) };
+        let Some(divisor) = self.dag.as_splat_int(b) else {
+            return self.share_division(node, op, divide, remain);
+        };
         let bits = ty.scalar_bits();
         // The high half of a product needs either a wider type or an operation of its own.
-        let can_multiply = if bits <= 32 { self.may_build(ty.with_scalar(product_type(ty))) } else { bits <= MAX_BITS && !ty.is_vector() };
+        let can_multiply = if bits <= 32 {
+            self.may_build(ty.with_scalar(product_type(ty)))
+        } else {
+            bits <= MAX_BITS && !ty.is_vector()
+        };
         let by_shifts = signed && divisor.abs().is_power_of_two() && self.may_build(ty);
         if bits < 2 || divisor.abs().active_bits() < 2 || !(by_shifts || can_multiply) {
             return None;
@@ -28,13 +35,18 @@ impl Combine<'_, '_> {
             return self.exact_quotient(a, &divisor, signed);
         }
         let a = self.stable(a);
-        let quotient = if signed { self.signed_quotient(a, &divisor)? } else { self.unsigned_quotient(a, &divisor)? };
+        let quotient =
+            if signed { self.signed_quotient(a, &divisor)? } else { self.unsigned_quotient(a, &divisor)? };
         Some(if op == divide { quotient } else { self.remainder(a, b, quotient) })
     }
 
     /// The same value at every use, as a dividend that is read several times must be.
     fn stable(&mut self, value: Value) -> Value {
-        if self.is_defined(value) { value } else { self.dag.node(Opcode::Freeze, self.dag.type_of(value), &[value]) }
+        if self.is_defined(value) {
+            value
+        } else {
+            self.dag.node(Opcode::Freeze, self.dag.type_of(value), &[value])
+        }
     }
 
     fn remainder(&mut self, a: Value, b: Value, quotient: Value) -> Value {
@@ -42,9 +54,17 @@ impl Combine<'_, '_> {
         self.dag.binary(BinaryOp::Sub, a, product)
     }
 
-    fn share_division(&mut self, node: Node, op: BinaryOp, divide: BinaryOp, remain: BinaryOp) -> Option<Value> {
-        let (operands @ [a, b], wanted) = (self.args(node), Opcode::Binary(if op == divide { remain } else { divide }));
-        let mut earlier = std::iter::successors(self.dag.prev_node(node), |&node| self.dag.prev_node(node)).take(PARTNER_DISTANCE);
+    fn share_division(
+        &mut self,
+        node: Node,
+        op: BinaryOp,
+        divide: BinaryOp,
+        remain: BinaryOp,
+    ) -> Option<Value> {
+        let (operands @ [a, b], wanted) =
+            (self.args(node), Opcode::Binary(if op == divide { remain } else { divide }));
+        let mut earlier = std::iter::successors(self.dag.prev_node(node), |&node| self.dag.prev_node(node))
+            .take(PARTNER_DISTANCE);
         let partner = earlier.find(|&other| self.matches(other.into(), wanted) == Some(operands))?;
         if op == remain {
             self.dag.set_flags(partner, Flags::empty());
@@ -67,7 +87,8 @@ impl Combine<'_, '_> {
     /// With no remainder, dividing by an odd number is multiplying by its inverse.
     fn exact_quotient(&mut self, a: Value, divisor: &ApInt, signed: bool) -> Option<Value> {
         let twos = divisor.trailing_zeros();
-        let inverse = if signed { divisor.ashr(twos) } else { divisor.lshr(twos) }.multiplicative_inverse()?;
+        let inverse =
+            if signed { divisor.ashr(twos) } else { divisor.lshr(twos) }.multiplicative_inverse()?;
         let shifted = self.shift(if signed { BinaryOp::AShr } else { BinaryOp::LShr }, a, twos);
         Some(self.dag.binary(BinaryOp::Mul, shifted, self.dag.ap_int(self.dag.type_of(a), &inverse)))
     }
@@ -75,7 +96,8 @@ impl Combine<'_, '_> {
     /// The high half of a product, shifted right by `further`.
     fn high_product(&mut self, a: Value, factor: &ApInt, signed: bool, further: u32) -> Value {
         let ty = self.dag.type_of(a);
-        let (extension, shift) = if signed { (CastOp::SExt, BinaryOp::AShr) } else { (CastOp::ZExt, BinaryOp::LShr) };
+        let (extension, shift) =
+            if signed { (CastOp::SExt, BinaryOp::AShr) } else { (CastOp::ZExt, BinaryOp::LShr) };
         if ty.scalar_bits() > 32 {
             let opcode = if signed { Opcode::SMulWide } else { Opcode::UMulWide };
             let (_, high) = self.dag.node_pair(opcode, [ty, ty], &[a, self.dag.ap_int(ty, factor)]);
@@ -112,7 +134,8 @@ impl Combine<'_, '_> {
             self.shift(BinaryOp::AShr, biased, log)
         } else {
             let magic = SignedMagic::new(divisor)?;
-            let mut floor = self.high_product(a, &magic.multiplier, true, if magic.add { 0 } else { magic.shift });
+            let mut floor =
+                self.high_product(a, &magic.multiplier, true, if magic.add { 0 } else { magic.shift });
             if magic.add {
                 let sum = self.dag.binary(BinaryOp::Add, floor, a);
                 floor = self.shift(BinaryOp::AShr, sum, magic.shift);
@@ -120,7 +143,11 @@ impl Combine<'_, '_> {
             let is_negative = self.shift(BinaryOp::LShr, a, bits - 1);
             self.dag.binary(BinaryOp::Add, floor, is_negative)
         };
-        Some(if divisor.is_negative() { self.dag.binary(BinaryOp::Sub, self.dag.zero(ty), quotient) } else { quotient })
+        Some(if divisor.is_negative() {
+            self.dag.binary(BinaryOp::Sub, self.dag.zero(ty), quotient)
+        } else {
+            quotient
+        })
     }
 }
 

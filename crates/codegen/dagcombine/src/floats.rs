@@ -20,11 +20,13 @@ impl Combine<'_, '_> {
 
     fn fuse(&mut self, node: Node, subtracting: bool) -> Option<Value> {
         let ([a, b], ty, fma) = (self.args(node), self.dag.ty(node), Opcode::Intrinsic(Intrinsic::Fma));
-        let may_contract = |value: Value| value.as_node().is_some_and(|node| self.dag.flags(node).contains(Flags::CONTRACT));
+        let may_contract =
+            |value: Value| value.as_node().is_some_and(|node| self.dag.flags(node).contains(Flags::CONTRACT));
         if !may_contract(node.into()) || !self.target.is_fast(fma, ty) {
             return None;
         }
-        let product = |value| self.matches_once(value, Opcode::Binary(BinaryOp::FMul)).filter(|_| may_contract(value));
+        let product =
+            |value| self.matches_once(value, Opcode::Binary(BinaryOp::FMul)).filter(|_| may_contract(value));
         let (mut operands, negated) = match (product(a), product(b)) {
             (Some([x, y]), _) => ([x, y, b], 2),
             (_, Some([x, y])) => ([x, y, a], 0),
@@ -47,20 +49,33 @@ impl Combine<'_, '_> {
         let multiply = Opcode::Binary(BinaryOp::FMul);
         let reciprocal = if let Some(constant) = divisor.as_const() {
             let inverse = FloatBinary::Div.eval(one, cx.as_float(cx.splat_lane(constant)?)?);
-            (inverse.is_finite() && inverse.abs().order(ApFloat::smallest_normal(one.format())).is_some_and(|order| order.is_ge())).then(|| self.dag.float(ty, inverse.to_bits()))?
+            (inverse.is_finite()
+                && inverse
+                    .abs()
+                    .order(ApFloat::smallest_normal(one.format()))
+                    .is_some_and(|order| order.is_ge()))
+            .then(|| self.dag.float(ty, inverse.to_bits()))?
         } else {
             let divides = |&other: &Node| {
-                self.matches(other.into(), Opcode::Binary(BinaryOp::FDiv)).is_some_and(|[_, by]| by == divisor) && self.dag.flags(other).contains(Flags::ARCP)
+                self.matches(other.into(), Opcode::Binary(BinaryOp::FDiv))
+                    .is_some_and(|[_, by]| by == divisor)
+                    && self.dag.flags(other).contains(Flags::ARCP)
             };
-            let earlier = std::iter::successors(self.dag.prev_node(node), |&node| self.dag.prev_node(node)).take(DIVISOR_DISTANCE).find(divides)?;
+            let earlier = std::iter::successors(self.dag.prev_node(node), |&node| self.dag.prev_node(node))
+                .take(DIVISOR_DISTANCE)
+                .find(divides)?;
             let ([dividend], earlier_flags) = (self.args(earlier), self.dag.flags(earlier));
             if dividend == unit {
                 self.dag.set_flags(earlier, earlier_flags - Flags::POISON);
                 earlier.into()
             } else {
                 let (reciprocal, product) = self.before(earlier, |dag| {
-                    let reciprocal = dag.node_with(Opcode::Binary(BinaryOp::FDiv), Flags::ARCP, ty, &[unit, divisor]);
-                    (reciprocal, dag.node_with(multiply, earlier_flags - Flags::POISON, ty, &[dividend, reciprocal]))
+                    let reciprocal =
+                        dag.node_with(Opcode::Binary(BinaryOp::FDiv), Flags::ARCP, ty, &[unit, divisor]);
+                    (
+                        reciprocal,
+                        dag.node_with(multiply, earlier_flags - Flags::POISON, ty, &[dividend, reciprocal]),
+                    )
                 });
                 self.replace(earlier, product);
                 reciprocal
@@ -76,13 +91,21 @@ impl Combine<'_, '_> {
             return None;
         }
         let [base, exponent] = self.args(node);
-        let is = |number| ty.float_format().is_some_and(|format| exponent == self.dag.float(ty, ApFloat::from_f64(format, number).to_bits()));
+        let is = |number| {
+            ty.float_format().is_some_and(|format| {
+                exponent == self.dag.float(ty, ApFloat::from_f64(format, number).to_bits())
+            })
+        };
         let quarters = [1, 2, 3].into_iter().find(|&quarters| is(f64::from(quarters) / 4.0))?;
         let root = self.dag.node_with(Opcode::Intrinsic(Intrinsic::Sqrt), flags, ty, &[base]);
         if quarters == 2 {
             return Some(root);
         }
         let fourth_root = self.dag.node_with(Opcode::Intrinsic(Intrinsic::Sqrt), flags, ty, &[root]);
-        Some(if quarters == 1 { fourth_root } else { self.dag.node_with(Opcode::Binary(BinaryOp::FMul), flags, ty, &[root, fourth_root]) })
+        Some(if quarters == 1 {
+            fourth_root
+        } else {
+            self.dag.node_with(Opcode::Binary(BinaryOp::FMul), flags, ty, &[root, fourth_root])
+        })
     }
 }

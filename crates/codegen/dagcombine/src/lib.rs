@@ -127,7 +127,10 @@ impl Combine<'_, '_> {
             let next = next.filter(|&next| self.dag.block_of(next) == Some(block));
             let last = next.map_or(self.dag.last_node(block), |next| self.dag.prev_node(next));
             let is_fresh = |&candidate: &Node| candidate == node || candidate.as_u32() as usize >= first_new;
-            at = std::iter::successors(last, |&node| self.dag.prev_node(node)).take_while(is_fresh).last().or(next);
+            at = std::iter::successors(last, |&node| self.dag.prev_node(node))
+                .take_while(is_fresh)
+                .last()
+                .or(next);
         }
     }
 
@@ -141,7 +144,11 @@ impl Combine<'_, '_> {
             _ if self.dag.has_effect(node) => return false,
             Opcode::Load(_) => self.forward_to_load(node),
             _ if self.dag.has_later_results(node) => return self.combine_overflow(node),
-            _ => self.fold(node).or_else(|| self.apply_rules(node)).or_else(|| self.search(node, opcode)).or_else(|| self.number(node)),
+            _ => self
+                .fold(node)
+                .or_else(|| self.apply_rules(node))
+                .or_else(|| self.search(node, opcode))
+                .or_else(|| self.number(node)),
         };
         replacement.inspect(|&value| self.replace(node, value)).is_some()
     }
@@ -152,11 +159,17 @@ impl Combine<'_, '_> {
         match opcode {
             Opcode::Binary(op) if op.is_division() => self.combine_division(node, op),
             Opcode::Binary(op) if op.is_float() => self.combine_float(node, op),
-            Opcode::Binary(BinaryOp::Or) if is_scalar => self.join_loads(node).or_else(|| self.join_carries(node)),
-            Opcode::Binary(BinaryOp::And | BinaryOp::LShr | BinaryOp::AShr) | Opcode::Cast(CastOp::Trunc) if is_scalar => {
+            Opcode::Binary(BinaryOp::Or) if is_scalar => {
+                self.join_loads(node).or_else(|| self.join_carries(node))
+            }
+            Opcode::Binary(BinaryOp::And | BinaryOp::LShr | BinaryOp::AShr) | Opcode::Cast(CastOp::Trunc)
+                if is_scalar =>
+            {
                 self.narrow_load(node).or_else(|| self.drop_undemanded(node))
             }
-            Opcode::ICmp(predicate) if is_scalar => self.inline_memory_compare(node, predicate).or_else(|| self.form_carry(node, predicate)),
+            Opcode::ICmp(predicate) if is_scalar => {
+                self.inline_memory_compare(node, predicate).or_else(|| self.form_carry(node, predicate))
+            }
             Opcode::Cast(CastOp::Bitcast) => self.combine_bitcast(node),
             Opcode::Intrinsic(intrinsic) => self.combine_float_intrinsic(node, intrinsic),
             Opcode::Freeze => self.is_defined(self.dag.operand(node, 0)).then(|| self.dag.operand(node, 0)),
@@ -168,7 +181,8 @@ impl Combine<'_, '_> {
         let (cx, ty) = (self.dag.cx(), self.dag.ty(node));
         let number = |value: &Value| value.as_const().filter(|&constant| !cx.const_type(constant).is_ptr());
         self.dag.operands(node).first().and_then(number)?;
-        let operands: SmallVec<[Const; 4]> = self.dag.operands(node).iter().map(number).collect::<Option<_>>()?;
+        let operands: SmallVec<[Const; 4]> =
+            self.dag.operands(node).iter().map(number).collect::<Option<_>>()?;
         let op = self.dag.opcode(node).as_ir().filter(|_| self.has_ir_meaning(node))?;
         let folded = quillon_constfold::fold(self.dag.module, op, self.dag.flags(node), ty, &operands)?;
         let is_plain = |constant: Const| cx.as_expr(constant).is_none();
@@ -179,7 +193,8 @@ impl Combine<'_, '_> {
     /// selects do not: they work on masks.
     #[inline]
     fn has_ir_meaning(&self, node: Node) -> bool {
-        let is_mask_operation = matches!(self.dag.opcode(node), Opcode::ICmp(_) | Opcode::FCmp(_) | Opcode::Select);
+        let is_mask_operation =
+            matches!(self.dag.opcode(node), Opcode::ICmp(_) | Opcode::FCmp(_) | Opcode::Select);
         !(self.stage == Stage::AfterLegalisation && is_mask_operation && self.dag.ty(node).is_vector())
     }
 
@@ -187,7 +202,11 @@ impl Combine<'_, '_> {
     fn number(&mut self, node: Node) -> Option<Value> {
         let (dag, Combiner { available, hasher, .. }) = (&*self.dag, &mut *self.buffers);
         let commutes = matches!(dag.opcode(node), Opcode::Binary(op) if op.is_commutative());
-        let hash = |&node: &Node| dag.operands(node).iter().fold(hasher.hash_one(dag.opcode(node)), |sum, value| sum.wrapping_add(hasher.hash_one(value)));
+        let hash = |&node: &Node| {
+            dag.operands(node).iter().fold(hasher.hash_one(dag.opcode(node)), |sum, value| {
+                sum.wrapping_add(hasher.hash_one(value))
+            })
+        };
         let is_same = |&other: &Node| {
             let (ours, theirs) = (dag.operands(node), dag.operands(other));
             (dag.opcode(other), dag.ty(other)) == (dag.opcode(node), dag.ty(node))
@@ -213,8 +232,14 @@ impl Combine<'_, '_> {
 
     fn erase_dying(&mut self) {
         while let Some(value) = self.buffers.dying.pop() {
-            let Some((node, _)) = self.dag.resolve(value).as_node().map(|result| self.dag.producer(result)) else { continue };
-            if self.dag.block_of(node).is_some() && self.dag.opcode(node) != Opcode::Param && self.is_dead(node) {
+            let Some((node, _)) = self.dag.resolve(value).as_node().map(|result| self.dag.producer(result))
+            else {
+                continue;
+            };
+            if self.dag.block_of(node).is_some()
+                && self.dag.opcode(node) != Opcode::Param
+                && self.is_dead(node)
+            {
                 self.buffers.dying.extend_from_slice(self.dag.operands(node));
                 self.dag.erase(node);
             }

@@ -15,7 +15,10 @@ impl Combine<'_, '_> {
         let [result, zero] = self.args(node);
         let call = result.as_node().filter(|_| matches!(predicate, IntPredicate::Eq | IntPredicate::Ne))?;
         let Opcode::Call(id) = self.dag.opcode(call) else { return None };
-        if !matches!(self.dag.call(id).library?, LibFunc::Memcmp | LibFunc::Bcmp) || !self.dag.is_zero(zero) || !self.has_one_use(result) {
+        if !matches!(self.dag.call(id).library?, LibFunc::Memcmp | LibFunc::Bcmp)
+            || !self.dag.is_zero(zero)
+            || !self.has_one_use(result)
+        {
             return None;
         }
         let ([a, b, size], word) = (self.args(call), u64::from(self.dag.pointer_type().bits() / 8));
@@ -47,12 +50,17 @@ impl Combine<'_, '_> {
     pub(crate) fn inline_square_root(&mut self, node: Node, id: CallId) -> bool {
         let (ty, sqrt) = (self.dag.ty(node), Opcode::Intrinsic(Intrinsic::Sqrt));
         let is_root = matches!(self.dag.call(id).library, Some(LibFunc::Sqrt | LibFunc::Sqrtf));
-        if !is_root || self.stage == Stage::AfterLegalisation || self.dag.strict_float || !self.target.is_fast(sqrt, ty) {
+        if !is_root
+            || self.stage == Stage::AfterLegalisation
+            || self.dag.strict_float
+            || !self.target.is_fast(sqrt, ty)
+        {
             return false;
         }
         let Some(next) = self.dag.next_node(node) else { return false };
         let operands @ [x, _] = self.args(node);
-        let (rest, quick, slow) = (self.dag.split_block_before(next), self.dag.add_block(), self.dag.add_block());
+        let (rest, quick, slow) =
+            (self.dag.split_block_before(next), self.dag.add_block(), self.dag.add_block());
         let result = self.dag.add_param(rest, ty);
         self.dag.replace(node, result);
         let is_negative = self.dag.fcmp(FloatPredicate::Olt, x, self.dag.zero(ty));

@@ -14,7 +14,11 @@ impl Combine<'_, '_> {
     pub(crate) fn forward_to_load(&mut self, load: Node) -> Option<Value> {
         let (wanted, ty) = (self.extent(load)?, self.dag.ty(load));
         let (source, extent) = self.accesses_before(load).find(|(other, extent)| {
-            if self.is_store(*other) { self.may_overlap(&wanted, extent) } else { extent.contains(&wanted) && self.dag.ty(*other) == ty }
+            if self.is_store(*other) {
+                self.may_overlap(&wanted, extent)
+            } else {
+                extent.contains(&wanted) && self.dag.ty(*other) == ty
+            }
         })?;
         let value = if self.is_store(source) { self.args::<1>(source)[0] } else { source.into() };
         let held = self.dag.type_of(value);
@@ -24,7 +28,8 @@ impl Combine<'_, '_> {
             Some(self.dag.bitcast(value, ty))
         } else if held.is_int() && ty.is_int() && self.is_legal(held) {
             // Reversing the position gives the shift.
-            let shift = 8 * self.byte_position(extent.bytes, wanted.bytes, 8 * (wanted.offset - extent.offset));
+            let shift =
+                8 * self.byte_position(extent.bytes, wanted.bytes, 8 * (wanted.offset - extent.offset));
             let shifted = self.dag.binary_imm(BinaryOp::LShr, value, shift);
             Some(self.dag.cast(CastOp::Trunc, shifted, ty))
         } else {
@@ -57,20 +62,33 @@ impl Combine<'_, '_> {
             Opcode::Binary(BinaryOp::And) => (0, right.filter(|mask| mask.is_mask())?.active_bits()),
             _ => right.map(|amount| amount.clamp_to_u32(whole)).map(|amount| (amount, whole - amount))?,
         };
-        if let Some([inner, amount]) = self.matches_once(source, Opcode::Binary(BinaryOp::LShr)).filter(|_| shift == 0) {
+        if let Some([inner, amount]) =
+            self.matches_once(source, Opcode::Binary(BinaryOp::LShr)).filter(|_| shift == 0)
+        {
             (source, shift) = (inner, self.dag.as_splat_int(amount)?.clamp_to_u32(whole));
         }
-        if bits < 8 || bits >= whole || shift + bits > whole || shift % 8 != 0 || !self.is_legal(Type::int(bits)) {
+        if bits < 8
+            || bits >= whole
+            || shift + bits > whole
+            || shift % 8 != 0
+            || !self.is_legal(Type::int(bits))
+        {
             return None;
         }
         let offset = self.byte_position((whole / 8).into(), (bits / 8).into(), shift.into());
         let part = self.reload(self.sole_load(source)?, Type::int(bits), offset);
-        Some(self.dag.resize(if opcode == Opcode::Binary(BinaryOp::AShr) { CastOp::SExt } else { CastOp::ZExt }, part, ty))
+        Some(self.dag.resize(
+            if opcode == Opcode::Binary(BinaryOp::AShr) { CastOp::SExt } else { CastOp::ZExt },
+            part,
+            ty,
+        ))
     }
 
     fn bytes_of(&self, value: Value, depth: u32) -> Option<Bytes> {
-        let node = value.as_node().filter(|&node| depth == 0 || depth < 12 && self.dag.use_count(node) == 1)?;
-        let ty = Some(self.dag.ty(node)).filter(|ty| ty.is_int() && ty.bits() <= 64 && is_whole_bytes(*ty))?;
+        let node =
+            value.as_node().filter(|&node| depth == 0 || depth < 12 && self.dag.use_count(node) == 1)?;
+        let ty =
+            Some(self.dag.ty(node)).filter(|ty| ty.is_int() && ty.bits() <= 64 && is_whole_bytes(*ty))?;
         let len = ty.bits() as usize / 8;
         let operand = |index| self.bytes_of(self.dag.resolve(self.dag.operand(node, index)), depth + 1);
         let mut bytes = match self.dag.opcode(node) {
@@ -78,7 +96,10 @@ impl Combine<'_, '_> {
             Opcode::Cast(CastOp::ZExt) => operand(0)?,
             Opcode::Intrinsic(Intrinsic::Bswap) => operand(0)?.into_iter().rev().collect(),
             Opcode::Binary(BinaryOp::Shl) => {
-                let amount = self.dag.as_u64(self.dag.operand(node, 1)).filter(|&amount| amount % 8 == 0 && amount < 64)?;
+                let amount = self
+                    .dag
+                    .as_u64(self.dag.operand(node, 1))
+                    .filter(|&amount| amount % 8 == 0 && amount < 64)?;
                 std::iter::repeat_n(None, amount as usize / 8).chain(operand(0)?).collect()
             }
             Opcode::Binary(BinaryOp::Or) => {
@@ -101,13 +122,17 @@ impl Combine<'_, '_> {
         let mut places = SmallVec::<[(i64, Memory); 8]>::new();
         for &byte in &bytes[low..][..len] {
             let (load, index) = byte?;
-            let extent = self.extent(load).filter(|extent| extent.is_comparable(&first) && self.is_still_current(load, node))?;
+            let extent = self
+                .extent(load)
+                .filter(|extent| extent.is_comparable(&first) && self.is_still_current(load, node))?;
             let within = self.byte_position(extent.bytes, 1, 8 * index);
             places.push((extent.offset + within, extent.memory.at_offset(within as u64)));
         }
         let rising = places.windows(2).all(|pair| pair[1].0 == pair[0].0 + 1);
         let swapped = rising == self.dag.cx().layout.is_big_endian();
-        if !rising && !places.windows(2).all(|pair| pair[1].0 == pair[0].0 - 1) || swapped && !self.target.is_fast(Opcode::Intrinsic(Intrinsic::Bswap), ty) {
+        if !rising && !places.windows(2).all(|pair| pair[1].0 == pair[0].0 - 1)
+            || swapped && !self.target.is_fast(Opcode::Intrinsic(Intrinsic::Bswap), ty)
+        {
             return None;
         }
         let (offset, memory) = places[if rising { 0 } else { len - 1 }];

@@ -39,7 +39,11 @@ pub(crate) fn is_whole_bytes(ty: Type) -> bool {
 impl Combine<'_, '_> {
     /// The type that a load or a store moves.
     pub(crate) fn accessed_type(&self, access: Node) -> Type {
-        if self.dag.ty(access) == Type::VOID { self.dag.type_of(self.dag.operand(access, 0)) } else { self.dag.ty(access) }
+        if self.dag.ty(access) == Type::VOID {
+            self.dag.type_of(self.dag.operand(access, 0))
+        } else {
+            self.dag.ty(access)
+        }
     }
 
     /// What a plain load or store touches.
@@ -47,11 +51,18 @@ impl Combine<'_, '_> {
         let (Opcode::Load(memory) | Opcode::Store(memory)) = self.dag.opcode(access) else { return None };
         let (mut base, mut offset) = (self.dag.resolve(*self.dag.operands(access).last()?), 0);
         for _ in 0..3 {
-            let step = self.matches(base, Opcode::Binary(BinaryOp::Add)).and_then(|[rest, step]| Some((rest, i32::try_from(self.dag.as_i64(step)?).ok()?)));
+            let step = self
+                .matches(base, Opcode::Binary(BinaryOp::Add))
+                .and_then(|[rest, step]| Some((rest, i32::try_from(self.dag.as_i64(step)?).ok()?)));
             let Some((rest, step)) = step else { break };
             (base, offset) = (rest, offset + i64::from(step));
         }
-        memory.access.is_plain().then(|| Extent { base, offset, bytes: self.accessed_type(access).bits().div_ceil(8).into(), memory })
+        memory.access.is_plain().then(|| Extent {
+            base,
+            offset,
+            bytes: self.accessed_type(access).bits().div_ceil(8).into(),
+            memory,
+        })
     }
 
     pub(crate) fn may_overlap(&self, a: &Extent, b: &Extent) -> bool {
@@ -60,18 +71,26 @@ impl Combine<'_, '_> {
         }
         let is_frame = |extent: &Extent| matches!(self.dag.opcode_of(extent.base), Some(Opcode::Frame(_)));
         let is_variable = |extent: &Extent| {
-            let global = extent.base.as_const().and_then(|constant| constant.as_global()).map(|id| self.dag.module.global(id));
+            let global = extent
+                .base
+                .as_const()
+                .and_then(|constant| constant.as_global())
+                .map(|id| self.dag.module.global(id));
             global.is_some_and(|global| matches!(global.kind, GlobalKind::Variable(_)))
         };
         // Two variables may be one under two names, but a frame object is nothing else.
-        !(is_frame(a) && (is_frame(b) || is_variable(b)) || is_frame(b) && is_variable(a)) || a.memory.space != b.memory.space
+        !(is_frame(a) && (is_frame(b) || is_variable(b)) || is_frame(b) && is_variable(a))
+            || a.memory.space != b.memory.space
     }
 
     /// The loads and stores before a node, nearest first, as far as the first effect of any other kind.
     pub(crate) fn accesses_before(&self, node: Node) -> impl Iterator<Item = (Node, Extent)> {
         std::iter::successors(self.dag.prev_node(node), |&node| self.dag.prev_node(node))
             .take(CHAIN_DISTANCE)
-            .filter(|&node| self.dag.has_effect(node) || matches!(self.dag.opcode(node), Opcode::Load(_) | Opcode::NarrowLoad(..)))
+            .filter(|&node| {
+                self.dag.has_effect(node)
+                    || matches!(self.dag.opcode(node), Opcode::Load(_) | Opcode::NarrowLoad(..))
+            })
             .map_while(|node| Some((node, self.extent(node)?)))
     }
 
@@ -82,7 +101,9 @@ impl Combine<'_, '_> {
     /// Whether a load would give the same just before `later`.
     pub(crate) fn is_still_current(&self, load: Node, later: Node) -> bool {
         self.extent(load).is_some_and(|extent| {
-            let mut harmless = self.accesses_before(later).take_while(|(other, touched)| !self.is_store(*other) || !self.may_overlap(&extent, touched));
+            let mut harmless = self
+                .accesses_before(later)
+                .take_while(|(other, touched)| !self.is_store(*other) || !self.may_overlap(&extent, touched));
             harmless.any(|(other, _)| other == load)
         })
     }

@@ -18,7 +18,12 @@ impl Combine<'_, '_> {
         }
         let operands = self.dag.operands(node);
         let last = operands.len() - 1;
-        let mut root = Root { op, flags: self.flags(node.into()), ty: self.dag.ty(node), operands: [operands[0], operands[last.min(1)], operands[last]] };
+        let mut root = Root {
+            op,
+            flags: self.flags(node.into()),
+            ty: self.dag.ty(node),
+            operands: [operands[0], operands[last.min(1)], operands[last]],
+        };
         let [first, second] = [0, 1].map(|index| self.op(root.operands[index]) == Op::Const);
         if let Some(swapped) = op.swapped().filter(|_| first && !second) {
             root.operands.swap(0, 1);
@@ -44,12 +49,17 @@ impl Graph for Combine<'_, '_> {
     #[inline]
     fn op(&self, value: Value) -> Op {
         let Some(node) = value.as_node() else {
-            let is_number = self.dag.as_i64(value).is_some() || self.lane(value).is_some_and(|lane| self.dag.cx().as_number(lane).is_some());
+            let is_number = self.dag.as_i64(value).is_some()
+                || self.lane(value).is_some_and(|lane| self.dag.cx().as_number(lane).is_some());
             return if is_number { Op::Const } else { Op::Opaque };
         };
         let (opcode, ty) = (self.dag.opcode(node), self.dag.ty(node));
-        let chooses_whole = opcode == Opcode::Select && ty.is_vector() && !self.dag.type_of(self.dag.operand(node, 0)).is_vector();
-        let is_exact = !chooses_whole && self.has_ir_meaning(node) && !(self.dag.strict_float && self.dag.has_effect(node));
+        let chooses_whole = opcode == Opcode::Select
+            && ty.is_vector()
+            && !self.dag.type_of(self.dag.operand(node, 0)).is_vector();
+        let is_exact = !chooses_whole
+            && self.has_ir_meaning(node)
+            && !(self.dag.strict_float && self.dag.has_effect(node));
         opcode.as_ir().filter(|_| is_exact).map_or(Op::Opaque, Op::of)
     }
 
@@ -115,7 +125,10 @@ impl Graph for Combine<'_, '_> {
 
     fn is_legal(&self, op: Op, result: Type, operand: Type) -> bool {
         let uses_masks = result.is_vector() && (op == Op::Select || result.scalar() == Type::I1);
-        op.to_ir().is_some() && self.may_build(result) && self.may_build(operand) && !(uses_masks && self.stage == Stage::AfterLegalisation)
+        op.to_ir().is_some()
+            && self.may_build(result)
+            && self.may_build(operand)
+            && !(uses_masks && self.stage == Stage::AfterLegalisation)
     }
 
     fn int_constant(&mut self, ty: Type, value: ApInt) -> Value {

@@ -21,34 +21,51 @@ impl Combine<'_, '_> {
     pub(crate) fn combine_store(&mut self, store: Node, memory: Memory) -> bool {
         let ([value, address], Some(extent)) = (self.args(store), self.extent(store)) else { return false };
         let ty = self.dag.type_of(value);
-        let reloaded = value.as_node().filter(|&load| self.extent(load).is_some_and(|loaded| loaded.contains(&extent)));
-        if self.dag.is_undefined(value) && value == self.dag.poison(ty) || reloaded.is_some_and(|load| self.is_still_current(load, store)) {
+        let reloaded =
+            value.as_node().filter(|&load| self.extent(load).is_some_and(|loaded| loaded.contains(&extent)));
+        if self.dag.is_undefined(value) && value == self.dag.poison(ty)
+            || reloaded.is_some_and(|load| self.is_still_current(load, store))
+        {
             self.replace_results(store, &[]);
             return true;
         }
         let uncast = self.matches(value, Opcode::Cast(CastOp::Bitcast)).map(|[source]| source);
-        if let Some(simpler) = uncast.filter(|&source| self.is_legal(self.dag.type_of(source)) && is_whole_bytes(ty)) {
+        if let Some(simpler) =
+            uncast.filter(|&source| self.is_legal(self.dag.type_of(source)) && is_whole_bytes(ty))
+        {
             self.dag.store(simpler, address, memory);
             self.replace_results(store, &[]);
             return true;
         }
-        is_whole_bytes(ty) && (self.narrow_update(store, &extent).is_some() || self.merge_with_earlier(store, &extent))
+        is_whole_bytes(ty)
+            && (self.narrow_update(store, &extent).is_some() || self.merge_with_earlier(store, &extent))
     }
 
     /// Setting, clearing or flipping bits of a single byte need touch only that byte.
     fn narrow_update(&mut self, store: Node, extent: &Extent) -> Option<()> {
         let update = self.args::<1>(store)[0].as_node().filter(|&update| self.dag.use_count(update) == 1)?;
-        let Opcode::Binary(op @ (BinaryOp::And | BinaryOp::Or | BinaryOp::Xor)) = self.dag.opcode(update) else { return None };
+        let Opcode::Binary(op @ (BinaryOp::And | BinaryOp::Or | BinaryOp::Xor)) = self.dag.opcode(update)
+        else {
+            return None;
+        };
         let [old, operand] = self.args(update);
         let constant = self.dag.cx().as_int(operand.as_const()?)?;
         let changed = if op == BinaryOp::And { !&constant } else { constant.clone() };
         let shift = changed.trailing_zeros() / 8 * 8;
-        let (load, _) = self.sole_load(old).filter(|&(load, _)| self.extent(load).is_some_and(|loaded| loaded.contains(extent)))?;
-        if extent.bytes == 1 || changed.is_zero() || changed.active_bits() > shift + 8 || !self.is_legal(Type::I8) || !self.is_still_current(load, store) {
+        let (load, _) = self
+            .sole_load(old)
+            .filter(|&(load, _)| self.extent(load).is_some_and(|loaded| loaded.contains(extent)))?;
+        if extent.bytes == 1
+            || changed.is_zero()
+            || changed.active_bits() > shift + 8
+            || !self.is_legal(Type::I8)
+            || !self.is_still_current(load, store)
+        {
             return None;
         }
         let within = self.byte_position(extent.bytes, 1, shift.into());
-        let (address, memory) = (self.dag.offset(extent.base, extent.offset + within), extent.memory.at_offset(within as u64));
+        let (address, memory) =
+            (self.dag.offset(extent.base, extent.offset + within), extent.memory.at_offset(within as u64));
         let byte = self.dag.load(Type::I8, address, memory);
         let byte = self.dag.binary(op, byte, self.dag.ap_int(Type::I8, &constant.extract_bits(shift, 8)));
         self.dag.store(byte, address, memory);
@@ -59,10 +76,19 @@ impl Combine<'_, '_> {
     fn merge_with_earlier(&mut self, store: Node, extent: &Extent) -> bool {
         let mut passed = SmallVec::<[(Node, Extent); 16]>::new();
         for (other, touched) in self.accesses_before(store).collect::<SmallVec<[_; 16]>>() {
-            let is_neighbour = touched.is_comparable(extent) && touched.bytes == extent.bytes && (touched.offset - extent.offset).abs() == extent.bytes;
+            let is_neighbour = touched.is_comparable(extent)
+                && touched.bytes == extent.bytes
+                && (touched.offset - extent.offset).abs() == extent.bytes;
             let is_overwritten = extent.contains(&touched);
-            if self.is_store(other) && (is_neighbour || is_overwritten) && passed.iter().all(|(_, between)| !self.may_overlap(between, &touched)) {
-                let pair = if touched.offset < extent.offset { [(other, touched), (store, *extent)] } else { [(store, *extent), (other, touched)] };
+            if self.is_store(other)
+                && (is_neighbour || is_overwritten)
+                && passed.iter().all(|(_, between)| !self.may_overlap(between, &touched))
+            {
+                let pair = if touched.offset < extent.offset {
+                    [(other, touched), (store, *extent)]
+                } else {
+                    [(store, *extent), (other, touched)]
+                };
                 if is_overwritten || self.store_pair(pair, store).is_some() {
                     self.replace_results(other, &[]);
                     if !is_overwritten {
@@ -79,7 +105,8 @@ impl Combine<'_, '_> {
     /// Makes one store that does the work of two, the one at the lower address first.
     fn store_pair(&mut self, [(first, extent), (second, _)]: [(Node, Extent); 2], at: Node) -> Option<()> {
         let values = [first, second].map(|store| self.args::<1>(store)[0]);
-        let bits = 16 * u32::try_from(extent.bytes).ok().filter(|bytes| bytes.is_power_of_two() && *bytes <= 64)?;
+        let bits =
+            16 * u32::try_from(extent.bytes).ok().filter(|bytes| bytes.is_power_of_two() && *bytes <= 64)?;
         let word = self.dag.pointer_type();
         let ty = if bits > word.bits() { Type::vector(word, bits / word.bits()) } else { Type::int(bits) };
         if !self.is_legal(ty) || values.iter().any(|&value| !is_whole_bytes(self.dag.type_of(value))) {
@@ -88,7 +115,9 @@ impl Combine<'_, '_> {
         let [low, high] = if self.dag.cx().layout.is_big_endian() { [values[1], values[0]] } else { values };
         let value = if values.iter().all(|&value| self.dag.is_zero(value)) {
             self.dag.zero(ty)
-        } else if ty.is_int() && let (Some(low), Some(high)) = (self.constant_bits(low), self.constant_bits(high)) {
+        } else if ty.is_int()
+            && let (Some(low), Some(high)) = (self.constant_bits(low), self.constant_bits(high))
+        {
             self.dag.ap_int(ty, &high.concat(&low))
         } else {
             self.join_slices(low, high, ty).or_else(|| self.join_copies(values, ty, at))?
@@ -107,10 +136,20 @@ impl Combine<'_, '_> {
     fn slice(&self, value: Value) -> Option<Slice> {
         let unswapped = self.matches(value, Opcode::Intrinsic(Intrinsic::Bswap)).map(|[inner]| inner);
         let [wide] = self.matches(unswapped.unwrap_or(value), Opcode::Cast(CastOp::Trunc))?;
-        let shifted = [BinaryOp::LShr, BinaryOp::AShr].into_iter().find_map(|op| self.matches(wide, Opcode::Binary(op)));
-        let (source, shift) = shifted.and_then(|[source, amount]| Some((source, self.dag.as_u64(amount)?))).unwrap_or((wide, 0));
-        let fits = shift.checked_add(self.dag.type_of(value).bits().into()).is_some_and(|end| end <= self.dag.type_of(source).bits().into());
-        (fits && self.dag.type_of(value).is_int()).then_some(Slice { source, shift, swapped: unswapped.is_some() })
+        let shifted = [BinaryOp::LShr, BinaryOp::AShr]
+            .into_iter()
+            .find_map(|op| self.matches(wide, Opcode::Binary(op)));
+        let (source, shift) = shifted
+            .and_then(|[source, amount]| Some((source, self.dag.as_u64(amount)?)))
+            .unwrap_or((wide, 0));
+        let fits = shift
+            .checked_add(self.dag.type_of(value).bits().into())
+            .is_some_and(|end| end <= self.dag.type_of(source).bits().into());
+        (fits && self.dag.type_of(value).is_int()).then_some(Slice {
+            source,
+            shift,
+            swapped: unswapped.is_some(),
+        })
     }
 
     /// Two halves that are neighbouring parts of one integer, in either order.
@@ -119,7 +158,13 @@ impl Combine<'_, '_> {
         let swapped = low.shift > high.shift;
         let is_oriented = |slice: Slice| slice.swapped == swapped || half == 8;
         let can_swap = !swapped || self.target.is_fast(Opcode::Intrinsic(Intrinsic::Bswap), ty);
-        if !ty.is_int() || low.source != high.source || low.shift.abs_diff(high.shift) != half || !is_oriented(low) || !is_oriented(high) || !can_swap {
+        if !ty.is_int()
+            || low.source != high.source
+            || low.shift.abs_diff(high.shift) != half
+            || !is_oriented(low)
+            || !is_oriented(high)
+            || !can_swap
+        {
             return None;
         }
         let shifted = self.dag.binary_imm(BinaryOp::LShr, low.source, low.shift.min(high.shift) as i64);
@@ -129,7 +174,9 @@ impl Combine<'_, '_> {
 
     /// Two neighbouring loads, just stored again, as one.
     fn join_copies(&mut self, values: [Value; 2], ty: Type, at: Node) -> Option<Value> {
-        let [first, second] = values.map(|value| self.sole_load(value).map(|(load, _)| load).filter(|&load| self.is_still_current(load, at)));
+        let [first, second] = values.map(|value| {
+            self.sole_load(value).map(|(load, _)| load).filter(|&load| self.is_still_current(load, at))
+        });
         let (first, second) = (self.extent(first?)?, self.extent(second?)?);
         (first.is_comparable(&second) && first.end() == second.offset).then(|| {
             let address = self.dag.offset(first.base, first.offset);

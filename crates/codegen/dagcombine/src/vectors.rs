@@ -26,7 +26,10 @@ impl Combine<'_, '_> {
             Opcode::ExtractElement => self.combine_extract(node),
             // Afterwards, these are the shapes that the legaliser chose for the target.
             _ if self.stage == Stage::AfterLegalisation || self.dag.ty(node).lanes() > 64 => None,
-            Opcode::Splat => self.args::<1>(node)[0].as_const().map(|_| self.dag.splat(self.dag.ty(node), self.dag.operand(node, 0))).filter(|splat| splat.as_const().is_some()),
+            Opcode::Splat => self.args::<1>(node)[0]
+                .as_const()
+                .map(|_| self.dag.splat(self.dag.ty(node), self.dag.operand(node, 0)))
+                .filter(|splat| splat.as_const().is_some()),
             Opcode::Shuffle(_) => self.combine_shuffle(node),
             Opcode::InsertElement | Opcode::BuildVector => self.combine_build(node, opcode),
             Opcode::ExtractSubvector(start) => self.combine_subvector(node, start),
@@ -42,12 +45,18 @@ impl Combine<'_, '_> {
             Opcode::BuildVector => Origin::Scalar(operand(lane)),
             Opcode::Splat => Origin::Scalar(operand(0)),
             Opcode::ScalarToVector if lane == 0 => Origin::Scalar(operand(0)),
-            Opcode::InsertElement if self.dag.as_u64(operand(2))? == lane.into() => Origin::Scalar(operand(1)),
+            Opcode::InsertElement if self.dag.as_u64(operand(2))? == lane.into() => {
+                Origin::Scalar(operand(1))
+            }
             Opcode::InsertElement => Origin::Lane(operand(0), lane),
-            Opcode::Shuffle(_) => self.dag.mask(node)[lane as usize].map(u32::from).map_or(Origin::Poison, |pick| Origin::Lane(operand(pick / lanes(0)), pick % lanes(0))),
+            Opcode::Shuffle(_) => self.dag.mask(node)[lane as usize]
+                .map(u32::from)
+                .map_or(Origin::Poison, |pick| Origin::Lane(operand(pick / lanes(0)), pick % lanes(0))),
             Opcode::Concat => Origin::Lane(operand(lane / lanes(0)), lane % lanes(0)),
             Opcode::ExtractSubvector(start) => Origin::Lane(operand(0), start + lane),
-            Opcode::InsertSubvector(start) if (start..start + lanes(1)).contains(&lane) => Origin::Lane(operand(1), lane - start),
+            Opcode::InsertSubvector(start) if (start..start + lanes(1)).contains(&lane) => {
+                Origin::Lane(operand(1), lane - start)
+            }
             Opcode::InsertSubvector(_) => Origin::Lane(operand(0), lane),
             _ => return None,
         })
@@ -58,8 +67,18 @@ impl Combine<'_, '_> {
         for _ in 0..steps {
             let Origin::Lane(vector, lane) = origin else { break };
             let element = || self.dag.cx().element(vector.as_const()?, lane.into());
-            let constant = || element().map(|element| if self.dag.cx().is_poison(element) { Origin::Poison } else { Origin::Scalar(element.into()) });
-            let Some(earlier) = vector.as_node().map_or_else(constant, |node| self.step(node, lane)) else { break };
+            let constant = || {
+                element().map(|element| {
+                    if self.dag.cx().is_poison(element) {
+                        Origin::Poison
+                    } else {
+                        Origin::Scalar(element.into())
+                    }
+                })
+            };
+            let Some(earlier) = vector.as_node().map_or_else(constant, |node| self.step(node, lane)) else {
+                break;
+            };
             origin = earlier;
         }
         origin
@@ -67,7 +86,8 @@ impl Combine<'_, '_> {
 
     fn combine_extract(&mut self, node: Node) -> Option<Value> {
         let ([vector, index], ty) = (self.args(node), self.dag.ty(node));
-        let lane = self.dag.as_u64(index).filter(|&lane| lane < self.dag.type_of(vector).lanes().into())? as u32;
+        let lane =
+            self.dag.as_u64(index).filter(|&lane| lane < self.dag.type_of(vector).lanes().into())? as u32;
         match self.origin(vector, lane, MAX_STEPS) {
             Origin::Poison => Some(self.dag.poison(ty)),
             Origin::Scalar(scalar) => (self.dag.type_of(scalar) == ty).then_some(scalar),
@@ -92,7 +112,11 @@ impl Combine<'_, '_> {
                 if !sources.contains(&source) {
                     sources.push(source);
                 }
-                sources.iter().take(2).position(|&known| known == source).map(|side| Some((side as u32 * ty.lanes() + lane) as u16))
+                sources
+                    .iter()
+                    .take(2)
+                    .position(|&known| known == source)
+                    .map(|side| Some((side as u32 * ty.lanes() + lane) as u16))
             }
             _ => None,
         };
@@ -101,7 +125,11 @@ impl Combine<'_, '_> {
 
     fn shuffle(&mut self, ty: Type, mask: &[Option<u16>], sources: &[Value]) -> Value {
         let [a, b] = [0, 1].map(|side| sources.get(side).copied().unwrap_or_else(|| self.dag.poison(ty)));
-        if (0..).zip(mask).all(|(lane, pick)| pick.is_none_or(|pick| pick == lane)) { a } else { self.dag.shuffle(a, b, mask) }
+        if (0..).zip(mask).all(|(lane, pick)| pick.is_none_or(|pick| pick == lane)) {
+            a
+        } else {
+            self.dag.shuffle(a, b, mask)
+        }
     }
 
     /// The one scalar in all the lanes that are not poison, if there are several.
@@ -117,11 +145,15 @@ impl Combine<'_, '_> {
             return Some(self.dag.splat(ty, scalar));
         }
         // Two cheap shuffles of two sources can be better than one general one, so only one source is composed.
-        let is_inner = |value| self.has_one_use(value) && matches!(self.dag.opcode_of(value), Some(Opcode::Shuffle(_)));
+        let is_inner =
+            |value| self.has_one_use(value) && matches!(self.dag.opcode_of(value), Some(Opcode::Shuffle(_)));
         let composes = is_inner(self.args::<1>(node)[0]);
-        let (mask, sources) = self.as_shuffle(ty, &self.origins(node, 1 + usize::from(composes))).filter(|(_, sources)| sources.len() < 2)?;
+        let (mask, sources) = self
+            .as_shuffle(ty, &self.origins(node, 1 + usize::from(composes)))
+            .filter(|(_, sources)| sources.len() < 2)?;
         let is_identity = (0..).zip(&mask).all(|(lane, pick)| pick.is_none_or(|pick| pick == lane));
-        (is_identity || composes && sources != self.dag.operands(node)[..1].into()).then(|| self.shuffle(ty, &mask, &sources))
+        (is_identity || composes && sources[..] != self.dag.operands(node)[..1])
+            .then(|| self.shuffle(ty, &mask, &sources))
     }
 
     /// Inserts that fill a vector become one operation, and lanes that were just extracted a shuffle.
@@ -135,13 +167,19 @@ impl Combine<'_, '_> {
         };
         let scalars: SmallVec<[Value; 32]> = origins.iter().map(scalar).collect::<Option<_>>()?;
         let extracted = |&scalar: &Value| match self.matches(scalar, Opcode::ExtractElement) {
-            Some([source, index]) => self.dag.as_u64(index).filter(|&lane| lane < ty.lanes().into()).map_or(Origin::Scalar(scalar), |lane| Origin::Lane(source, lane as u32)),
+            Some([source, index]) => self
+                .dag
+                .as_u64(index)
+                .filter(|&lane| lane < ty.lanes().into())
+                .map_or(Origin::Scalar(scalar), |lane| Origin::Lane(source, lane as u32)),
             None if scalar == self.dag.poison(ty.scalar()) => Origin::Poison,
             None => Origin::Scalar(scalar),
         };
         if let Some(scalar) = self.as_splat(&origins) {
             Some(self.dag.splat(ty, scalar))
-        } else if let Some((mask, sources)) = self.as_shuffle(ty, &scalars.iter().map(extracted).collect::<SmallVec<[_; 32]>>()) {
+        } else if let Some((mask, sources)) =
+            self.as_shuffle(ty, &scalars.iter().map(extracted).collect::<SmallVec<[_; 32]>>())
+        {
             Some(self.shuffle(ty, &mask, &sources))
         } else {
             (opcode == Opcode::InsertElement).then(|| self.dag.node(Opcode::BuildVector, ty, &scalars))

@@ -2,7 +2,7 @@
 
 use cranelift_entity::entity_impl;
 use quillon_ir::{
-    Access, Align, BinaryOp, CastOp, FloatPredicate, GlobalId, IntPredicate, Intrinsic, Ordering, RmwOp,
+    Access, Align, BinaryOp, CastOp, FloatPredicate, GlobalId, IntPredicate, Intrinsic, Op, Ordering, RmwOp,
     SyncScope,
 };
 
@@ -216,6 +216,43 @@ pub enum Opcode {
     /// Is never reached.
     Unreachable,
 }
+
+macro_rules! shared_with_ir {
+    ($($variant:ident $(($field:ident))?),*) => {
+        impl Opcode {
+            /// The IR's operation with the same operands and meaning.
+            #[inline]
+            pub const fn as_ir(self) -> Option<Op> {
+                match self {
+                    $(Self::$variant $(($field))? => Some(Op::$variant $(($field))?),)*
+                    Self::Intrinsic(intrinsic) => Some(Op::intrinsic(intrinsic)),
+                    _ => None,
+                }
+            }
+
+            /// The opposite of [`Opcode::as_ir`].
+            pub const fn from_ir(op: Op) -> Option<Self> {
+                match op {
+                    $(Op::$variant $(($field))? => Some(Self::$variant $(($field))?),)*
+                    Op::Intrinsic(intrinsic, _) => Some(Self::Intrinsic(intrinsic)),
+                    _ => None,
+                }
+            }
+        }
+    };
+}
+
+shared_with_ir!(
+    Binary(op),
+    FNeg,
+    Cast(op),
+    ICmp(predicate),
+    FCmp(predicate),
+    Select,
+    Freeze,
+    ExtractElement,
+    InsertElement
+);
 
 impl Opcode {
     /// Whether it ends a block.

@@ -2,7 +2,7 @@
 
 use quillon_ir::{CallConv, Type};
 
-use crate::{CallData, Dag, Node, Result, Value};
+use crate::{CallData, Dag, Node, Opcode, Result, Value};
 
 /// What to do with an operation whose types are all legal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,6 +35,11 @@ pub trait TargetDescription {
 
     /// Whether it selects [`Opcode::CmpXchgPair`](crate::Opcode) of its widest integers.
     fn exchanges_pairs(&self) -> bool {
+        false
+    }
+
+    /// Whether an operation that not every target has is one quick instruction for a result of this type.
+    fn is_fast(&self, _opcode: Opcode, _ty: Type) -> bool {
         false
     }
 

@@ -136,6 +136,16 @@ pub(crate) const fn template(opcode: Opcode, form: Form) -> Inst {
     Inst { regs: [NO_OPERAND; 4], ..Inst::new(opcode, form) }
 }
 
+/// The shorter `inc` or `dec` for an addition of 1 or -1 whose carry nothing reads.
+#[inline]
+pub(crate) fn step_by_one(inst: Inst) -> Inst {
+    match (inst.opcode, inst.imm) {
+        (Opcode::ADD_RM_I, 1) => Inst { opcode: Opcode::INC_RM, imm: 0, ..inst },
+        (Opcode::ADD_RM_I, -1) => Inst { opcode: Opcode::DEC_RM, imm: 0, ..inst },
+        _ => inst,
+    }
+}
+
 /// What goes around a call.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct CallSite {

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, CommandFactory, FromArgMatches, Parser, ValueEnum};
 use quillon::{
-    CodegenOptions, Error, FileKind, OptLevel, Options, Pipeline, Processor, find_pass, parse_level,
+    CodegenOptions, DAG_COMBINER, DagFormat, Error, FileKind, OptLevel, Options, Pipeline, Processor,
+    find_pass, parse_level,
 };
 
 /// An optimising compiler back end: LLVM IR in, x86-64 out.
@@ -96,6 +97,12 @@ pub struct Llc {
     pub common: Common,
 }
 
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Dump {
+    Text,
+    Dot,
+}
+
 #[derive(Args)]
 pub struct Codegen {
     /// The processor, for functions that state none
@@ -113,6 +120,9 @@ pub struct Codegen {
     /// Check each register allocation independently
     #[arg(long, help_heading = "Diagnosis")]
     check_allocation: bool,
+    /// Print each function's selection DAG after each stage, on one thread
+    #[arg(long, value_name = "FORMAT", help_heading = "Diagnosis")]
+    dump_dag: Option<Dump>,
 }
 
 #[derive(Args)]
@@ -168,7 +178,7 @@ pub struct Common {
 }
 
 fn pass_name(name: &str) -> Result<String, Error> {
-    find_pass(name).map(|pass| pass.name.to_owned())
+    if name == DAG_COMBINER { Ok(name.to_owned()) } else { find_pass(name).map(|pass| pass.name.to_owned()) }
 }
 
 impl Codegen {
@@ -176,6 +186,9 @@ impl Codegen {
         CodegenOptions {
             level,
             output: if assembly { FileKind::Assembly } else { FileKind::Object },
+            dump_dag: self
+                .dump_dag
+                .map(|dump| if dump == Dump::Dot { DagFormat::Dot } else { DagFormat::Text }),
             check_allocation: self.check_allocation,
             function_sections: self.ffunction_sections,
             data_sections: self.fdata_sections,
@@ -232,10 +245,11 @@ impl Command {
 
     /// The options of the session.
     pub fn options(&self) -> Options {
-        self.common().options(match self {
-            Self::Compile(Compile { codegen, .. }) | Self::Llc(Llc { codegen, .. }) => codegen.processor(),
-            Self::Opt(_) => Processor::default(),
-        })
+        let (Self::Compile(Compile { codegen, .. }) | Self::Llc(Llc { codegen, .. })) = self else {
+            return self.common().options(Processor::default());
+        };
+        let options = self.common().options(codegen.processor());
+        Options { threads: codegen.dump_dag.map(|_| NonZeroUsize::MIN).or(options.threads), ..options }
     }
 
     /// The file to write.

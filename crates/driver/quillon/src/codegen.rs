@@ -4,6 +4,7 @@ use std::io::Write;
 
 use hashbrown::HashMap;
 use quillon_cfg::{Analyses, Changed};
+use quillon_dagcombine::{Combiner, Stage};
 use quillon_editing::AnalysisCache;
 use quillon_ir::{Align, AttrKind, AttrPlace, AttrSet, Function, GlobalId, Module, ReadOptions};
 use quillon_legalize_types::Legalizer;
@@ -11,7 +12,7 @@ use quillon_machine::{Allocation, AsmDefinition, BlockLayout, CompiledFunction, 
 use quillon_regalloc::{FastAllocator, GlobalAllocator};
 use quillon_selectiondag::{BuildOptions, CodegenError, Dag, DagBuilder, Profile};
 use quillon_x86::{
-    EmitOptions, Emitter, FunctionSettings, ModuleAssembly, Processor, SelectOptions, Selected, Selector,
+    EmitOptions, Emitter, FunctionSettings, ModuleAssembly, SelectOptions, Selected, Selector,
 };
 
 use crate::{
@@ -29,6 +30,18 @@ pub enum FileKind {
     Assembly,
 }
 
+/// The name under which [`Options::skipped_passes`](crate::Options) switches the DAG combiner off.
+pub const DAG_COMBINER: &str = "dagcombine";
+
+/// How a DAG is shown.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DagFormat {
+    /// A line for each node.
+    Text,
+    /// A graph for Graphviz.
+    Dot,
+}
+
 /// The options for turning IR into machine code.
 #[derive(Clone, Debug, Default)]
 pub struct CodegenOptions {
@@ -36,6 +49,8 @@ pub struct CodegenOptions {
     pub level: OptLevel,
     /// What to write.
     pub output: FileKind,
+    /// Log each function's DAG after each stage. With several threads, the functions come in any order.
+    pub dump_dag: Option<DagFormat>,
     /// Check each register allocation independently.
     pub check_allocation: bool,
     /// Give each function a section of its own.
@@ -47,13 +62,14 @@ pub struct CodegenOptions {
 /// Compiles the functions of one module on one thread, reusing its buffers.
 pub struct CodeGenerator<'a> {
     options: &'a CodegenOptions,
-    processor: &'a Processor,
+    session: &'a Session,
     assembly: &'a ModuleAssembly,
     analyses: AnalysisCache,
     timer: Timer<'a>,
     settings: HashMap<AttrSet, FunctionSettings>,
     builder: DagBuilder,
     dag: Dag<'a>,
+    combiner: Combiner,
     legalizer: Legalizer,
     selector: Selector,
     selected: Selected,
@@ -74,13 +90,14 @@ impl<'a> CodeGenerator<'a> {
     ) -> Self {
         Self {
             options,
-            processor: &session.options.processor,
+            session,
             assembly,
             analyses: AnalysisCache::default(),
             timer: session.timer(),
             settings: HashMap::new(),
             builder: DagBuilder::default(),
             dag: Dag::new(module),
+            combiner: Combiner::default(),
             legalizer: Legalizer::default(),
             selector: Selector::default(),
             selected: Selected::default(),
@@ -145,7 +162,10 @@ impl<'a> CodeGenerator<'a> {
         let (module, id) = (dag.module, function.id());
         let (set, optimise) = (attribute_set(module, id), is_optimised(self.options, module, id));
         if !self.settings.contains_key(&set) {
-            self.settings.insert(set, FunctionSettings::new(module, module.cx.attrs(set), self.processor)?);
+            self.settings.insert(
+                set,
+                FunctionSettings::new(module, module.cx.attrs(set), &self.session.options.processor)?,
+            );
         }
         let settings = &self.settings[&set];
         let estimates = optimise.then(|| {
@@ -156,12 +176,44 @@ impl<'a> CodeGenerator<'a> {
         });
         let profile =
             estimates.as_ref().map(|(probabilities, frequencies)| Profile { probabilities, frequencies });
-        let build = BuildOptions { sibling_calls: optimise, profile };
+        let build = BuildOptions { optimise_calls: optimise, profile };
         timer.time("build DAG", || self.builder.build(function, &settings.subtarget, build, dag))?;
-        timer.time("legalise", || self.legalizer.run(dag, &settings.subtarget))?;
+        let target = &settings.subtarget;
+        let show = |stage, dag: &Dag| dump(self.session, self.options, id, stage, dag);
+        let combines =
+            optimise && !self.session.options.skipped_passes.iter().any(|name| name == DAG_COMBINER);
+        show("building", dag);
+        if combines {
+            timer.time("combine DAG", || self.combiner.run(dag, target, Stage::BeforeLegalisation));
+            show("combining", dag);
+        }
+        let size = dag.node_capacity();
+        timer.time("legalise", || self.legalizer.run(dag, target))?;
+        show("legalising", dag);
+        if combines
+            && dag.node_capacity() != size
+            && timer.time("combine DAG", || self.combiner.run(dag, target, Stage::AfterLegalisation))
+        {
+            timer.time("legalise", || self.legalizer.run(dag, target))?;
+            show("combining again", dag);
+        }
         timer.time("lower vectors", || settings.subtarget.lower_vectors(dag));
         let select = SelectOptions { share_constants: optimise };
         timer.time("select", || self.selector.select(dag, function, settings, select, &mut self.selected))
+    }
+}
+
+/// Logs the DAG after a stage, if that was asked for.
+#[inline]
+fn dump(session: &Session, options: &CodegenOptions, id: GlobalId, stage: &str, dag: &Dag) {
+    let Some(format) = options.dump_dag else { return };
+    let (name, chosen) = (dag.module.global(id).display_name(), &session.options.print_functions);
+    if chosen.is_empty() || chosen.iter().any(|other| *other == name) {
+        let title = format!("DAG of @{name} after {stage}");
+        session.report().log += &match format {
+            DagFormat::Text => format!("; *** {title} ***\n{dag}"),
+            DagFormat::Dot => dag.to_dot(&title),
+        };
     }
 }
 

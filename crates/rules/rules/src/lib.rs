@@ -22,6 +22,8 @@
 mod constant;
 mod generate;
 mod graph;
+#[cfg(feature = "ir")]
+mod ir;
 mod language;
 mod matcher;
 mod op;
@@ -58,5 +60,6 @@ pub const SHARED: &[Source] = sources![
     "compare.rules",
     "select.rules",
     "intrinsic.rules",
-    "float.rules"
+    "float.rules",
+    "machine.rules"
 ];

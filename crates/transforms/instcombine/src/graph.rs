@@ -1,7 +1,7 @@
 //! Shows the IR to the rule matcher.
 
 use quillon_arith::{ApFloat, ApInt, FloatFormat, IntPredicate, KnownBits};
-use quillon_ir::{BinaryOp, CastOp, Const, ConstData, Flags, Inst, Intrinsic, Op, Type, TypeKind, Value};
+use quillon_ir::{Const, ConstData, Flags, Inst, Op, Type, TypeKind, Value};
 use quillon_rules::{self as rules, Graph, Root};
 
 use crate::code::Code;
@@ -13,78 +13,9 @@ pub trait Host<'m>: Code<'m> {
 
 pub struct IrGraph<'a, H>(pub &'a mut H);
 
-macro_rules! operations {
-    ($($variant:ident($group:ident): $($ours:ident $theirs:ident),*;)* [Intrinsic]: $($intrinsic:ident $rule:ident),*) => {
-        #[inline]
-        fn rule_op(op: Op) -> rules::Op {
-            match op {
-                $($(Op::$variant($group::$ours) => rules::Op::$theirs,)*)*
-                $(Op::Intrinsic(Intrinsic::$intrinsic, _) => rules::Op::$rule,)*
-                Op::ICmp(predicate) => rules::Op::icmp(predicate),
-                Op::FCmp(predicate) => rules::Op::fcmp(predicate),
-                Op::Select => rules::Op::Select,
-                Op::FNeg => rules::Op::FNeg,
-                _ => rules::Op::Opaque,
-            }
-        }
-
-        fn ir_op(op: rules::Op) -> Option<Op> {
-            Some(match op {
-                $($(rules::Op::$theirs => Op::$variant($group::$ours),)*)*
-                $(rules::Op::$rule => Op::intrinsic(Intrinsic::$intrinsic),)*
-                rules::Op::Select => Op::Select,
-                rules::Op::FNeg => Op::FNeg,
-                _ => return op.int_predicate().map(Op::ICmp).or(op.float_predicate().map(Op::FCmp)),
-            })
-        }
-    };
-}
-
-operations! {
-    Binary(BinaryOp): Add Add, Sub Sub, Mul Mul, UDiv UDiv, SDiv SDiv, URem URem, SRem SRem, Shl Shl, LShr LShr,
-        AShr AShr, And And, Or Or, Xor Xor, FAdd FAdd, FSub FSub, FMul FMul, FDiv FDiv;
-    Cast(CastOp): Trunc Trunc, ZExt ZExt, SExt SExt;
-    [Intrinsic]: UMin UMin, UMax UMax, SMin SMin, SMax SMax, UAddSat UAddSat, USubSat USubSat, SAddSat SAddSat,
-        SSubSat SSubSat, Abs Abs, Ctlz Ctlz, Cttz Cttz, Ctpop Ctpop, Bswap BSwap, BitReverse BitReverse,
-        Fshl FShl, Fshr FShr, FAbs FAbs
-}
-
-const FLAGS: [(Flags, rules::Flags); 13] = [
-    (Flags::NUW, rules::Flags::NUW),
-    (Flags::NSW, rules::Flags::NSW),
-    (Flags::EXACT, rules::Flags::EXACT),
-    (Flags::DISJOINT, rules::Flags::DISJOINT),
-    (Flags::NNEG, rules::Flags::NNEG),
-    (Flags::SAMESIGN, rules::Flags::SAMESIGN),
-    (Flags::NNAN, rules::Flags::NNAN),
-    (Flags::NINF, rules::Flags::NINF),
-    (Flags::NSZ, rules::Flags::NSZ),
-    (Flags::ARCP, rules::Flags::ARCP),
-    (Flags::CONTRACT, rules::Flags::CONTRACT),
-    (Flags::AFN, rules::Flags::AFN),
-    (Flags::REASSOC, rules::Flags::REASSOC),
-];
-
-/// The flag that an intrinsic takes as its second argument instead.
-#[inline]
-fn flag_argument(op: rules::Op) -> Option<rules::Flags> {
-    match op {
-        rules::Op::Abs => Some(rules::Flags::NSW),
-        rules::Op::Ctlz | rules::Op::Cttz => Some(rules::Flags::ZERO_POISON),
-        _ => None,
-    }
-}
-
 #[inline]
 fn rule_flags(op: rules::Op, flags: Flags, operands: &[Value]) -> rules::Flags {
-    match flag_argument(op) {
-        Some(flag) if operands[1] == Const::TRUE.into() => flag,
-        _ if flags.is_empty() => rules::Flags::NONE,
-        _ => FLAGS
-            .iter()
-            .filter(|pair| flags.contains(pair.0))
-            .fold(rules::Flags::NONE, |all, pair| all | pair.1),
-    }
+    rules::Flags::of(op, flags, || operands[1] == Const::TRUE.into())
 }
 
 /// Whether a `select` chooses whole vectors, which rules cannot express.
@@ -102,7 +33,7 @@ pub fn root<'m>(
     ty: Type,
     operands: &[Value],
 ) -> Option<Root<Value, Type>> {
-    let op = rule_op(op);
+    let op = rules::Op::of(op);
     if op == rules::Op::Opaque
         || op == rules::Op::Select && chooses_whole(code, ty, operands[0])
         || ty.kind() == TypeKind::ScalableVector
@@ -154,7 +85,7 @@ impl<'m, H: Host<'m>> Graph for IrGraph<'_, H> {
             return if is_number { rules::Op::Const } else { rules::Op::Opaque };
         };
         let function = self.0.function();
-        match rule_op(function.op(inst)) {
+        match rules::Op::of(function.op(inst)) {
             rules::Op::Select if chooses_whole(self.0, function.ty(inst), function.operand(inst, 0)) => {
                 rules::Op::Opaque
             }
@@ -170,7 +101,7 @@ impl<'m, H: Host<'m>> Graph for IrGraph<'_, H> {
     #[inline]
     fn flags(&self, value: Value) -> rules::Flags {
         let (function, inst) = (self.0.function(), Self::inst(value));
-        rule_flags(rule_op(function.op(inst)), function.flags(inst), function.operands(inst))
+        rule_flags(rules::Op::of(function.op(inst)), function.flags(inst), function.operands(inst))
     }
 
     #[inline]
@@ -254,7 +185,7 @@ impl<'m, H: Host<'m>> Graph for IrGraph<'_, H> {
     }
 
     fn is_legal(&self, op: rules::Op, _result: Type, _operand: Type) -> bool {
-        ir_op(op).is_some()
+        op.to_ir().is_some()
     }
 
     #[inline]
@@ -272,17 +203,11 @@ impl<'m, H: Host<'m>> Graph for IrGraph<'_, H> {
     }
 
     fn build(&mut self, op: rules::Op, flags: rules::Flags, ty: Type, operands: &[Value]) -> Value {
-        let built = ir_op(op).expect("only legal operations are built");
-        if let Some(flag) = flag_argument(op) {
-            return self.0.build(
-                built,
-                Flags::empty(),
-                ty,
-                &[operands[0], Const::bool(flags.contains(flag)).into()],
-            );
+        let built = op.to_ir().expect("only legal operations are built");
+        let (mut flags, argument) = flags.to_ir(op);
+        if let Some(argument) = argument {
+            return self.0.build(built, flags, ty, &[operands[0], argument.into()]);
         }
-        let mut flags: Flags =
-            FLAGS.iter().filter(|pair| flags.contains(pair.1)).map(|pair| pair.0).collect();
         if op == rules::Op::Select && !ty.scalar().is_float() {
             flags = Flags::empty();
         }

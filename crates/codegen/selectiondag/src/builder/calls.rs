@@ -4,6 +4,7 @@
 use quillon_ir::{
     self as ir, AttrKind, AttrList, AttrPlace, CallAttrs, CallConv, CallInfo, CastOp, Inst, Op, Tail, Type,
 };
+use quillon_target::LibFunc;
 use smallvec::SmallVec;
 
 use super::memory::Pointer;
@@ -198,6 +199,11 @@ impl<'m> Lowering<'_, 'm> {
         let is_assembly = callee.as_const().is_some_and(|callee| self.cx.as_inline_asm(callee).is_some());
         let mut data = CallData {
             conv: info.conv,
+            library: self
+                .options
+                .optimise_calls
+                .then(|| LibFunc::called_by(module, self.function, inst))
+                .flatten(),
             variadic: self.cx.signature(info.signature).variadic,
             returns_twice: self.attrs(lists, AttrPlace::Function).has(AttrKind::ReturnsTwice),
             ..CallData::new(if is_assembly { Callee::Assembly(inst) } else { Callee::Operand })
@@ -277,6 +283,7 @@ impl<'m> Lowering<'_, 'm> {
             && (required || info.tail == Tail::Tail && self.is_sibling_call(inst, &call))
         {
             call.data.forwards_varargs = info.tail == Tail::MustTail && call.data.variadic;
+            self.dropped_edges |= self.function.successors(self.block).next().is_some();
             self.check_protector();
             let id = self.dag.add_call(call.data);
             self.dag.push(Opcode::TailCall(id), Type::VOID, &call.operands);
@@ -292,12 +299,26 @@ impl<'m> Lowering<'_, 'm> {
     /// Whether the function does nothing after a call but return its result, extended alike, or nothing.
     fn is_in_tail_position(&self, call: Inst) -> bool {
         let function = self.function;
-        let ends_lifetime =
-            |&inst: &Inst| function.op(inst).as_intrinsic() == Some(ir::Intrinsic::LifetimeEnd);
-        let mut later = std::iter::successors(function.next_inst(call), |&inst| function.next_inst(inst));
-        let Some(ret) = later.find(|inst| !ends_lifetime(inst)).filter(|&inst| function.op(inst) == Op::Ret)
+        let next_step = |from: Option<Inst>| {
+            let is_idle =
+                |inst| matches!(function.op(inst), Op::Phi | Op::Intrinsic(ir::Intrinsic::LifetimeEnd, _));
+            std::iter::successors(from, |&inst| function.next_inst(inst)).take(8).find(|&inst| !is_idle(inst))
+        };
+        // A block that only returns may be shared, and take the result through a phi.
+        let step = next_step(function.next_inst(call));
+        let shared =
+            step.filter(|&step| function.op(step) == Op::Jump).map(|jump| function.block_operand(jump, 0));
+        let Some(ret) = shared
+            .map_or(step, |block| next_step(function.first_inst(block)))
+            .filter(|&inst| function.op(inst) == Op::Ret)
         else {
             return false;
+        };
+        let is_result = |value: ir::Value| {
+            let phi = value
+                .as_inst()
+                .filter(|&phi| function.op(phi) == Op::Phi && function.block_of(phi) == shared);
+            phi.map_or(Some(value), |phi| function.incoming_from(phi, self.block)) == Some(call.into())
         };
         let (own, theirs) = (
             self.attrs(self.own_lists(), AttrPlace::Result),
@@ -307,7 +328,7 @@ impl<'m> Lowering<'_, 'm> {
             // An unused `long double` would stay on the x87 stack.
             [] => function.ty(call) == Type::VOID || function.ty(call).is_int() || function.ty(call).is_ptr(),
             returned => {
-                returned == [call.into()]
+                is_result(returned[0])
                     && [AttrKind::ZeroExt, AttrKind::SignExt]
                         .into_iter()
                         .all(|kind| !own.has(kind) || theirs.has(kind))
@@ -317,7 +338,7 @@ impl<'m> Lowering<'_, 'm> {
 
     fn is_sibling_call(&self, inst: Inst, call: &Prepared) -> bool {
         let attrs = self.dag.module.attrs_of(self.function.id(), AttrPlace::Function);
-        self.options.sibling_calls
+        self.options.optimise_calls
             && self.is_in_tail_position(inst)
             && self.result_address.is_none()
             && call.returned_in.is_none()

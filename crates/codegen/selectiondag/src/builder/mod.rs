@@ -25,8 +25,8 @@ use crate::{Block, CodegenError, Dag, Position, Result, TargetDescription, Value
 /// What the builder may do, and what it knows beyond the function itself.
 #[derive(Clone, Copy, Default)]
 pub struct BuildOptions<'a> {
-    /// Turn calls in tail position into jumps even where nothing demands it.
-    pub sibling_calls: bool,
+    /// Turn calls in tail position into jumps even where nothing demands it, and recognise library calls.
+    pub optimise_calls: bool,
     /// How often each part of the function runs.
     pub profile: Option<Profile<'a>>,
 }

@@ -2,6 +2,7 @@
 
 use cranelift_entity::PrimaryMap;
 use quillon_ir::{Align, CallConv, Inst, Type};
+use quillon_target::LibFunc;
 
 use super::{Dag, Node, Value};
 use crate::{CallId, Opcode};
@@ -46,6 +47,8 @@ pub enum ArgRole {
 pub struct CallData {
     /// What is called. The function's entry ignores it.
     pub callee: Callee,
+    /// The function of the C library that it may be taken to be, if that was looked for.
+    pub library: Option<LibFunc>,
     /// The calling convention.
     pub conv: CallConv,
     /// Whether the callee takes a variable number of arguments.
@@ -67,6 +70,7 @@ impl CallData {
         let (variadic, returns_twice, forwards_varargs) = (false, false, false);
         Self {
             callee,
+            library: None,
             conv: CallConv::C,
             variadic,
             returns_twice,

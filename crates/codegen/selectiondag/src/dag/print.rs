@@ -110,6 +110,54 @@ impl Dag<'_> {
     }
 }
 
+impl Dag<'_> {
+    /// A Graphviz graph: a cluster for each block, solid arrows to operands and dashed ones along the chain.
+    pub fn to_dot(&self, title: &str) -> String {
+        let quoted = |text: &str| {
+            format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;"))
+        };
+        let (mut nodes, mut arrows) = (String::new(), String::new());
+        for &block in self.order() {
+            nodes += &format!("  subgraph cluster_{block} {{\n    label={block};\n");
+            nodes += &format!(
+                "    {block} [shape=ellipse, label={}];\n",
+                quoted(&format!("{block}({})", self.describe_defs(self.params(block).iter().copied())))
+            );
+            let mut chain = block.to_string();
+            for node in self.nodes_of(block) {
+                nodes += &format!("    {node} [label={}];\n", quoted(&self.describe_node(node)));
+                for operand in
+                    self.operands(node).iter().filter_map(|&operand| self.resolve(operand).as_node())
+                {
+                    let (source, _) = self.producer(operand);
+                    match self.block_of(source) {
+                        Some(home) if self.opcode(source) == Opcode::Param => {
+                            arrows += &format!("  {home} -> {node};\n")
+                        }
+                        Some(_) => arrows += &format!("  {source} -> {node};\n"),
+                        None => {}
+                    }
+                }
+                if self.has_effect(node) {
+                    arrows += &format!(
+                        "  {} -> {node} [style=dashed];\n",
+                        std::mem::replace(&mut chain, node.to_string())
+                    );
+                }
+            }
+            nodes += "  }\n";
+            for edge in self.edges(block) {
+                arrows += &format!(
+                    "  {chain} -> {} [style=bold, label={}];\n",
+                    self.target(edge),
+                    quoted(&self.describe_values(self.edge_args(edge)))
+                );
+            }
+        }
+        format!("digraph {{\n  label={};\n  node [shape=box];\n{nodes}{arrows}}}\n", quoted(title))
+    }
+}
+
 impl fmt::Display for Dag<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for block in

@@ -14,7 +14,7 @@ use quillon_selectiondag::{CodegenError, Result};
 use quillon_x86_asm::assembler::Prelude;
 use quillon_x86_asm::{Base, Form, Inst, Mem, Opcode, reg};
 
-use crate::code::{Anchor, Constant, Instr, Kind, NO_OPERAND, Selected, Test};
+use crate::code::{Anchor, Constant, Instr, Kind, NO_OPERAND, Selected, Test, step_by_one};
 use crate::frame::Frame;
 use crate::regs::{is_vector, number};
 use crate::{FunctionSettings, ModuleAssembly};
@@ -292,6 +292,9 @@ impl Emission<'_> {
                     .min(template.form.bytes()),
             };
             self.copy(places[source], places[0], bytes);
+        }
+        if instr.kind == Kind::Add && places.len() == 2 {
+            template = step_by_one(template);
         }
         self.fill(template, instr.anchor, places);
     }

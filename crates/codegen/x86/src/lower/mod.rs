@@ -4,7 +4,7 @@ mod foreign;
 mod scalar;
 mod vector;
 
-use quillon_ir::{CallConv, Type};
+use quillon_ir::{CallConv, Intrinsic, Type};
 use quillon_selectiondag::{
     Action, ArgRole, CallData, Dag, LegalTypes, Node, Opcode as DagOp, Result, TargetDescription, TargetOp,
     Value,
@@ -89,6 +89,16 @@ impl TargetDescription for Subtarget {
 
     fn exchanges_pairs(&self) -> bool {
         self.has(Features::CX16)
+    }
+
+    fn is_fast(&self, opcode: DagOp, ty: Type) -> bool {
+        let is_sse = matches!(ty.scalar(), Type::F32 | Type::F64) && self.has(Features::SSE2);
+        match opcode {
+            DagOp::Intrinsic(Intrinsic::Fma) => is_sse && self.has(Features::FMA),
+            DagOp::Intrinsic(Intrinsic::Sqrt) => is_sse,
+            DagOp::Intrinsic(Intrinsic::Bswap) => matches!(ty, Type::I16 | Type::I32 | Type::I64),
+            _ => false,
+        }
     }
 
     fn returns_in_registers(&self, _: CallConv, types: &[Type]) -> bool {

@@ -7,6 +7,7 @@ use quillon_selectiondag::{Node, Opcode as DagOp, Value};
 use quillon_x86_asm::{Cond, Form, Opcode};
 
 use super::Selection;
+use super::integer::Alu;
 use super::rows::Source;
 use super::values::{exact_form, word_form};
 use crate::code::{Kind, Test, template};
@@ -128,6 +129,12 @@ impl Selection<'_, '_> {
             // The byte is 1 where the value is -1, so the signed order is the other way round.
             cond = int_condition(predicate.swapped());
         }
+        if let Some(cond) = self.imm(b).filter(|&imm| imm == 0).and_then(|_| self.reuse_flags(a, cond)) {
+            return cond;
+        }
+        if let (Cond::G, Some(-1)) = (cond, self.imm(b)) {
+            (cond, b) = (Cond::Ge, self.dag.zero(ty));
+        }
         match (self.imm(b), self.sole_binary(a, BinaryOp::And)) {
             (Some(0), Some([bits, mask])) => {
                 self.test_mask(form, bits, mask, sole, matches!(cond, Cond::E | Cond::Ne))
@@ -153,6 +160,29 @@ impl Selection<'_, '_> {
             }
         }
         cond
+    }
+
+    /// The condition to branch on without comparing `value` with zero, if the last instruction computes it.
+    fn reuse_flags(&mut self, value: Value, cond: Cond) -> Option<Cond> {
+        let node = value.as_node().filter(|_| self.dag.opcode(self.current) == DagOp::Branch)?;
+        let DagOp::Binary(op) = self.dag.opcode(node) else { return None };
+        let cond = match cond {
+            // An `and` that is only tested needs no destination.
+            _ if Alu::of(op).is_none() || op == BinaryOp::And && self.dag.use_count(node) == 1 => {
+                return None;
+            }
+            Cond::E | Cond::Ne => cond,
+            Cond::L => Cond::S,
+            Cond::Ge => Cond::Ns,
+            _ => return None,
+        };
+        let mut earlier =
+            std::iter::successors(self.dag.prev_node(self.current), |&node| self.dag.prev_node(node)).take(4);
+        (earlier.find(|&other| other == node || self.is_needed(other)) == Some(node)).then(|| {
+            self.def(node);
+            self.flags_wanted = Some(node);
+            cond
+        })
     }
 
     fn test_mask(&mut self, form: Form, bits: Value, mask: Value, sole: bool, only_zero_flag: bool) {
@@ -222,6 +252,9 @@ impl Selection<'_, '_> {
     pub(super) fn select(&mut self, node: Node) {
         let ([condition, if_true, if_false], ty, dst) =
             (self.dag.args(node), self.dag.ty(node), self.def(node));
+        if self.select_floats(dst, condition, if_true, if_false).is_some() {
+            return;
+        }
         let test = self.test(condition);
         let (if_true, if_false) = (self.reg(if_true), self.reg(if_false));
         if !ty.is_int() {

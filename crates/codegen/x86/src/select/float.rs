@@ -1,7 +1,9 @@
 //! Scalar `float` and `double` arithmetic and conversions, in SSE or AVX registers.
 
+use quillon_ir::FloatPredicate::*;
 use quillon_ir::{BinaryOp, CastOp, Intrinsic, Type};
-use quillon_selectiondag::{Node, Result};
+use quillon_machine::VReg;
+use quillon_selectiondag::{Node, Opcode as DagOp, Result, Value};
 use quillon_x86_asm::Opcode;
 
 use super::Selection;
@@ -41,6 +43,51 @@ impl Selection<'_, '_> {
         };
         let dst = self.def(node);
         self.row_of_values(template(opcode, self.vector_form(ty)), Some(dst), self.dag.operands(node));
+    }
+
+    /// A select of floats by a compare of floats of the same type, without a branch.
+    pub(super) fn select_floats(
+        &mut self,
+        dst: VReg,
+        condition: Value,
+        mut if_true: Value,
+        mut if_false: Value,
+    ) -> Option<()> {
+        let (compare, ty) = (condition.as_node()?, self.dag.type_of(if_true));
+        let DagOp::FCmp(mut predicate) = self.dag.opcode(compare) else { return None };
+        let [mut a, mut b] = self.dag.args(compare);
+        if !matches!(ty, Type::F32 | Type::F64) || self.dag.type_of(a) != ty || self.dag.strict_float {
+            return None;
+        }
+        if matches!(predicate, Ugt | Uge | Ult | Ule | Une | Uno) {
+            (predicate, if_true, if_false) = (predicate.inverse(), if_false, if_true);
+        }
+        if matches!(predicate, Ogt | Oge) {
+            (predicate, a, b) = (predicate.swapped(), b, a);
+        }
+        // The immediates of `cmpss`, by position.
+        let code = [Some(Oeq), Some(Olt), Some(Ole), None, None, None, None, Some(Ord)]
+            .iter()
+            .position(|&known| known == Some(predicate))?;
+        let (form, [if_true_reg, if_false_reg]) =
+            (self.vector_form(ty), [if_true, if_false].map(|value| Source::Reg(self.reg(value))));
+        // Both give their second operand unless the first is strictly beyond it.
+        if predicate == Olt && ((if_true, if_false) == (a, b) || (if_true, if_false) == (b, a)) {
+            let opcode = if if_true == a {
+                by_type(ty, Opcode::MINSS, Opcode::MINSD)
+            } else {
+                by_type(ty, Opcode::MAXSS, Opcode::MAXSD)
+            };
+            self.row(opcode, form, Some(dst), &[if_true_reg, if_false_reg]);
+            return Some(());
+        }
+        let ([mask, kept, other], compared) =
+            ([(); 3].map(|()| self.temp(ty)), [a, b].map(|value| self.reg(value).into()));
+        self.row_imm(by_type(ty, Opcode::CMPSS, Opcode::CMPSD), form, Some(mask), &compared, code as i64);
+        self.row(Opcode::ANDPS, form, Some(kept), &[mask.into(), if_true_reg]);
+        self.row(Opcode::ANDNPS, form, Some(other), &[mask.into(), if_false_reg]);
+        self.row(Opcode::ORPS, form, Some(dst), &[kept.into(), other.into()]);
+        Some(())
     }
 
     /// `fneg` or `fabs` of any float type, all of which are held in vector registers.

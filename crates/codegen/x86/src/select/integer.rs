@@ -6,7 +6,7 @@ use quillon_selectiondag::{Node, Opcode as DagOp, Result, Value};
 use quillon_x86_asm::{Cond, Features, Form, Opcode};
 
 use super::Selection;
-use super::address::Sum;
+use super::address::{Address, Sum};
 use super::rows::Source;
 use super::values::{exact_form, word_form};
 use crate::code::{Kind, template};
@@ -50,6 +50,10 @@ impl Selection<'_, '_> {
         }
         let (form, constant) = (word_form(ty), self.dag.as_i64(b));
         match op {
+            _ if self.flags_wanted == Some(node) => {
+                self.alu(Alu::of(op).expect("only these leave flags"), exact_form(ty), dst, a, b)
+            }
+            BinaryOp::AShr if self.extend_in_register(ty, dst, a, b) => {}
             BinaryOp::Add if self.add_by_lea(node, dst, a, b) => {}
             BinaryOp::Sub if self.dag.is_zero(a) => self.unary(Opcode::NEG_RM, form, dst, b),
             BinaryOp::Xor if constant == Some(-1) && ty != Type::I1 => {
@@ -80,6 +84,21 @@ impl Selection<'_, '_> {
                 }
             }
         }
+    }
+
+    /// Shifting up and back down by the same amount is a sign extension of what stayed.
+    fn extend_in_register(&mut self, ty: Type, dst: VReg, shifted: Value, amount: Value) -> bool {
+        let Some([source, _]) = self.sole_binary(shifted, BinaryOp::Shl).filter(|[_, up]| *up == amount)
+        else {
+            return false;
+        };
+        let Some(kept @ (8 | 16 | 32)) =
+            self.imm(amount).filter(|&amount| amount > 0).map(|amount| i64::from(ty.bits()) - amount)
+        else {
+            return false;
+        };
+        self.extend(dst, source, Type::int(kept as u32), true, word_form(ty));
+        true
     }
 
     pub(super) fn unary(&mut self, opcode: Opcode, form: Form, dst: VReg, a: Value) {
@@ -170,6 +189,36 @@ impl Selection<'_, '_> {
             Some(factor @ 4..) if factor.count_ones() == 1 => {
                 let source = self.reg(a).into();
                 self.row_imm(Opcode::SHL_RM_I, form, Some(dst), &[source], factor.trailing_zeros().into());
+            }
+            // Two quick steps beat the multiplier's latency.
+            Some(factor @ 6..)
+                if let Some(first) = [9, 5, 3]
+                    .into_iter()
+                    .find(|first| factor % first == 0 && is_one_step(factor / first)) =>
+            {
+                let (partial, source, rest) = (self.temp(ty), self.reg(a), factor / first);
+                self.load_row(
+                    Opcode::LEA_R_M,
+                    form,
+                    partial,
+                    &Address { index: Some((source, first as u8 - 1)), ..Address::of(source) },
+                );
+                if rest.count_ones() == 1 {
+                    self.row_imm(
+                        Opcode::SHL_RM_I,
+                        form,
+                        Some(dst),
+                        &[partial.into()],
+                        rest.trailing_zeros().into(),
+                    );
+                } else {
+                    self.load_row(
+                        Opcode::LEA_R_M,
+                        form,
+                        dst,
+                        &Address { index: Some((partial, rest as u8 - 1)), ..Address::of(partial) },
+                    );
+                }
             }
             Some(factor) => {
                 let source = self.source_of(a, form);
@@ -320,6 +369,11 @@ impl Selection<'_, '_> {
             source => _ = self.row(opcode, form, Some(dst), &[source]),
         }
     }
+}
+
+/// Whether one shift or one `lea` multiplies by a factor.
+fn is_one_step(factor: i64) -> bool {
+    factor.count_ones() == 1 || matches!(factor, 3 | 5 | 9)
 }
 
 /// The move that reads an integer of this type and clears the rest of the register.

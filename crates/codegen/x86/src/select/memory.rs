@@ -11,7 +11,7 @@ use super::integer::{Alu, zero_extending_move};
 use super::rows::{Operands, Source, add_address};
 use super::values::exact_form;
 use crate::abi::Convention;
-use crate::code::{Anchor, Kind, NO_TEMPLATE, Test, template};
+use crate::code::{Anchor, Kind, NO_TEMPLATE, Test, step_by_one, template};
 use crate::regs::{RAX, RBX, RCX, RDX};
 
 /// Where the C library keeps the stack protector's guard, from the thread pointer.
@@ -165,7 +165,7 @@ impl Selection<'_, '_> {
     fn alu_to_memory(&mut self, alu: Alu, prefixes: Prefixes, value: Value, address: &Address) {
         let form = exact_form(self.dag.type_of(value));
         let (inst, source) = match self.imm(value) {
-            Some(imm) => (template(alu.with_imm, form).with_imm(imm), None),
+            Some(imm) => (step_by_one(template(alu.with_imm, form).with_imm(imm)), None),
             None => (template(alu.to_mem, form), Some(self.reg(value))),
         };
         self.store_row(inst.with_prefixes(prefixes), address, source);

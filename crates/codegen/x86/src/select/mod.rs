@@ -71,6 +71,8 @@ struct Selection<'a, 'm> {
     current: Node,
     /// The function's own arguments.
     arguments: Arguments,
+    /// An operation whose flags a branch reads, in place of comparing its result with zero.
+    flags_wanted: Option<Node>,
     x87_scratch: Option<FrameSlot>,
     variadic: entry::Variadic,
     /// The first instruction that was selected although the processor lacks it.
@@ -116,6 +118,7 @@ impl Selector {
             options,
             current: entry,
             arguments,
+            flags_wanted: None,
             x87_scratch: None,
             variadic: entry::Variadic::default(),
             unavailable: None,
