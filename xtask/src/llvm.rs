@@ -14,7 +14,7 @@ pub const DIS: &str = "llvm-dis-22";
 pub const LINK: &str = "llvm-link-22";
 pub const LLD: &str = "ld.lld-22";
 pub const OPT: &str = "opt-22";
-const LLC: &str = "llc-22";
+pub const LLC: &str = "llc-22";
 
 /// Makes clang emit the IR that it would give to its -O2 pipeline.
 pub const RAW_FLAGS: &[&str] = &["-O2", "-Xclang", "-disable-llvm-passes"];

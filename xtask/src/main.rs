@@ -17,6 +17,7 @@ mod roundtrip;
 mod seeds;
 mod test;
 mod trial;
+mod vectors;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -41,6 +42,8 @@ enum Verb {
     Abi(abi::Options),
     /// Check constant folding and the interpreter against LLVM on random cases
     Fold(fold::Options),
+    /// Check the x86 intrinsics and random vector programs against LLVM
+    Vectors(vectors::Options),
     /// Prove the rewrite rules with z3
     Prove(prove::Options),
     /// Compare what InstCombine removes, and its time, with LLVM's
@@ -55,6 +58,7 @@ fn main() -> ExitCode {
         Verb::Roundtrip(options) => roundtrip::run(&options),
         Verb::Abi(options) => abi::run(&options),
         Verb::Fold(options) => fold::run(&options),
+        Verb::Vectors(options) => vectors::run(&options),
         Verb::Prove(options) => prove::run(&options),
         Verb::Instcombine(options) => instcombine::run(&options),
     };

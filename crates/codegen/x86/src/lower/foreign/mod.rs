@@ -114,6 +114,11 @@ impl TargetIntrinsic {
         self.row(Form::Sse).features
     }
 
+    /// The mnemonic of its instruction.
+    pub fn mnemonic(&self) -> &'static str {
+        self.row(Form::Sse).mnemonic()
+    }
+
     /// Its row, in the form for 128-bit vectors that is preferred if it has several.
     fn row(&self, preferred: Form) -> &'static Facts {
         let is_wide = self.signature.bytes().any(|letter| letter.is_ascii_uppercase());
