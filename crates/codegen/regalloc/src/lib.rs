@@ -42,6 +42,18 @@ fn is_call(clobbers: RegSet) -> bool {
     !clobbers.is_empty() && clobbers.len() > 3
 }
 
+/// The set of one register, or of none.
+#[inline]
+fn set_of(register: Option<PReg>) -> RegSet {
+    register.map_or(RegSet::EMPTY, |register| RegSet::EMPTY.with(register))
+}
+
+/// `set` without `unwanted`, unless that leaves nothing.
+#[inline]
+fn avoiding(set: RegSet, unwanted: RegSet) -> RegSet {
+    if (set - unwanted).is_empty() { set } else { set - unwanted }
+}
+
 /// Why a function has no allocation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum AllocError {

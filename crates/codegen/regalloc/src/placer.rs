@@ -9,8 +9,8 @@ use quillon_machine::{
     VReg,
 };
 
-use crate::AllocError;
 use crate::moves::{ParallelMoves, Source};
+use crate::{AllocError, set_of};
 
 /// Which value each register holds.
 pub(crate) struct Registers {
@@ -142,7 +142,7 @@ impl Stage {
 /// The registers of the reads that a def would like to share.
 #[inline]
 pub(crate) fn preferred_registers(constraint: Constraint, place: impl Fn(usize) -> Option<PReg>) -> RegSet {
-    let set = |index: u8| place(index.into()).map_or(RegSet::EMPTY, |register| RegSet::EMPTY.with(register));
+    let set = |index: u8| set_of(place(index.into()));
     match constraint {
         Constraint::Prefer(read) => set(read),
         Constraint::PreferEither(first, second) => set(first) | set(second),

@@ -18,11 +18,11 @@ use quillon_machine::{
 };
 
 use self::lifetimes::{Lifetimes, Point};
-use crate::AllocError;
 use crate::moves::Source;
 use crate::placer::{Placer, Policy, Registers};
 use crate::slots::SlotPool;
 use crate::stores::LateStores;
+use crate::{AllocError, set_of};
 
 /// Allocates in time linear in the size of the function, with a small constant.
 #[derive(Default)]
@@ -106,7 +106,7 @@ impl Policy for Cursor<'_> {
             let saved = free & self.file.callee_saved;
             or(saved & preferred, or(saved & cheap, or(saved, or(preferred, free))))
         } else {
-            let hinted = value.hint.map_or(RegSet::EMPTY, |hint| RegSet::EMPTY.with(hint)) & free;
+            let hinted = set_of(value.hint) & free;
             or(preferred & hinted, or(preferred, or(hinted, or(free - self.file.callee_saved, cheap))))
         };
         best.first().expect("a register is free")
@@ -264,8 +264,7 @@ impl Cursor<'_> {
             let free = self.file.allocatable[function.vreg(param).class as usize] - taken;
             // Two registers are left for the block's first instructions.
             let register = (end >= start && free.len() > 2).then(|| {
-                let current =
-                    registers.of(arg).map_or(RegSet::EMPTY, |register| RegSet::EMPTY.with(register));
+                let current = set_of(registers.of(arg));
                 self.choose(param, free, current & free, out)
             });
             self.values.lifetimes[param].hint = register;

@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use cranelift_entity::SecondaryMap;
-use quillon_machine::{Allocation, Edge, Edit, MBlock, MInst, PReg, Place, RegSet, VReg};
+use quillon_machine::{Allocation, Edge, MBlock, PReg, Place, RegSet, VReg};
 
 use super::flow::edge_weight;
 use super::liveness::{LATER, Origin, Span, bounds};
@@ -15,9 +15,6 @@ use super::spills::Site;
 use super::walk::Walk;
 use crate::AllocError;
 use crate::placer::Placer;
-
-/// The least share of a block's runs that an edge must have for its edits to run on all of them.
-const HOIST_SHARE: f32 = 0.3;
 
 /// One span at the start of its block.
 #[derive(Clone, Copy, Default)]
@@ -38,11 +35,10 @@ pub(super) struct Boundaries {
     /// By span.
     arrivals: Vec<Arrival>,
     /// The registers that each block starts with.
-    live: SecondaryMap<MBlock, RegSet>,
+    pub(super) live: SecondaryMap<MBlock, RegSet>,
     exits: SecondaryMap<MBlock, Range<u32>>,
     /// What a register holds at the end of a block, and whether it is dirty.
     contents: Vec<(PReg, VReg, bool)>,
-    hoisted: Vec<(MInst, Edit)>,
 }
 
 impl Boundaries {
@@ -107,6 +103,7 @@ impl Boundaries {
         let (Facts { function, file, liveness, .. }, block) = (walk.facts, walk.block);
         let (first, last) = bounds(function, block);
         let destroyed = liveness.blocks[block].destroyed;
+        let reserved = walk.plan.blocks[block].throughout.reserved | walk.plan.blocks[block].peak.reserved;
         let arriving =
             || liveness.spans_of(block).filter(|&index| liveness.spans[index].origin != Origin::Def);
         let lasts = |walk: &Walk<'_>, span: &Span, register: PReg| {
@@ -124,7 +121,8 @@ impl Boundaries {
                 Some((usual, _)) if arrival.count == edges => {
                     usual == home
                         || arrival.is_scattered
-                        || (span.to == last || destroyed.contains(usual)) && lasts(walk, span, home)
+                        || (span.to == last && reserved.contains(usual) || destroyed.contains(usual))
+                            && lasts(walk, span, home)
                 }
                 _ => arrival.weight >= 0.5 * total && lasts(walk, span, home),
             };
@@ -233,58 +231,5 @@ impl Boundaries {
         }
         placer.registers.release(placer.registers.occupied());
         Ok(())
-    }
-
-    /// Saves the jump that edits on a likely critical edge need, by making them before the branch where the
-    /// other edges cannot tell.
-    pub(super) fn hoist(&mut self, facts: Facts<'_>, out: &mut Allocation) {
-        let Facts { function, flow, .. } = facts;
-        let register_set =
-            |place: Place| place.register().map_or(RegSet::EMPTY, |register| RegSet::EMPTY.with(register));
-        let ends = |edit: &Edit| match *edit {
-            Edit::Move { from, to, .. } => (register_set(from), to),
-            Edit::Materialize { to, .. } => (RegSet::EMPTY, to.into()),
-        };
-        for block in function.blocks().filter(|&block| function.edges(block).len() > 1) {
-            let last = function.terminator(block);
-            let is_candidate = |&edge: &Edge| {
-                function.probability(edge) >= HOIST_SHARE
-                    && !out.edits_on(edge).is_empty()
-                    && flow.is_critical(function, block, edge)
-            };
-            let likeliest = function
-                .edges(block)
-                .filter(is_candidate)
-                .max_by(|&a, &b| function.probability(a).total_cmp(&function.probability(b)));
-            let Some(edge) = likeliest else { continue };
-            if last.as_u32() == 0
-                || !function.clobbers(last).is_empty()
-                || function.operands(last).iter().any(|operand| operand.is_def())
-            {
-                continue;
-            }
-            let mut needed = out
-                .places_of(function, last)
-                .iter()
-                .fold(RegSet::EMPTY, |set, &place| set | register_set(place));
-            for other in function.edges(block).filter(|&other| other != edge) {
-                let edits = out.edits_on(other).iter().rev().map(ends);
-                needed |= edits.fold(self.live[function.target(other)], |live, (from, to)| {
-                    (live - register_set(to)) | from
-                });
-            }
-            if out
-                .edits_on(edge)
-                .iter()
-                .all(|edit| ends(edit).1.register().is_some_and(|to| !needed.contains(to)))
-            {
-                self.hoisted.extend(out.edits_on(edge).iter().map(|&edit| (last, edit)));
-                out.edge_ranges[edge] = 0..0;
-            }
-        }
-        if !self.hoisted.is_empty() {
-            out.edits.append(&mut self.hoisted);
-            out.edits.sort_by_key(|edit| edit.0);
-        }
     }
 }

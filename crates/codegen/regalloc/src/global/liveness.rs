@@ -393,7 +393,9 @@ impl Liveness {
             1.0
         };
         value.next = gap;
-        value.end = value.end.max(gap + u32::from(role == Role::LateRead));
+        // A fixed register is already marked as destroyed here.
+        let is_late = role == Role::LateRead && !matches!(constraint, Constraint::Fixed(_));
+        value.end = value.end.max(gap + u32::from(is_late));
         value.touches |= if foldable { 0 } else { scan.bit(gap) };
     }
 

@@ -1,7 +1,9 @@
 //! The global allocator: liveness, coalescing, a plan, and one forward walk.
 
 mod boundaries;
+mod costs;
 mod flow;
+mod hoist;
 mod liveness;
 mod plan;
 mod spills;
@@ -12,6 +14,7 @@ use quillon_machine::{Allocation, MachineFunction, PReg, RegisterFile};
 
 use self::boundaries::Boundaries;
 use self::flow::Flow;
+use self::hoist::Hoister;
 use self::liveness::Liveness;
 use self::plan::{Facts, Plan};
 use self::walk::{Buffers, Walk};
@@ -57,6 +60,7 @@ pub struct GlobalAllocator {
     placer: Placer,
     boundaries: Boundaries,
     buffers: Buffers,
+    hoister: Hoister,
     fallback: FastAllocator,
 }
 
@@ -68,7 +72,7 @@ impl GlobalAllocator {
         file: &RegisterFile,
         out: &mut Allocation,
     ) -> Result<(), AllocError> {
-        let Self { flow, liveness, webs, plan, placer, boundaries, buffers, fallback } = self;
+        let Self { flow, liveness, webs, plan, placer, boundaries, buffers, hoister, fallback } = self;
         flow.compute(function);
         match liveness.compute(function, flow, &mut Budget::new(function)) {
             Ok(()) => {}
@@ -86,7 +90,7 @@ impl GlobalAllocator {
         let block = function.entry();
         Walk { facts, plan, buffers, block, inst: function.first_inst(block) }
             .run(placer, boundaries, out)?;
-        boundaries.hoist(facts, out);
+        hoister.run(facts, &boundaries.live, out);
         Ok(())
     }
 }

@@ -11,6 +11,7 @@ use quillon_loops::{Loop, LoopForest};
 use quillon_machine::{MBlock, MachineFunction, PReg, RegClass, RegSet, RegisterFile};
 
 use super::Budget;
+use super::costs::Costs;
 use super::flow::{Flow, block_weight};
 use super::liveness::{Goal, Liveness, Origin, Span, bounds};
 use super::webs::{END, Web, Webs};
@@ -19,8 +20,8 @@ use super::webs::{END, Web, Webs};
 const STORE: f32 = 1.0;
 const COPY: f32 = 0.45;
 const MATERIALIZE: f32 = 0.5;
-/// Of a callee-saved register, for each call of the function.
-const SAVE_AND_RESTORE: f32 = 1.2;
+/// The share of a callee-saved register's cost that its first web bears; later ones have it for nothing.
+const SAVE_AND_RESTORE: f32 = 0.5;
 /// Of taking a register that an unplanned value is headed for.
 const DENIED_WISH: f32 = 0.3;
 
@@ -112,33 +113,6 @@ pub(super) struct Plan {
     entry_weight: f32,
     /// The registers in which webs that have no color yet enter the region.
     spoken_for: RegSet,
-}
-
-/// A cost for each register, gathered as runs of equal sets.
-struct Costs {
-    each: [f32; PReg::COUNT],
-    run: (RegSet, f32),
-}
-
-impl Costs {
-    fn new() -> Self {
-        Self { each: [0.0; PReg::COUNT], run: (RegSet::EMPTY, 0.0) }
-    }
-
-    #[inline]
-    fn add(&mut self, registers: RegSet, cost: f32) {
-        if registers == self.run.0 {
-            self.run.1 += cost;
-        } else if !registers.is_empty() {
-            self.flush();
-            self.run = (registers, cost);
-        }
-    }
-
-    fn flush(&mut self) {
-        let (registers, cost) = std::mem::take(&mut self.run);
-        registers.iter().for_each(|register| self.each[register.index()] += cost);
-    }
 }
 
 impl Plan {
@@ -313,7 +287,11 @@ impl Plan {
     fn choose(&mut self, facts: Facts<'_>, web: Web) -> Option<PReg> {
         let Facts { function, file, liveness, webs, .. } = facts;
         let (candidate, info) = (self.candidates[web.index()], function.vreg(webs.data[web].vreg));
-        let (mut losses, mut extras) = (Costs::new(), Costs::new());
+        if candidate.benefit < 0.0 {
+            return None;
+        }
+        let registers = file.allocatable[info.class as usize];
+        let (mut losses, mut extras) = (Costs::new(registers), Costs::new(registers));
         self.visit += 1;
         let mut index = candidate.first_span;
         while let Some(span) = liveness.spans.get(index as usize) {
@@ -330,8 +308,12 @@ impl Plan {
                     lost_by(&self.nodes[self.nodes[before.index()].leader as usize])
                 })
             };
-            losses.add(lost - already, node.weight);
-            extras.add(wished - lost, DENIED_WISH * node.weight);
+            if !(lost - already).is_empty() {
+                losses.add(lost - already, node.weight * if node.is_inner { STORE + 1.0 } else { 1.0 });
+            }
+            if !(wished - lost).is_empty() {
+                extras.add(wished - lost, DENIED_WISH * node.weight);
+            }
             if !span.is_idle() && !node.is_inner {
                 extras.add(reserved & lost, node.weight * span.reads);
             }
@@ -340,7 +322,6 @@ impl Plan {
             index = self.next_span[index as usize];
         }
 
-        let only = |register| RegSet::EMPTY.with(register);
         for &(goal, block) in webs.affinities.get(web) {
             let register = match goal {
                 Goal::Register(register) => Some(register),
@@ -352,35 +333,31 @@ impl Plan {
             };
             if let Some(register) = register.filter(|_| self.nodes[block.index()].region == self.region) {
                 // An inner loop that has no trouble keeps these choices, so its own copies count in full.
-                extras.add(
-                    only(register),
+                extras.add_one(
+                    register,
                     -COPY * block_weight(function, block).min(4.0 * self.nodes[block.index()].weight),
                 );
             }
         }
         if let Some(Some(register)) = candidate.outside {
             self.spoken_for = self.spoken_for.without(register);
-            extras.add(only(register), -2.0 * COPY * self.entry_weight);
+            extras.add_one(register, -2.0 * COPY * self.entry_weight);
         }
         extras.add(self.spoken_for, 2.0 * COPY * self.entry_weight);
         extras.add(file.callee_saved - self.used, SAVE_AND_RESTORE);
         // Among equals, leave the callee-saved registers to those that need them.
         extras.add(file.callee_saved, candidate.benefit.abs() * 1e-4);
-        losses.flush();
-        extras.flush();
 
         let mut best = (None, candidate.benefit + f32::MIN_POSITIVE);
-        for register in file.allocatable[info.class as usize].iter() {
-            let lost = losses.each[register.index()];
+        for register in registers.iter() {
+            let lost = losses.of(register);
             let repairs = if info.recipe.is_some() {
                 MATERIALIZE * lost
             } else {
                 lost + candidate.stores.min(STORE * lost)
             };
-            let cost = repairs + extras.each[register.index()];
-            if cost < best.1 {
-                best = (Some(register), cost);
-            }
+            let cost = repairs + extras.of(register);
+            best = std::hint::select_unpredictable(cost < best.1, (Some(register), cost), best);
         }
         best.0
     }

@@ -11,9 +11,9 @@ use super::flow::block_weight;
 use super::liveness::{Goal, LATER, NEVER, Origin, Position, bounds, gap_before};
 use super::plan::{Facts, Plan};
 use super::spills::{Site, Spills};
-use crate::AllocError;
 use crate::moves::Source;
 use crate::placer::{Placer, Policy, Registers};
+use crate::{AllocError, avoiding, set_of};
 
 /// How many gaps ahead the choice of a register looks.
 const LOOKAHEAD: Position = 48;
@@ -41,16 +41,6 @@ pub(super) struct Walk<'a> {
     pub(super) buffers: &'a mut Buffers,
     pub(super) block: MBlock,
     pub(super) inst: MInst,
-}
-
-fn only(register: Option<PReg>) -> RegSet {
-    register.map_or(RegSet::EMPTY, |register| RegSet::EMPTY.with(register))
-}
-
-/// `set` without `unwanted`, unless that leaves nothing.
-#[inline]
-fn avoiding(set: RegSet, unwanted: RegSet) -> RegSet {
-    if (set - unwanted).is_empty() { set } else { set - unwanted }
 }
 
 impl Walk<'_> {
@@ -170,11 +160,14 @@ impl Walk<'_> {
             };
             let end = self.end(vreg);
             let lasts = !self.ahead(here, end.min(self.buffers.states[vreg].next_read)).0.contains(to);
-            if lasts && (end == last || self.ahead(here, end).0.contains(from)) {
+            if lasts
+                && (end == last && !self.facts.file.callee_saved.contains(from)
+                    || self.ahead(here, end).0.contains(from))
+            {
                 let bytes = self.facts.function.vreg(vreg).bytes;
                 out.edits.push((self.inst, Edit::Move { from: from.into(), to: to.into(), bytes }));
                 out.written = out.written.with(to);
-                registers.release(only(Some(from)));
+                registers.release(set_of(Some(from)));
                 registers.assign(to, vreg);
             }
         }
@@ -217,13 +210,19 @@ impl Policy for Walk<'_> {
         let value = &self.facts.liveness.values[vreg.index()];
         let from = gap_before(self.block, self.inst) + u32::from(value.def == self.inst.into());
         let (destroyed, reserved, wished) = self.ahead(from, self.end(vreg));
-        let goal = only(match value.goal {
+        let goal = set_of(match value.goal {
             Goal::Register(register) => Some(register),
             Goal::Value(other) => self.home(other),
             Goal::None => None,
         });
         let mut set = avoiding(free, self.unpaid(out) - preferred);
-        set = avoiding(avoiding(set, reserved), destroyed);
+        // Its own fixed read is among what destroys the register that it is headed for.
+        let first_read = self.buffers.states[vreg].next_read;
+        let lasting = match (goal & destroyed).is_empty() || first_read >= LATER {
+            true => RegSet::EMPTY,
+            false => goal - self.ahead(from, first_read).0,
+        };
+        set = avoiding(avoiding(set, destroyed - lasting), reserved - goal);
         for wanted in [preferred, goal] {
             set = avoiding(set, set - wanted);
         }

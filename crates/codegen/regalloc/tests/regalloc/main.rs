@@ -1,6 +1,7 @@
 //! The allocators under the checker, and the checker against wrong allocations.
 
 mod checker;
+mod frequency;
 mod quality;
 mod random;
 

@@ -5,20 +5,20 @@ use quillon_regalloc::AllocError;
 
 use crate::{ALLOCATORS, CALL, p};
 
-fn start() -> MachineFunction {
+pub fn start() -> MachineFunction {
     let mut function = MachineFunction::default();
     function.start_block(&[]);
     function.push_inst(&[]);
     function
 }
 
-fn define(function: &mut MachineFunction, class: RegClass) -> VReg {
+pub fn define(function: &mut MachineFunction, class: RegClass) -> VReg {
     let vreg = function.new_vreg(class, 8);
     function.push_inst(&[Operand::def(vreg)]);
     vreg
 }
 
-fn call(function: &mut MachineFunction, operands: &[Operand]) {
+pub fn call(function: &mut MachineFunction, operands: &[Operand]) {
     let inst = function.push_inst(operands);
     function.set_clobbers(inst, CALL);
 }
