@@ -1,6 +1,6 @@
 //! Taking values of illegal types apart, and putting them together.
 
-use quillon_ir::{Const, Type};
+use quillon_ir::{ApInt, Const, ConstData, Type};
 use quillon_selectiondag::{Node, Opcode, Representation, Result, Value};
 
 use crate::{Rewriter, Values};
@@ -52,11 +52,15 @@ impl Rewriter<'_, '_> {
             Representation::Legal => constant,
             Representation::Limbs { limb, .. } => {
                 let start = index * limb.bits();
-                let bits = |value: &quillon_ir::ApInt| {
-                    value.extract_bits(start, limb.bits().min(ty.bits() - start)).sext(limb.bits())
-                };
                 match cx.pooled_data(constant) {
-                    Some(quillon_ir::ConstData::Int(value)) => cx.ap_int(limb, &bits(value)),
+                    Some(ConstData::Int(value)) => {
+                        let words = [0, 1].map(|next| value.word((start / 64 + next) as usize));
+                        let used = limb.bits().min(ty.bits() - start);
+                        cx.ap_int(
+                            limb,
+                            &ApInt::from_words(128, &words).extract_bits(start % 64, used).sext(limb.bits()),
+                        )
+                    }
                     _ => cx.int(limb, cx.as_i64(constant).expect("an integer") >> start.min(63)),
                 }
             }

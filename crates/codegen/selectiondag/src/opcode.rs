@@ -108,7 +108,8 @@ pub enum Opcode {
     Binary(BinaryOp),
     /// `[a]`
     FNeg,
-    /// `[a]`; never a cast to or from a pointer.
+    /// `[a]`; never a cast to or from a pointer. Unlike the IR's, a bitcast keeps the defined bits of a
+    /// result lane that is only partly poison, because the legaliser moves several lanes as one.
     Cast(CastOp),
     /// `[a, b]`
     ICmp(IntPredicate),

@@ -118,10 +118,32 @@ impl Rewriter<'_, '_> {
         self.dag.bitcast(result, Type::BF16)
     }
 
+    /// Converts the leading two words, with a sticky bit for the rest, and scales the result. Unlike
+    /// integer arithmetic, this follows the rounding mode and raises exceptions.
+    fn round_by_library(&mut self, signed: bool, a: Value, to: Type) -> Value {
+        let (width, pair) = (self.width(a) + 1, Type::int(2 * self.word.bits()));
+        let a = self.extend(signed, a, Type::int(width));
+        let sign = self.sign(a);
+        let differing = self.xor(a, sign);
+        let sign_bits = self.count_zeros(Intrinsic::Ctlz, differing);
+        let most = (width + 1 - pair.bits()).of_type(self.dag, Type::int(width));
+        let dropped = self.intrinsic(Intrinsic::USubSat, most, sign_bits);
+        let leading = self.ashr(a, dropped);
+        let restored = self.shl(leading, dropped);
+        let is_inexact = self.icmp(Ne, restored, a);
+        let (leading, sticky) = (self.resize(leading, pair), self.resize(is_inexact, pair));
+        let leading = self.or(leading, sticky);
+        let (rounded, exponent) = (self.dag.cast(SiToFp, leading, to), self.resize(dropped, Type::I32));
+        self.intrinsic(Intrinsic::Ldexp, rounded, exponent)
+    }
+
     /// The nearest float to an integer of any width, by integer arithmetic.
     fn encode_float(&mut self, signed: bool, a: Value, to: Type) -> Value {
         let format = format_of(to);
         let (precision, encoding) = (format.precision(), bits_type(to));
+        if self.dag.strict_float && to != Type::BF16 && precision + 3 <= 2 * self.word.bits() {
+            return self.round_by_library(signed, a, to);
+        }
         let width = self.width(a).max(precision + 2).next_multiple_of(self.word.bits());
         let a = self.extend(signed, a, Type::int(width));
         let sign = if signed { self.sign(a) } else { self.dag.zero(Type::int(width)) };

@@ -2,7 +2,7 @@
 //! there is one, and otherwise through the frame.
 
 use quillon_arith::ApInt;
-use quillon_ir::{IntPredicate, Type};
+use quillon_ir::{IntPredicate, Intrinsic, Type};
 use quillon_selectiondag::Representation::{Bits, Chunks, Lanes, Legal, Mask};
 use quillon_selectiondag::{Node, Opcode, Result, Value};
 
@@ -127,11 +127,7 @@ impl Rewriter<'_, '_> {
             fields.push(self.resize(signs, Type::int(chunk.lanes().min(lanes - index * chunk.lanes()))));
         }
         let bits = self.join_fields(&fields);
-        if self.is_big_endian() {
-            self.dag.intrinsic(quillon_ir::Intrinsic::BitReverse, &[bits])
-        } else {
-            bits
-        }
+        if self.is_big_endian() { self.dag.intrinsic(Intrinsic::BitReverse, &[bits]) } else { bits }
     }
 
     /// Gives each lane the group of bits that its own is in, and tests that one.

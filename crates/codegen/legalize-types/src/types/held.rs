@@ -1,7 +1,7 @@
 //! Values that are held in one integer value of the same shape: softened floats, and masks.
 
 use quillon_ir::Type;
-use quillon_selectiondag::{Node, Representation, Result, Value};
+use quillon_selectiondag::{Node, Opcode, Representation, Result, Value};
 
 use crate::{Rewriter, Values};
 
@@ -31,7 +31,7 @@ impl Rewriter<'_, '_> {
     pub(super) fn on_holders(&mut self, node: Node) -> Result<()> {
         let ty = self.dag.ty(node);
         let lane = self.holder_lane(node, ty);
-        let is_select = self.dag.opcode(node) == quillon_selectiondag::Opcode::Select;
+        let is_select = self.dag.opcode(node) == Opcode::Select;
         let mut operands = Values::new();
         for (index, operand) in self.operands(node).into_iter().enumerate() {
             let own = self.ty(operand);

@@ -3,7 +3,7 @@
 
 use quillon_arith::ApInt;
 use quillon_ir::IntPredicate::{self, *};
-use quillon_ir::{BinaryOp, CastOp, Flags, Intrinsic, Type};
+use quillon_ir::{BinaryOp, CastOp, Intrinsic, Type};
 use quillon_selectiondag::{Node, Opcode, Result, Value};
 
 use crate::{Rewriter, Values};
@@ -287,8 +287,7 @@ impl Rewriter<'_, '_> {
                 }
                 _ if index == 0 => self.count_zeros(op, limb),
                 _ => {
-                    let operands = [limb, self.dag.int(Type::I1, 1)];
-                    let own = self.emit(Opcode::Intrinsic(op), Flags::empty(), &[self.word], &operands)[0];
+                    let own = self.dag.intrinsic(op, &[limb, self.dag.int(Type::I1, 1)]);
                     let (further, is_zero) = (self.add(total, self.word.bits()), self.icmp(Eq, limb, 0));
                     self.select(is_zero, further, own)
                 }

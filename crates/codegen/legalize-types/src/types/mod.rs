@@ -8,14 +8,19 @@ mod lanes;
 mod memory;
 mod vector;
 
-use quillon_ir::{CastOp, Ordering, Type};
-use quillon_selectiondag::{Node, Opcode, Result};
+use quillon_ir::{CastOp, MAX_INT_BITS, Ordering, Type};
+use quillon_selectiondag::{CodegenError, Node, Opcode, Result};
 
 use crate::Rewriter;
 
 impl Rewriter<'_, '_> {
     pub(crate) fn legalize_types(&mut self, node: Node) -> Result<()> {
         use Opcode::*;
+        if let Some(ty) = self.all_types(node).find(|ty| ty.bits() > MAX_INT_BITS) {
+            return Err(CodegenError::unsupported(format_args!(
+                "`{ty:?}`, a vector of more than {MAX_INT_BITS} bits,"
+            )));
+        }
         match self.dag.opcode(node) {
             Entry(_) | Call(_) | Invoke(_) | TailCall(_) | Return | Foreign(_) | VaArg => {
                 self.legalize_call(node)

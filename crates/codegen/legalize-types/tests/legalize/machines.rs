@@ -2,6 +2,7 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use cranelift_entity::EntityRef;
 use quillon_ir::{BinaryOp, CallConv, CastOp, DataLayout, Module, Ordering, Type};
 use quillon_selectiondag::{Action, CallData, Dag, Node, Opcode, Result, TargetDescription, Value};
 
@@ -57,7 +58,7 @@ impl Machine {
                     !matches!(dag.opcode(node), Opcode::Forward | Opcode::Erased | Opcode::Parts),
                     "{node} in\n{dag}"
                 );
-                uses[cranelift_entity::EntityRef::index(node)] += 1;
+                uses[node.index()] += 1;
             }
         };
         for &block in dag.order() {
@@ -77,11 +78,7 @@ impl Machine {
             dag.edges(block).flat_map(|edge| dag.edge_args(edge)).for_each(|&arg| count(arg, false));
         }
         for node in dag.order().iter().flat_map(|&block| dag.nodes_of(block)) {
-            assert_eq!(
-                dag.use_count(node),
-                uses[cranelift_entity::EntityRef::index(node)],
-                "uses of {node} in\n{dag}"
-            );
+            assert_eq!(dag.use_count(node), uses[node.index()], "uses of {node} in\n{dag}");
         }
     }
 

@@ -121,6 +121,8 @@ fn what_cannot_be_done_is_named() {
         |text| legalized(&Machine::narrow(false, Repertoire::Nothing), text, |_| ()).unwrap_err().message;
     let counter = error("define i64 @f() { %t = call i64 @llvm.readcyclecounter() ret i64 %t }");
     assert_eq!(counter, "the operation `t1: i64 = readcyclecounter` is not supported");
+    let huge = error("define void @f(<8191 x i8191> %v) { ret void }");
+    assert_eq!(huge, "`<8191 x i8191>`, a vector of more than 8388608 bits, is not supported");
     let far = error(
         "define i64 @f(ptr addrspace(1) %p) { %v = load atomic i64, ptr addrspace(1) %p acquire, align 8 ret i64 %v }",
     );
