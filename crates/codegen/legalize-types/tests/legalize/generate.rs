@@ -120,6 +120,7 @@ impl<'a, 'm> Generator<'a, 'm> {
 
     fn input(&mut self, ty: Type, bound: Option<u32>) -> Value {
         let cx = self.dag.cx();
+        self.dag.note_type(ty);
         if self.rng.u8(..5) == 0 {
             let number = |rng: &mut Rng| {
                 cx.number(&quillon_arith::Number::from_bits(

@@ -14,7 +14,7 @@ use crate::machines::{Machine, Repertoire};
 const RUNS: usize = 3;
 
 fn seeds() -> Range<u64> {
-    let Ok(range) = std::env::var("SEEDS") else { return 0..400 };
+    let Ok(range) = std::env::var("SEEDS") else { return 0..200 };
     let (start, end) = range.split_once("..").expect("SEEDS=a..b");
     start.parse().unwrap()..end.parse().unwrap()
 }

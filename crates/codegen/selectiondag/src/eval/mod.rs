@@ -8,8 +8,7 @@ mod library;
 mod memory;
 mod values;
 
-use std::collections::HashMap;
-
+use cranelift_entity::SecondaryMap;
 use quillon_ir::{ApInt, Type};
 
 use crate::{Callee, Dag, FrameSlot, Node, Opcode, Value};
@@ -46,22 +45,29 @@ pub struct Evaluator<'a, 'm> {
     poison: Poison,
     noise: u64,
     objects: Vec<memory::Object>,
-    frame: HashMap<FrameSlot, Lanes>,
-    values: HashMap<Node, Lanes>,
+    frame: SecondaryMap<FrameSlot, Lanes>,
+    /// No lanes for a node that has not run.
+    values: SecondaryMap<Node, Lanes>,
 }
 
 impl<'a, 'm> Evaluator<'a, 'm> {
     /// An evaluator with no objects in memory.
     pub fn new(dag: &'a Dag<'m>, poison: Poison) -> Self {
-        Self { dag, poison, noise: 1, objects: Vec::new(), frame: HashMap::new(), values: HashMap::new() }
+        Self {
+            dag,
+            poison,
+            noise: 1,
+            objects: Vec::new(),
+            frame: SecondaryMap::new(),
+            values: SecondaryMap::new(),
+        }
     }
 
     /// Runs the function, and gives what it returns.
     pub fn run(&mut self, args: &[Lanes]) -> Result<Vec<Lanes>, Stop> {
         let dag = self.dag;
         for (slot, object) in dag.frame.iter() {
-            let address = self.allocate(object.size, object.align);
-            self.frame.insert(slot, address);
+            self.frame[slot] = self.allocate(object.size, object.align);
         }
         let mut at = dag.first_node(dag.entry());
         for _ in 0..MAX_STEPS {
@@ -80,8 +86,7 @@ impl<'a, 'm> Evaluator<'a, 'm> {
                 _ => self.access(node, &operands).unwrap_or_else(|| self.compute(node, &operands))?,
             };
             for (result, lanes) in dag.results(node).zip(results) {
-                let lanes = self.settle(dag.ty(result), lanes);
-                self.values.insert(result, lanes);
+                self.values[result] = self.settle(dag.ty(result), lanes);
             }
             at = if dag.opcode(node).is_terminator() {
                 self.leave(node, &operands)?
@@ -107,7 +112,7 @@ impl<'a, 'm> Evaluator<'a, 'm> {
             "{dag}"
         );
         let args = self.read(args)?;
-        self.values.extend(params.iter().copied().zip(args));
+        params.iter().zip(args).for_each(|(&param, arg)| self.values[param] = arg);
         Ok(dag.first_node(dag.target(edge)))
     }
 
@@ -119,8 +124,8 @@ impl<'a, 'm> Evaluator<'a, 'm> {
         let (dag, ty) = (self.dag, self.dag.type_of(value));
         let known = match (value.as_node(), value.as_const()) {
             (Some(node), _) => match dag.opcode(node) {
-                Opcode::Frame(slot) => self.frame.get(&slot).cloned(),
-                _ => self.values.get(&node).cloned(),
+                Opcode::Frame(slot) => Some(self.frame[slot].clone()),
+                _ => Some(self.values[node].clone()).filter(|lanes| !lanes.is_empty()),
             },
             (_, constant) => {
                 constant.filter(|&constant| !dag.cx().const_type(constant).is_ptr()).map(|constant| {
