@@ -428,8 +428,9 @@ impl<'m> Dag<'m> {
     /// Adds a node with at most one result at the position.
     #[inline]
     pub fn push(&mut self, opcode: Opcode, ty: Type, operands: &[Value]) -> Node {
-        if matches!(opcode, Opcode::ICmp(_) | Opcode::Cast(_)) && self.type_of(operands[0]).is_vector() {
-            self.all_basic = false;
+        if matches!(opcode, Opcode::ICmp(_) | Opcode::Cast(_)) {
+            let from = self.type_of(operands[0]);
+            self.all_basic &= !from.is_vector() && (from, ty) != (Type::I1, Type::I1);
         }
         let node = self.create(opcode, ty, operands);
         self.link(node, self.position);
