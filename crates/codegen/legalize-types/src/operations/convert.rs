@@ -36,7 +36,7 @@ impl Rewriter<'_, '_> {
                 let bits = self.join(self.dag.zero(Type::I16), bits);
                 self.dag.bitcast(bits, to)
             }
-            FpTrunc if to == Type::BF16 => self.to_bfloat(a),
+            FpTrunc if to == Type::BF16 => self.round_to_bfloat(a),
             SiToFp | UiToFp | FpToSi | FpToUi => match () {
                 () if float.bits() == 16 => self.cast_by_way_of(op, a, Type::F32, to),
                 () if int.bits() > 2 * self.word.bits() && from.is_int() => {
@@ -96,7 +96,7 @@ impl Rewriter<'_, '_> {
         self.xor(converted, top)
     }
 
-    fn to_bfloat(&mut self, a: Value) -> Value {
+    fn round_to_bfloat(&mut self, a: Value) -> Value {
         let from = self.ty(a);
         let single = if from == Type::F32 { a } else { self.dag.cast(FpTrunc, a, Type::F32) };
         let mut bits = self.bits_of(single);

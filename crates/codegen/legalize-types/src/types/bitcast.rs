@@ -9,7 +9,7 @@ use quillon_selectiondag::{Node, Opcode, Result, Value};
 use crate::{Rewriter, Values};
 
 /// Whether the lanes of a vector have no addresses of their own.
-fn is_packed(ty: Type) -> bool {
+pub(super) fn is_packed(ty: Type) -> bool {
     ty.is_vector() && !ty.scalar_bits().is_multiple_of(8)
 }
 

@@ -3,6 +3,7 @@
 use quillon_ir::Type;
 use quillon_selectiondag::{Memory, Node, Opcode, Representation, Result, Value};
 
+use super::bitcast::is_packed;
 use crate::{Rewriter, Values};
 
 /// An address, and how it is accessed.
@@ -24,7 +25,7 @@ impl Rewriter<'_, '_> {
             Representation::Chunks { .. } => {
                 (0..count).map(|index| self.load_chunk(ty, index, from)).collect()
             }
-            _ if ty.scalar_bits() % 8 != 0 && ty.is_vector() => {
+            _ if is_packed(ty) => {
                 let packed = self.load_at(Type::int(ty.bits()), from, 0);
                 let value = self.dag.bitcast(packed, ty);
                 return self.replace(node, &[value]);
@@ -42,7 +43,7 @@ impl Rewriter<'_, '_> {
             Representation::Chunks { count, .. } => {
                 (0..count).for_each(|index| self.store_chunk(value, index, to))
             }
-            _ if ty.scalar_bits() % 8 != 0 && ty.is_vector() => {
+            _ if is_packed(ty) => {
                 let packed = self.dag.bitcast(value, Type::int(ty.bits()));
                 self.store_at(packed, to, 0);
             }
@@ -82,7 +83,8 @@ impl Rewriter<'_, '_> {
     /// The spare bits of the last byte are stored as zeros, which other compilers' loads rely on.
     fn store_limbs(&mut self, value: Value, to: Place) {
         let ty = self.ty(value);
-        let limbs = if ty.bits() % 8 == 0 { self.parts(value) } else { self.extended_limbs(false, value) };
+        let limbs =
+            if ty.bits().is_multiple_of(8) { self.parts(value) } else { self.extended_limbs(false, value) };
         let limb_bytes = self.width(limbs[0]) / 8;
         for (lower, bytes) in pieces(ty.bits().div_ceil(8), limb_bytes) {
             let bits = self.lshr(limbs[(lower / limb_bytes) as usize], lower % limb_bytes * 8);
