@@ -55,6 +55,16 @@ struct Bound {
     breaks_before: u32,
 }
 
+/// A stretch of code with no label or break inside.
+#[derive(Clone, Copy, Debug)]
+pub struct Run {
+    /// Its first provisional offset.
+    pub start: u32,
+    /// Where it ends.
+    pub end: u32,
+    breaks_before: u32,
+}
+
 /// Code in the making. Offsets are provisional until [`CodeBuffer::finish`].
 pub struct CodeBuffer<B> {
     /// The bytes so far, or the text of a listing.
@@ -63,11 +73,19 @@ pub struct CodeBuffer<B> {
     pub relocs: Vec<Reloc>,
     breaks: Vec<Break<B>>,
     labels: PrimaryMap<Label, Bound>,
+    /// The offset of the latest label, or the end of the latest break.
+    run_start: u32,
 }
 
 impl<B> Default for CodeBuffer<B> {
     fn default() -> Self {
-        Self { bytes: Vec::new(), relocs: Vec::new(), breaks: Vec::new(), labels: PrimaryMap::new() }
+        Self {
+            bytes: Vec::new(),
+            relocs: Vec::new(),
+            breaks: Vec::new(),
+            labels: PrimaryMap::new(),
+            run_start: 0,
+        }
     }
 }
 
@@ -78,6 +96,7 @@ impl<B: Branch> CodeBuffer<B> {
         self.relocs.clear();
         self.breaks.clear();
         self.labels.clear();
+        self.run_start = 0;
         (0..labels).for_each(|_| _ = self.new_label());
     }
 
@@ -96,6 +115,7 @@ impl<B: Branch> CodeBuffer<B> {
     /// Puts a label at the next byte.
     #[inline]
     pub fn bind(&mut self, label: Label) {
+        self.end_run();
         self.labels[label] = Bound { offset: self.offset(), breaks_before: self.breaks.len() as u32 };
     }
 
@@ -119,6 +139,43 @@ impl<B: Branch> CodeBuffer<B> {
     fn push_break(&mut self, kind: BreakKind<B>, placeholder: u32) {
         self.breaks.push(Break { offset: self.offset(), growth: 0, kind });
         self.bytes.resize(self.bytes.len() + placeholder as usize, 0);
+        self.end_run();
+    }
+
+    /// Keeps what has been written out of the next [`CodeBuffer::current_run`].
+    #[inline]
+    pub fn end_run(&mut self) {
+        self.run_start = self.offset();
+    }
+
+    /// The code since the latest label or break, but not from before `floor`.
+    pub fn current_run(&self, floor: u32) -> Run {
+        Run { start: self.run_start.max(floor), end: self.offset(), breaks_before: self.breaks.len() as u32 }
+    }
+
+    /// How many bytes at the ends of two runs are the same, relocations included.
+    pub fn common_suffix(&self, a: Run, b: Run) -> u32 {
+        let bytes = |run: Run| self.bytes[run.start as usize..run.end as usize].iter().rev();
+        let common = bytes(a).zip(bytes(b)).take_while(|(a, b)| a == b).count() as u32;
+        let relocs = |run: Run| {
+            let before = &self.relocs[..self.relocs.partition_point(|reloc| reloc.offset < run.end)];
+            let from_end =
+                before.iter().rev().map(move |reloc| Reloc { offset: run.end - reloc.offset, ..*reloc });
+            from_end.take_while(move |reloc| reloc.offset <= common).map(Some).chain([None])
+        };
+        let distance = |reloc: Option<Reloc>| reloc.map_or(common, |reloc| reloc.offset - 1);
+        relocs(a).zip(relocs(b)).find(|(a, b)| a != b).map_or(common, |(a, b)| distance(a).min(distance(b)))
+    }
+
+    /// Puts a label, bound or not, `distance` bytes before the end of a run.
+    pub fn bind_within(&mut self, label: Label, run: Run, distance: u32) {
+        self.labels[label] = Bound { offset: run.end - distance, breaks_before: run.breaks_before };
+    }
+
+    /// Takes back the end of the current run.
+    pub fn truncate(&mut self, offset: u32) {
+        self.bytes.truncate(offset as usize);
+        self.relocs.truncate(self.relocs.partition_point(|reloc| reloc.offset < offset));
     }
 
     #[inline]

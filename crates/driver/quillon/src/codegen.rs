@@ -176,7 +176,7 @@ impl<'a> CodeGenerator<'a> {
         });
         let profile =
             estimates.as_ref().map(|(probabilities, frequencies)| Profile { probabilities, frequencies });
-        let build = BuildOptions { optimise_calls: optimise, profile };
+        let build = BuildOptions { optimise_calls: optimise, share_objects: optimise, profile };
         timer.time("build DAG", || self.builder.build(function, &settings.subtarget, build, dag))?;
         let target = &settings.subtarget;
         let show = |stage, dag: &Dag| dump(self.session, self.options, id, stage, dag);

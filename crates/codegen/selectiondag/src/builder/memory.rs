@@ -107,6 +107,7 @@ impl Lowering<'_, '_> {
         let count = self.function.operand(inst, 0);
         let size = count.as_const().and_then(|count| self.cx.as_u64(count)?.checked_mul(extent.size));
         let address = match size {
+            _ if self.value(inst.into())?.as_node().is_some() => self.value(inst.into())?,
             Some(size) if self.block == self.function.entry() => {
                 // Even an empty object has an address of its own.
                 self.dag.add_frame_object(FrameObject {

@@ -6,6 +6,7 @@
 mod calls;
 mod control;
 mod intrinsics;
+mod lifetimes;
 mod memory;
 mod operations;
 mod protector;
@@ -27,6 +28,8 @@ use crate::{Block, CodegenError, Dag, Position, Result, TargetDescription, Value
 pub struct BuildOptions<'a> {
     /// Turn calls in tail position into jumps even where nothing demands it, and recognise library calls.
     pub optimise_calls: bool,
+    /// Let stack objects whose lifetimes never meet share their room.
+    pub share_objects: bool,
     /// How often each part of the function runs.
     pub profile: Option<Profile<'a>>,
 }
@@ -124,6 +127,9 @@ impl Lowering<'_, '_> {
         self.dag.set_position(Position::End(self.dag.entry()));
         self.receive_arguments()?;
         self.install_protector();
+        if self.options.share_objects {
+            self.share_objects(order);
+        }
         for &block in order {
             self.lower_block(block)?;
         }

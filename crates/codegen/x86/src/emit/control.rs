@@ -5,10 +5,12 @@
 
 use cranelift_entity::EntityRef;
 use quillon_ir::Align;
-use quillon_machine::{self as machine, Edge, Label, MBlock, Place};
+use quillon_machine::{self as machine, Edge, Edit, Label, MBlock, MInst, Place};
 use quillon_x86_asm::{Form, Inst, Mem, Opcode, reg};
 
 use super::Emission;
+use super::tails::{Continuation, Tails};
+use super::wrapping::{Crossing, Wrapping};
 use crate::code::{CallSite, Instr, Kind, Test, X87_RESULTS};
 
 /// How many blocks that only jump are followed to their end.
@@ -17,6 +19,8 @@ const MAX_THREADING: usize = 4;
 /// The most instructions and edits that a copied block may have.
 const MAX_COPIED_DISPATCH: usize = 12;
 const MAX_COPIED_RETURN: usize = 3;
+/// Code that runs more often than this, for each call, gets no jump that only saves room.
+const WARM: f32 = 1.5;
 
 #[derive(Clone, Copy)]
 enum Entries {
@@ -33,9 +37,16 @@ pub(super) struct Flow {
     first_edit: Vec<u32>,
     /// Where a jump to each block really goes: past the blocks that only jump, which are left out.
     destination: Vec<MBlock>,
-    /// Whether short blocks are copied in place of jumps to them.
-    copies_blocks: bool,
-    stubs: Vec<(Label, Edge)>,
+    /// Whether blocks are copied and merged, and the frame is set up late.
+    pub(super) is_optimising: bool,
+    pub(super) wrapping: Wrapping,
+    pub(super) tails: Tails,
+    /// The label of the code being written, if nothing falls into it.
+    pub(super) detached: Option<Label>,
+    /// Whether control runs on from what was written last.
+    falls_through: bool,
+    /// The edges whose code is still to be written, and whether each starts with the frame.
+    stubs: Vec<(Label, Edge, bool)>,
     /// The entries of each jump table, the labels of `blockaddress`, and the landing pads, until all are bound.
     tables: Vec<(u32, Vec<Label>)>,
     addresses: Vec<(MBlock, Label)>,
@@ -46,7 +57,7 @@ fn label(block: MBlock) -> Label {
     Label::new(block.index())
 }
 
-impl Emission<'_> {
+impl<'a> Emission<'a> {
     fn analyse_flow(&mut self) {
         let (function, flow) = (&self.code.function, &mut *self.flow);
         let count = function.blocks().len();
@@ -64,6 +75,11 @@ impl Emission<'_> {
             }
         }
         flow.first_edit.push(self.allocation.edits.len() as u32);
+        self.flow.wrapping.clear();
+        if self.flow.is_optimising {
+            self.flow.tails.clear();
+            self.wrap();
+        }
         self.flow.destination.clear();
         for block in function.blocks() {
             let mut path =
@@ -80,25 +96,33 @@ impl Emission<'_> {
         let edge = function.edges(block).next()?;
         let is_bare = function.block_insts(block).len() == 1
             && self.code.instr(function.terminator(block)).kind == Kind::Jump
-            && self.flow.first_edit[block.index()] == self.flow.first_edit[block.index() + 1]
-            && self.allocation.edits_on(edge).is_empty()
-            && self.entry_edits(block).is_empty();
+            && self.block_edits(block).is_empty()
+            && !self.has_code(edge)
+            && !self.starts_with_edge(block);
         is_bare.then(|| function.target(edge))
     }
 
-    /// The edits at a block's start: those of the one edge that leads to it.
     #[inline]
-    fn entry_edits(&self, block: MBlock) -> &'_ [machine::Edit] {
-        match self.flow.entries[block.index()] {
-            Entries::One(edge) => self.allocation.edits_on(edge),
-            _ => &[],
-        }
+    pub(super) fn block_edits(&self, block: MBlock) -> &'a [(MInst, Edit)] {
+        let bounds = &self.flow.first_edit[block.index()..];
+        &self.allocation.edits[bounds[0] as usize..bounds[1] as usize]
     }
 
-    /// Whether an edge's edits still need a place.
+    #[inline]
+    fn has_code(&self, edge: Edge) -> bool {
+        !self.allocation.edits_on(edge).is_empty() || self.flow.wrapping.crossing(edge) != Crossing::None
+    }
+
+    /// Whether a block starts with the code of the one edge that leads to it.
+    #[inline]
+    fn starts_with_edge(&self, block: MBlock) -> bool {
+        matches!(self.flow.entries[block.index()], Entries::One(edge) if self.has_code(edge))
+    }
+
+    /// Whether an edge's code still needs a place.
     #[inline]
     fn has_own_edits(&self, edge: Edge) -> bool {
-        !self.allocation.edits_on(edge).is_empty()
+        self.has_code(edge)
             && matches!(self.flow.entries[self.code.function.target(edge).index()], Entries::Many)
     }
 
@@ -110,9 +134,11 @@ impl Emission<'_> {
     pub(super) fn blocks(&mut self, layout: Option<&[(MBlock, Align)]>) {
         let count = self.code.function.blocks().len();
         self.writer.buffer.start(count);
+        (self.flow.is_optimising, self.flow.falls_through) = (layout.is_some(), true);
         self.analyse_flow();
-        self.flow.copies_blocks = layout.is_some();
-        self.prologue();
+        if self.flow.wrapping.has_frame(self.code.function.entry()) {
+            self.prologue();
+        }
         let placed = |index: usize| layout.map_or((MBlock::new(index), Align::ONE), |layout| layout[index]);
         let next_from = |flow: &Flow, from: usize| {
             (from..count).find(|&index| flow.destination[placed(index).0.index()] == placed(index).0)
@@ -121,21 +147,52 @@ impl Emission<'_> {
         while let Some(index) = at {
             let (block, align) = placed(index);
             at = next_from(self.flow, index + 1);
+            // A stub is best near its branch, but not in the middle of a loop.
+            if !self.flow.falls_through
+                && self.flow.is_optimising
+                && (align != Align::ONE || self.code.function.frequency(block) < WARM)
+            {
+                self.write_stubs();
+            }
             if align != Align::ONE {
                 self.writer.align(align);
             }
-            self.writer.buffer.bind(label(block));
-            if let Entries::One(edge) = self.flow.entries[block.index()] {
-                self.edge_edits(edge);
+            self.start(label(block));
+            match self.flow.entries[block.index()] {
+                Entries::One(edge) => {
+                    self.assume_frame(
+                        self.flow.wrapping.has_frame(block)
+                            && self.flow.wrapping.crossing(edge) == Crossing::None,
+                    );
+                    self.edge_code(edge);
+                }
+                _ => self.assume_frame(self.flow.wrapping.has_frame(block)),
             }
-            self.straight_line(block, self.flow.first_edit[block.index()] as usize);
+            self.straight_line(block);
             self.terminator(block, at.map(|index| placed(index).0));
         }
-        for (stub, edge) in std::mem::take(&mut self.flow.stubs) {
-            self.writer.buffer.bind(stub);
-            self.take_edge(edge, None);
-        }
+        self.write_stubs();
         self.record_labels();
+    }
+
+    #[inline]
+    fn start(&mut self, label: Label) {
+        self.writer.buffer.bind(label);
+        self.flow.detached = (!std::mem::take(&mut self.flow.falls_through)).then_some(label);
+    }
+
+    fn write_stubs(&mut self) {
+        for index in 0..self.flow.stubs.len() {
+            let (stub, edge, has_frame) = self.flow.stubs[index];
+            self.start(stub);
+            self.assume_frame(has_frame);
+            self.take_edge(
+                edge,
+                None,
+                self.code.function.frequency(self.destination(edge)) * self.code.function.probability(edge),
+            );
+        }
+        self.flow.stubs.clear();
     }
 
     fn record_labels(&mut self) {
@@ -161,46 +218,60 @@ impl Emission<'_> {
     }
 
     #[inline]
-    fn edge_edits(&mut self, edge: Edge) {
+    fn edge_code(&mut self, edge: Edge) {
+        if self.flow.wrapping.crossing(edge) == Crossing::Prologue {
+            self.prologue();
+        }
         self.allocation.edits_on(edge).iter().for_each(|&edit| self.edit(edit, None));
     }
 
-    /// Leaves by an edge, with `next` as the block that follows.
+    /// Leaves by an edge that is taken about `frequency` times, with `next` as the block that follows.
     #[inline]
-    fn take_edge(&mut self, edge: Edge, next: Option<MBlock>) {
+    fn take_edge(&mut self, edge: Edge, next: Option<MBlock>, frequency: f32) {
         if self.has_own_edits(edge) {
-            self.edge_edits(edge);
+            self.edge_code(edge);
         }
         let target = self.destination(edge);
-        if next != Some(target) && !(self.flow.copies_blocks && self.copy_block(target)) {
+        if self.flow.wrapping.crossing(edge) == Crossing::EarlyReturn {
+            return self.write_copy(target);
+        }
+        self.flow.falls_through = next == Some(target);
+        if self.flow.is_optimising && !self.flow.falls_through && self.is_worth_copying(target, frequency) {
+            self.write_copy(target);
+        } else if !self.merge_tail(Continuation::Block(target), !self.flow.falls_through && frequency < WARM)
+            && !self.flow.falls_through
+        {
             self.writer.jump(None, label(target));
         }
     }
 
-    /// Emits a short block again in place of a jump to it, if it leaves by a computed goto, where each copy
-    /// is then predicted on its own, or by a return that has little to undo.
-    fn copy_block(&mut self, block: MBlock) -> bool {
-        let (function, first_edit) = (&self.code.function, &self.flow.first_edit[block.index()..]);
-        let size = function.block_insts(block).len() + (first_edit[1] - first_edit[0]) as usize;
-        let (last, first_edit) = (function.terminator(block), first_edit[0] as usize);
-        let instr = self.code.instr(last);
-        let limit = match instr.kind {
+    /// Whether to write a short block again in place of a jump to it: if it leaves by a computed goto, where
+    /// each copy is then predicted on its own, or by a return that has little to undo.
+    fn is_worth_copying(&self, block: MBlock, frequency: f32) -> bool {
+        let function = &self.code.function;
+        let limit = match self.code.instr(function.terminator(block)).kind {
             Kind::Dispatch(None) => MAX_COPIED_DISPATCH,
-            Kind::Return { .. } if self.frame.pushed_bytes() <= 16 => MAX_COPIED_RETURN,
-            _ => 0,
+            Kind::Return { .. } if self.frame.pushed_bytes() <= 16 && frequency > 0.05 => MAX_COPIED_RETURN,
+            _ => return false,
         };
         let has_assembly = || {
             function.block_insts(block).any(|inst| matches!(self.code.instr(inst).kind, Kind::Assembly(_)))
         };
-        if size > limit || !self.entry_edits(block).is_empty() || has_assembly() {
-            return false;
-        }
-        self.straight_line(block, first_edit);
+        function.block_insts(block).len() + self.block_edits(block).len() <= limit
+            && !self.starts_with_edge(block)
+            && !has_assembly()
+    }
+
+    fn write_copy(&mut self, block: MBlock) {
+        self.straight_line(block);
+        let last = self.code.function.terminator(block);
+        let instr = self.code.instr(last);
         match instr.kind {
             Kind::Return { wide } => self.ret(wide, false),
-            _ => self.fill(instr.template, instr.anchor, self.allocation.places_of(function, last)),
+            _ => {
+                self.fill(instr.template, instr.anchor, self.allocation.places_of(&self.code.function, last))
+            }
         }
-        true
     }
 
     /// A label that stands for taking an edge.
@@ -210,7 +281,7 @@ impl Emission<'_> {
             return label(self.destination(edge));
         }
         let stub = self.writer.buffer.new_label();
-        self.flow.stubs.push((stub, edge));
+        self.flow.stubs.push((stub, edge, self.has_frame));
         stub
     }
 
@@ -220,21 +291,22 @@ impl Emission<'_> {
         let inst = function.terminator(block);
         let (instr, places) = (self.code.instr(inst), self.allocation.places_of(function, inst));
         let edge = |index| function.edges(block).nth(index).expect("the terminator has its edges");
-        let is_last = next.is_none() && self.flow.stubs.is_empty();
+        let (is_last, frequency) = (next.is_none() && self.flow.stubs.is_empty(), function.frequency(block));
         match instr.kind {
-            Kind::Jump => self.take_edge(edge(0), next),
-            Kind::Branch(test) => self.branch(test, edge(0), edge(1), next),
+            Kind::Jump => self.take_edge(edge(0), next, frequency),
+            Kind::Branch(test) => self.branch(test, edge(0), edge(1), next, frequency),
             Kind::Return { wide } => self.ret(wide, is_last),
             Kind::TailCall(site) => self.tail_call(instr, places, &self.code.calls[site as usize], is_last),
             Kind::Call(site) => {
                 let site = &self.code.calls[site as usize];
                 let (start, end) = self.call(instr, places, site);
+                self.writer.buffer.end_run();
                 let pad = self.edge_label(edge(1));
                 self.flow.pads.push(pad);
                 if let (Some(table), Some(actions)) = (&mut self.out.exceptions, site.actions) {
                     table.call_sites.push(machine::CallSite { start, end, pad: 0, actions });
                 }
-                self.take_edge(edge(0), next);
+                self.take_edge(edge(0), next, frequency);
             }
             Kind::Assembly(index) => {
                 self.assembly(
@@ -242,7 +314,7 @@ impl Emission<'_> {
                     &self.code.assembly[index as usize],
                     &function.edges(block).collect::<Vec<_>>(),
                 );
-                self.take_edge(edge(0), next);
+                self.take_edge(edge(0), next, frequency);
             }
             Kind::Dispatch(table) => {
                 self.fill(instr.template, instr.anchor, places);
@@ -256,20 +328,26 @@ impl Emission<'_> {
                 }
             }
             Kind::Unreachable => {
-                // After a call that does not return, only the function's end needs anything: the return
-                // address must still be inside it.
-                let previous = function.block_insts(block).nth_back(1).map(|inst| self.code.instr(inst).kind);
-                if next.is_none() || !matches!(previous, Some(Kind::Call(_))) {
+                // Falling off the end is undefined, but a block that does nothing should not run into the next.
+                let previous = function.block_insts(block).nth_back(1).map(|inst| self.code.instr(inst));
+                if previous.is_none_or(|instr| {
+                    !matches!(instr.kind, Kind::Call(_)) && instr.template.opcode != Opcode::UD2
+                }) {
                     self.writer.inst(&Inst::new(Opcode::UD2, Form::Plain));
                 }
+                let callee =
+                    self.writer.buffer.relocs.last().map(|reloc| reloc.symbol).filter(|_| previous.is_some());
+                self.merge_tail(Continuation::Nowhere(callee), true);
             }
             kind => unreachable!("{kind:?} does not end a block"),
         }
     }
 
-    fn branch(&mut self, test: Test, if_true: Edge, if_false: Edge, next: Option<MBlock>) {
+    fn branch(&mut self, test: Test, if_true: Edge, if_false: Edge, next: Option<MBlock>, frequency: f32) {
         let probability = |edge| self.code.function.probability(edge);
-        let follows = |edge| next == Some(self.destination(edge));
+        let follows = |edge| {
+            next == Some(self.destination(edge)) && self.flow.wrapping.crossing(edge) != Crossing::EarlyReturn
+        };
         // The edge that falls through has room for its edits; failing that, the likelier one with edits should.
         let invert = match (follows(if_true), follows(if_false)) {
             (true, false) => true,
@@ -279,16 +357,19 @@ impl Emission<'_> {
         };
         let (test, taken, other) =
             if invert { (test.negated(), if_false, if_true) } else { (test, if_true, if_false) };
-        if self.has_own_edits(taken) && probability(taken) > 0.5 {
+        if self.has_own_edits(taken) && probability(taken) > 0.5 && frequency > 0.05 {
             let skip = self.writer.buffer.new_label();
             self.jump_if(test.negated(), skip);
-            self.take_edge(taken, None);
+            let has_frame = self.has_frame;
+            self.take_edge(taken, None, frequency * probability(taken));
             self.writer.buffer.bind(skip);
+            self.assume_frame(has_frame);
         } else {
             let target = self.edge_label(taken);
             self.jump_if(test, target);
         }
-        self.take_edge(other, next);
+        self.flow.detached = None;
+        self.take_edge(other, next, frequency * probability(other));
     }
 
     /// Emits a call with what surrounds it, and returns where the call itself starts and ends.

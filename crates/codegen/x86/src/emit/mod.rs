@@ -3,6 +3,8 @@
 mod assembly;
 mod control;
 mod prologue;
+mod tails;
+mod wrapping;
 mod writer;
 
 use cranelift_entity::EntityRef;
@@ -55,6 +57,8 @@ struct Emission<'a> {
     failure: Option<Box<CodegenError>>,
     wants_locations: bool,
     loc: Loc,
+    /// Whether the frame is set up where the next instruction goes.
+    has_frame: bool,
     /// The register that frame objects are reached from.
     base: u8,
     out: CompiledFunction,
@@ -73,6 +77,7 @@ impl Emitter {
     ) -> Result<CompiledFunction> {
         self.frame.lay_out(code, settings, allocation)?;
         self.writer.listing = options.listing;
+        self.writer.starts.clear();
         let mut out = CompiledFunction {
             align: Align::covering(16),
             constants: std::mem::take(&mut code.pool),
@@ -94,6 +99,7 @@ impl Emitter {
             failure: None,
             wants_locations: options.locations,
             loc: Loc::NONE,
+            has_frame: false,
             base: number(self.frame.base()),
             out,
         };
@@ -115,16 +121,18 @@ fn register(place: Place) -> PReg {
 impl Emission<'_> {
     /// Emits the instructions of a block with their edits, up to where its last one starts.
     #[inline]
-    fn straight_line(&mut self, block: MBlock, mut next_edit: usize) {
-        let (edits, last) = (&self.allocation.edits, self.code.function.terminator(block));
+    fn straight_line(&mut self, block: MBlock) {
+        let (mut edits, last) = (self.block_edits(block), self.code.function.terminator(block));
         for inst in self.code.function.block_insts(block) {
             let instr = self.code.instr(inst);
             if self.wants_locations {
                 self.locate(instr.loc);
             }
-            while let Some(&(_, edit)) = edits.get(next_edit).filter(|(before, _)| *before == inst) {
-                self.edit(edit, Some(inst));
-                next_edit += 1;
+            while let [(before, edit), rest @ ..] = edits
+                && *before == inst
+            {
+                self.edit(*edit, Some(inst));
+                edits = rest;
             }
             if inst != last {
                 self.instr(inst, instr);
@@ -373,6 +381,9 @@ impl Emission<'_> {
                     Anchor::Symbol(RelocKind::Relative32, Symbol::Constant(index)),
                 );
             }
+            Constant::Address(Anchor::Frame(slot), 0) if self.frame.object(slot) == 0 => {
+                self.writer.reg_reg(Opcode::MOV_RM_R, to, self.base)
+            }
             Constant::Address(anchor, offset) => {
                 let opcode = if matches!(anchor, Anchor::Symbol(RelocKind::GotLoad, _)) {
                     Opcode::MOV_R_RM
@@ -409,5 +420,6 @@ impl Emission<'_> {
         self.writer.raw(if general { &[0x66, 0x66, 0x48] } else { &[] });
         let helper = Symbol::Named(self.module.cx.intern_str(b"__tls_get_addr"));
         self.writer.symbolic(Inst::new(Opcode::CALL_REL, Form::Plain), RelocKind::Call, helper);
+        self.writer.buffer.end_run();
     }
 }

@@ -29,7 +29,28 @@ impl Emission<'_> {
         self.writer.inst(&Inst::new(opcode, Form::B64).with_regs([register]));
     }
 
+    /// Tells the unwinder whether the code that follows has the frame, however it is reached.
+    #[inline]
+    pub(super) fn assume_frame(&mut self, has_frame: bool) {
+        if std::mem::replace(&mut self.has_frame, has_frame) == has_frame {
+            return;
+        }
+        let (base, top) = if has_frame { self.frame.top() } else { (regs::RSP, 8) };
+        self.unwind(UnwindOp::Cfa(dwarf(base), top as u32));
+        let frame_pointer = self.frame.shape.has_frame_pointer.then_some(regs::RBP);
+        for (register, below) in
+            frame_pointer.into_iter().chain(self.frame.pushed.iter()).zip((16..).step_by(8))
+        {
+            self.unwind(if has_frame {
+                UnwindOp::Saved(dwarf(register), -below)
+            } else {
+                UnwindOp::Restored(dwarf(register))
+            });
+        }
+    }
+
     pub(super) fn prologue(&mut self) {
+        self.has_frame = true;
         if self.settings.naked {
             return;
         }
@@ -184,7 +205,7 @@ impl Emission<'_> {
 
     /// Runs `leave`, which ends the function, within the rules for unwinding that the code after it needs.
     fn leaving(&mut self, is_last: bool, leave: impl FnOnce(&mut Self)) {
-        let remember = !is_last && self.frame.pushed_bytes() + self.frame.allocated > 8;
+        let remember = self.has_frame && !is_last && self.frame.pushed_bytes() + self.frame.allocated > 8;
         if remember {
             self.unwind(UnwindOp::Remember);
         }
@@ -196,6 +217,9 @@ impl Emission<'_> {
     }
 
     fn epilogue(&mut self) {
+        if !self.has_frame {
+            return;
+        }
         let (frame, mut depth) = (self.frame, self.frame.pushed_bytes());
         if frame.shape.realign.is_some() || self.code.needs.is_dynamic {
             self.writer.reg_mem(Opcode::LEA_R_M, Form::B64, RSP, Mem::base(RBP, 16 - depth as i32));

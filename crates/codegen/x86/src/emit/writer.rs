@@ -33,12 +33,15 @@ impl Branch for Jump {
 pub(super) struct Writer {
     pub(super) buffer: CodeBuffer<Jump>,
     pub(super) listing: bool,
+    /// Where each instruction starts.
+    pub(super) starts: Vec<u32>,
 }
 
 impl Writer {
     #[inline]
     pub(super) fn inst(&mut self, inst: &Inst) {
         debug_assert_eq!(inst.check(), Ok(()), "{inst:?}");
+        self.starts.push(self.buffer.offset());
         if self.listing {
             self.line(format_args!("{inst}"))
         } else {
@@ -58,6 +61,7 @@ impl Writer {
             None => std::mem::take(&mut inst.imm),
         };
         let start = self.buffer.offset();
+        self.starts.push(start);
         let (offset, addend) = if self.listing {
             let hole: Option<&dyn std::fmt::Display> = Some(&'\0');
             let symbols = if inst.mem.is_some() {
@@ -85,6 +89,7 @@ impl Writer {
     pub(super) fn jump(&mut self, cond: Option<Cond>, target: Label) {
         if self.listing {
             self.symbolic(Inst::jump(cond, false, 0), RelocKind::Relative32, Symbol::Code(target.as_u32()));
+            self.buffer.end_run();
         } else {
             self.buffer.branch(Jump(cond), target);
         }
@@ -104,6 +109,7 @@ impl Writer {
         } else {
             self.buffer.bytes.extend_from_slice(bytes);
         }
+        self.buffer.end_run();
     }
 
     /// A 64-bit row with two registers.
