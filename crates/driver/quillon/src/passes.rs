@@ -73,6 +73,11 @@ pub static PASSES: &[Pass] = &[
     Pass::function("early-cse", quillon_scalar::early_cse),
     Pass::function("gvn", quillon_scalar::gvn),
     Pass::function("lower-constant-intrinsics", quillon_ipo::lower_constant_intrinsics).required(),
+    Pass::function("mem2reg", quillon_scalar::mem2reg),
+    Pass::function("lower-expect", quillon_scalar::lower_expect),
+    Pass::function("simplifycfg", quillon_scalar::simplifycfg),
+    Pass::function("jump-threading", quillon_scalar::jump_threading),
+    Pass::function("sroa", quillon_scalar::sroa),
     Pass::function("no-op-function", |_, _| Changed::Nothing),
     Pass::function("instcombine", quillon_instcombine::instcombine),
     // Printers.

@@ -6,4 +6,15 @@
 mod gvn;
 mod memory;
 
+mod expect;
+mod folding;
+mod shapes;
+mod simplifycfg;
+mod sroa;
+mod threading;
+
+pub use expect::lower_expect;
 pub use gvn::{early_cse, gvn};
+pub use simplifycfg::simplifycfg;
+pub use sroa::{mem2reg, sroa};
+pub use threading::jump_threading;
