@@ -7,7 +7,7 @@ use crate::machines::{Machine, Repertoire};
 
 /// Legalises the module's first function, and looks at the result.
 fn legalized<T>(machine: &Machine, text: &str, look: impl FnOnce(&Dag) -> T) -> Result<T> {
-    let module = quillon_text::parse(&format!("target datalayout = \"{}\"\n{text}", machine.layout)).unwrap();
+    let module = quillon_text::parse(format!("target datalayout = \"{}\"\n{text}", machine.layout)).unwrap();
     let function = module.definitions().find_map(|id| module.body(id)).expect("the text defines a function");
     let mut dag = Dag::new(&module);
     DagBuilder::default().build(function, machine, BuildOptions::default(), &mut dag)?;
