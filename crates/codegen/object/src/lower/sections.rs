@@ -208,7 +208,7 @@ impl<'a> Lowering<'a> {
             key.flags = elf::SHF_EXCLUDE;
         }
         if self.retained[id] {
-            key.flags = key.flags | elf::SHF_GNU_RETAIN;
+            key.flags |= elf::SHF_GNU_RETAIN;
         }
         key.group = group;
         key.linked_to = associated.map(|other| self.global_symbol(other));

@@ -139,7 +139,7 @@ fn what_cannot_be_expressed_is_an_error_that_names_the_global() {
         ("define internal void @g() { ret void }\n@h = global ptr @g", "not compiled"),
     ];
     for (ir, problem) in cases {
-        let module = quillon_text::parse(&format!("@x = external global i32\n{ir}")).unwrap();
+        let module = quillon_text::parse(format!("@x = external global i32\n{ir}")).unwrap();
         let mut bytes = Vec::new();
         let message =
             write_object(&module, &[], None, Options::default(), &mut bytes).unwrap_err().to_string();

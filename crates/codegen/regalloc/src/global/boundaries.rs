@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::{EntityRef, SecondaryMap};
 use quillon_machine::{Allocation, Edge, MBlock, PReg, Place, RegSet, VReg};
 
 use super::flow::edge_weight;
@@ -61,10 +61,16 @@ impl Boundaries {
         out: &mut Allocation,
     ) -> Result<(), AllocError> {
         let (Facts { function, flow, liveness, .. }, block) = (walk.facts, walk.block);
-        if liveness.spans_of(block).is_empty() {
+        if liveness.arriving(block).is_empty() {
             return Ok(());
         }
         let incoming = flow.incoming(block);
+        if let &[(source, _)] = incoming
+            && function.params(block).is_empty()
+            && self.carry_on(walk, placer, source)
+        {
+            return Ok(());
+        }
         let forward = &incoming[..incoming.partition_point(|&(source, _)| source < block)];
         let mut total = 0.0;
         for &(source, edge) in forward {
@@ -90,7 +96,7 @@ impl Boundaries {
             self.connect(walk, placer, source, edge, out)?;
             placer.registers.release(placer.registers.occupied());
         }
-        for index in liveness.spans_of(block) {
+        for index in liveness.arriving(block) {
             let (vreg, arrival) = (liveness.spans[index].vreg, self.arrivals[index]);
             walk.buffers.states[vreg].is_dirty = arrival.is_dirty;
             arrival.register.into_iter().for_each(|register| placer.registers.assign(register, vreg));
@@ -98,20 +104,40 @@ impl Boundaries {
         Ok(())
     }
 
+    /// Starts a block as its only predecessor ended, unless a value is away from home and in the way.
+    fn carry_on(&mut self, walk: &mut Walk<'_>, placer: &mut Placer, source: MBlock) -> bool {
+        let block = walk.block;
+        let contested =
+            walk.plan.blocks[block.index()].reserved() | walk.facts.liveness.blocks[block].destroyed;
+        let must_move = |&(register, vreg, _): &(PReg, VReg, bool)| {
+            contested.contains(register) && walk.home(vreg).is_some_and(|home| home != register)
+        };
+        if self.exit(source).iter().any(must_move) {
+            return false;
+        }
+        for &(register, vreg, is_dirty) in self.exit(source) {
+            let state = &mut walk.buffers.states[vreg];
+            if state.span.is_some() {
+                state.is_dirty = is_dirty;
+                placer.registers.assign(register, vreg);
+            }
+        }
+        self.live[block] = placer.registers.occupied();
+        true
+    }
+
     /// Chooses the registers that the block starts with: first the homes, then what else is worth keeping.
     fn decide(&mut self, walk: &mut Walk<'_>, edges: u32, total: f32, repeats: bool, out: &Allocation) {
         let (Facts { function, file, liveness, .. }, block) = (walk.facts, walk.block);
         let (first, last) = bounds(function, block);
         let destroyed = liveness.blocks[block].destroyed;
-        let reserved = walk.plan.blocks[block].throughout.reserved | walk.plan.blocks[block].peak.reserved;
-        let arriving =
-            || liveness.spans_of(block).filter(|&index| liveness.spans[index].origin != Origin::Def);
+        let reserved = walk.plan.blocks[block.index()].reserved();
         let lasts = |walk: &Walk<'_>, span: &Span, register: PReg| {
             !destroyed.contains(register)
                 || !walk.ahead(first, span.first_read.min(span.to)).0.contains(register)
         };
         let mut taken = RegSet::EMPTY;
-        for index in arriving() {
+        for index in liveness.arriving(block) {
             let (span, advice, arrival) =
                 (&liveness.spans[index], walk.plan.advice[index], &mut self.arrivals[index]);
             let Some(home) = advice.home.filter(|&home| !taken.contains(home)) else { continue };
@@ -130,7 +156,7 @@ impl Boundaries {
                 (arrival.register, taken) = (Some(home), taken.with(home));
             }
         }
-        for index in arriving() {
+        for index in liveness.arriving(block) {
             let (span, arrival) = (&liveness.spans[index], &mut self.arrivals[index]);
             let (is_param, is_read) = (span.origin == Origin::Param, span.first_read != LATER);
             let everywhere = arrival.count == edges;
@@ -177,13 +203,11 @@ impl Boundaries {
                 walk.buffers.spills.note(walk.facts, vreg, from, Site::Edge(edge), cost, out);
             }
         };
-        for index in liveness.spans_of(target) {
+        for index in liveness.arriving(target) {
             let (Span { vreg, origin, .. }, arrival) = (liveness.spans[index], &self.arrivals[index]);
             let current = placer.registers.of(vreg);
             if origin == Origin::Param {
                 walk.buffers.param_spans[vreg] = index as u32;
-            }
-            if origin != Origin::LiveIn {
                 continue;
             }
             if let Some(register) = current.filter(|_| !arrival.is_dirty) {

@@ -93,7 +93,7 @@ pub(super) struct Span {
     pub(super) first_read: Position,
     /// How many loads it would cost to be in a slot.
     pub(super) reads: f32,
-    /// The gaps, of the block's first 64, in which it needs a register whatever the plan.
+    /// The gaps, counted from `from`, in which it needs a register whatever the plan. Only the block's first 64 count.
     pub(super) touches: u64,
     pub(super) origin: Origin,
 }
@@ -123,6 +123,7 @@ pub(super) struct Liveness {
     /// By block.
     pub(super) spans: Vec<Span>,
     span_starts: Vec<u32>,
+    first_arriving: Vec<u32>,
     /// For each operand, where its value is next read after the instruction.
     pub(super) next_reads: Vec<Position>,
     pub(super) gaps: Vec<Demand>,
@@ -157,6 +158,12 @@ impl Scan {
 }
 
 impl Liveness {
+    /// The numbers of the spans that are live at a block's start, which are its last.
+    #[inline]
+    pub(super) fn arriving(&self, block: MBlock) -> Range<usize> {
+        self.first_arriving[block.index()] as usize..self.span_starts[block.index() + 1] as usize
+    }
+
     /// The numbers of a block's spans.
     #[inline]
     pub(super) fn spans_of(&self, block: MBlock) -> Range<usize> {
@@ -173,6 +180,7 @@ impl Liveness {
         self.propagate(function, flow, budget)?;
         self.spans.clear();
         self.span_starts.clear();
+        self.first_arriving.clear();
         self.affinities.clear();
         self.next_reads.resize(function.operand_count(), NEVER);
         self.gaps.clear();
@@ -340,6 +348,7 @@ impl Liveness {
                 scan.next_call = gap;
             }
         }
+        self.first_arriving.push(self.spans.len() as u32);
         while let Some(vreg) = self.open.pop() {
             let value = &self.values[vreg.index()];
             if value.next != NEVER {
@@ -482,6 +491,7 @@ impl Liveness {
         }
         if let Some(origin) = origin {
             debug_assert!(to <= scan.last);
+            let touches = touches.checked_shr(from - scan.first).unwrap_or(0);
             self.spans.push(Span { vreg, block: scan.block, from, to, first_read, reads, touches, origin });
         }
     }

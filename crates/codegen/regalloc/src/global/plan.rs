@@ -6,7 +6,7 @@
 //! in a slot. A loop in which that left any trouble is then planned afresh, leaning towards the choices
 //! made outside it. That is what splits live ranges around loops and calls.
 
-use cranelift_entity::{EntityRef, SecondaryMap};
+use cranelift_entity::EntityRef;
 use quillon_loops::{Loop, LoopForest};
 use quillon_machine::{MBlock, MachineFunction, PReg, RegClass, RegSet, RegisterFile};
 
@@ -22,8 +22,6 @@ const COPY: f32 = 0.45;
 const MATERIALIZE: f32 = 0.5;
 /// The share of a callee-saved register's cost that its first web bears; later ones have it for nothing.
 const SAVE_AND_RESTORE: f32 = 0.5;
-/// Of taking a register that an unplanned value is headed for.
-const DENIED_WISH: f32 = 0.3;
 
 /// What the plan says of one span.
 #[derive(Clone, Copy, Default)]
@@ -51,6 +49,14 @@ pub(super) struct BlockUse {
     pub(super) throughout: Use,
     /// The most in any gap, with the load that is there whatever the plan.
     pub(super) peak: Use,
+    destroyed: RegSet,
+}
+
+impl BlockUse {
+    #[inline]
+    pub(super) fn reserved(&self) -> RegSet {
+        self.throughout.reserved | self.peak.reserved
+    }
 }
 
 /// A block as part of the current region.
@@ -59,6 +65,8 @@ struct Node {
     region: u32,
     /// The block itself, or the header of the inner loop that holds it.
     leader: u32,
+    /// In an inner loop, the leader; otherwise that of the hottest predecessor.
+    before: u32,
     weight: f32,
     is_inner: bool,
     /// The last pass over a web that came here; `lost` is for that web.
@@ -96,7 +104,8 @@ pub(super) struct Plan {
     /// By span.
     pub(super) advice: Vec<Advice>,
     pub(super) gaps: Vec<Use>,
-    pub(super) blocks: SecondaryMap<MBlock, BlockUse>,
+    /// By block.
+    pub(super) blocks: Vec<BlockUse>,
     /// Every register that some web has.
     pub(super) used: RegSet,
     nodes: Vec<Node>,
@@ -126,6 +135,7 @@ impl Plan {
         reset(&mut self.nodes, function.blocks().len());
         reset(&mut self.candidates, webs.data.len());
         self.gaps.resize(liveness.gaps.len(), Use::default());
+        self.blocks.resize(function.blocks().len(), BlockUse::default());
         self.next_span.resize(liveness.spans.len(), END);
         self.obstacles.resize(liveness.spans.len(), Default::default());
         (self.used, self.region, self.visit, self.entry_weight) = (RegSet::EMPTY, 0, 0, 0.0);
@@ -148,15 +158,17 @@ impl Plan {
                 break;
             }
             let is_troubled = self.gather(facts, blocks);
-            for index in liveness.spans_of(loops.header(inner)) {
+            for index in liveness.arriving(loops.header(inner)) {
                 let candidate = &mut self.candidates[webs.of_span[index].index()];
                 self.advice[index].is_passing = !candidate.is_touched;
-                if liveness.spans[index].origin != Origin::Def {
-                    candidate.outside = Some(self.advice[index].color);
-                }
+                candidate.outside = Some(self.advice[index].color);
             }
-            let copies: usize = self.queue.iter().map(|&(_, web)| webs.affinities.get(web).len()).sum();
-            if is_troubled && budget.spend(copies / 4).is_some() {
+            let work = || {
+                let spans = blocks.iter().flat_map(|&block| &liveness.spans[liveness.spans_of(block)]);
+                let gaps = spans.filter(|span| !span.is_idle()).map(|span| (span.to - span.from) as usize);
+                gaps.chain(self.queue.iter().map(|&(_, web)| webs.affinities.get(web).len())).sum::<usize>()
+            };
+            if is_troubled && budget.spend(work() / 4).is_some() {
                 self.entry_weight = facts.flow.entry_weight(function, inner);
                 self.color_region(facts, blocks, Some(inner));
             }
@@ -188,19 +200,27 @@ impl Plan {
             let weight = block_weight(function, block);
             self.nodes[block.index()] =
                 Node { region: self.region, leader: block.as_u32(), weight, ..Node::default() };
-            self.blocks[block] = BlockUse {
+            self.blocks[block.index()] = BlockUse {
+                destroyed: liveness.blocks[block].destroyed,
                 peak: Use { load: liveness.blocks[block].load, ..Use::default() },
                 ..BlockUse::default()
             };
             let (first, last) = bounds(function, block);
-            for gap in first as usize..=last as usize {
-                self.gaps[gap] = Use { reserved: RegSet::EMPTY, load: liveness.gaps[gap].load };
+            let range = first as usize..last as usize + 1;
+            for (gap, demand) in self.gaps[range.clone()].iter_mut().zip(&liveness.gaps[range]) {
+                *gap = Use { reserved: RegSet::EMPTY, load: demand.load };
             }
         }
         if let Some(loops) = facts.flow.loops() {
             match region {
                 Some(outer) => loops.children(outer).for_each(|inner| self.collapse(facts, loops, inner)),
                 None => loops.outermost().for_each(|inner| self.collapse(facts, loops, inner)),
+            }
+        }
+        for &block in blocks {
+            if !self.nodes[block.index()].is_inner {
+                let before = facts.flow.hottest_predecessor(block).unwrap_or(block);
+                self.nodes[block.index()].before = self.nodes[before.index()].leader;
             }
         }
         let mut queue = std::mem::take(&mut self.queue);
@@ -223,7 +243,7 @@ impl Plan {
         let (leader, weight) = (loops.header(inner).as_u32(), facts.flow.entry_weight(facts.function, inner));
         for &block in loops.blocks(inner) {
             let node = &mut self.nodes[block.index()];
-            (node.leader, node.weight, node.is_inner) = (leader, weight, true);
+            (node.leader, node.before, node.weight, node.is_inner) = (leader, leader, weight, true);
         }
     }
 
@@ -256,31 +276,30 @@ impl Plan {
         candidate.benefit / size.max(f32::MIN_POSITIVE).sqrt()
     }
 
-    /// The registers that other webs have during a span, those that it would lose, and those wished for.
+    /// The registers that other webs have during a span, and those that it would lose in any way.
     #[inline]
-    fn survey(&self, facts: Facts<'_>, span: &Span, class: RegClass) -> (RegSet, RegSet, RegSet) {
-        let (block, demand) = (&self.blocks[span.block], &facts.liveness.blocks[span.block]);
-        let registers = facts.file.allocatable[class as usize];
-        let room = registers.len() as i32 - block.throughout.load[class as usize];
-        let (mut reserved, mut destroyed, mut wished) =
-            (block.throughout.reserved, RegSet::EMPTY, RegSet::EMPTY);
-        let mut is_full = false;
+    fn survey(&self, facts: Facts<'_>, span: &Span, class: RegClass, capacity: i32) -> (RegSet, RegSet) {
+        let block = &self.blocks[span.block.index()];
+        let room = capacity - block.throughout.load[class as usize];
+        let (mut reserved, mut destroyed, mut is_full) = (block.throughout.reserved, RegSet::EMPTY, false);
         if span.is_idle() {
-            (reserved, destroyed, wished) = (reserved | block.peak.reserved, demand.destroyed, demand.wished);
+            (reserved, destroyed) = (reserved | block.peak.reserved, block.destroyed);
             is_full = block.peak.load[class as usize] >= room;
         } else {
-            let mut touches = touches_from_start(facts, span);
-            for gap in span.from as usize..=span.to as usize {
-                reserved |= self.gaps[gap].reserved;
-                is_full |= touches & 1 == 0 && self.gaps[gap].load[class as usize] >= room;
+            let (mut touches, range) = (span.touches, span.from as usize..span.to as usize + 1);
+            for gap in &self.gaps[range.clone()] {
+                reserved |= gap.reserved;
+                is_full |= (touches & 1 == 0) & (gap.load[class as usize] >= room);
                 touches >>= 1;
-                if gap != span.to as usize {
-                    destroyed |= facts.liveness.gaps[gap].destroyed;
-                }
-                wished |= facts.liveness.gaps[gap].wished;
+            }
+            if !block.destroyed.is_empty() {
+                facts.liveness.gaps[range.start..range.end - 1]
+                    .iter()
+                    .for_each(|gap| destroyed |= gap.destroyed);
             }
         }
-        (reserved, if is_full { registers } else { (reserved | destroyed) & registers }, wished & registers)
+        let registers = facts.file.allocatable[class as usize];
+        (reserved, if is_full { registers } else { (reserved | destroyed) & registers })
     }
 
     /// The best register for a web, if any is better than its slot.
@@ -291,30 +310,22 @@ impl Plan {
             return None;
         }
         let registers = file.allocatable[info.class as usize];
+        let capacity = registers.len() as i32;
         let (mut losses, mut extras) = (Costs::new(registers), Costs::new(registers));
         self.visit += 1;
         let mut index = candidate.first_span;
         while let Some(span) = liveness.spans.get(index as usize) {
-            let (reserved, lost, wished) = self.survey(facts, span, info.class);
+            let (reserved, lost) = self.survey(facts, span, info.class, capacity);
             self.obstacles[index as usize] = (reserved, lost);
             let node = self.nodes[span.block.index()];
-            let lost_by = |node: &Node| if node.visit == self.visit { node.lost } else { RegSet::EMPTY };
             // A value that is already out of its register, and is not brought back, cannot lose it again.
-            let already = if node.is_inner {
-                lost_by(&self.nodes[node.leader as usize])
-            } else {
-                let before = facts.flow.hottest_predecessor(span.block).filter(|_| span.is_idle());
-                before.map_or(RegSet::EMPTY, |before| {
-                    lost_by(&self.nodes[self.nodes[before.index()].leader as usize])
-                })
-            };
+            let before = &self.nodes[node.before as usize];
+            let carries_on = (before.visit == self.visit) & (node.is_inner | span.is_idle());
+            let already = if carries_on { before.lost } else { RegSet::EMPTY };
             if !(lost - already).is_empty() {
                 losses.add(lost - already, node.weight * if node.is_inner { STORE + 1.0 } else { 1.0 });
             }
-            if !(wished - lost).is_empty() {
-                extras.add(wished - lost, DENIED_WISH * node.weight);
-            }
-            if !span.is_idle() && !node.is_inner {
+            if !span.is_idle() && !node.is_inner && !(reserved & lost).is_empty() {
                 extras.add(reserved & lost, node.weight * span.reads);
             }
             let leader = &mut self.nodes[node.leader as usize];
@@ -375,14 +386,14 @@ impl Plan {
             index = self.next_span[index as usize];
             let Some(register) = advice.home else { continue };
             let (block, load) =
-                (&mut self.blocks[span.block], i32::from(lost != facts.file.allocatable[class]));
+                (&mut self.blocks[span.block.index()], i32::from(lost != facts.file.allocatable[class]));
             if span.is_idle() {
                 block.throughout.reserved = block.throughout.reserved.with(register);
                 block.throughout.load[class] += load;
                 continue;
             }
             block.peak.reserved = block.peak.reserved.with(register);
-            let mut touches = touches_from_start(facts, span);
+            let mut touches = span.touches;
             for gap in &mut self.gaps[span.from as usize..=span.to as usize] {
                 gap.reserved = gap.reserved.with(register);
                 gap.load[class] += if touches & 1 == 0 { load } else { 0 };
@@ -391,10 +402,4 @@ impl Plan {
             }
         }
     }
-}
-
-/// [`Span::touches`], counted from the span's first gap.
-#[inline]
-fn touches_from_start(facts: Facts<'_>, span: &Span) -> u64 {
-    span.touches.checked_shr(span.from - bounds(facts.function, span.block).0).unwrap_or(0)
 }

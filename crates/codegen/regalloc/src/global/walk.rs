@@ -110,7 +110,7 @@ impl Walk<'_> {
     }
 
     #[inline]
-    fn home(&self, vreg: VReg) -> Option<PReg> {
+    pub(super) fn home(&self, vreg: VReg) -> Option<PReg> {
         self.plan.advice[self.buffers.states[vreg].span? as usize].home
     }
 
@@ -129,16 +129,16 @@ impl Walk<'_> {
     /// From gap `from` to gap `to`: the registers that are destroyed, reserved, and wished for.
     #[inline]
     pub(super) fn ahead(&self, from: Position, to: Position) -> (RegSet, RegSet, RegSet) {
-        let (block, demand) = (&self.plan.blocks[self.block], &self.facts.liveness.blocks[self.block]);
+        let (block, demand) =
+            (&self.plan.blocks[self.block.index()], &self.facts.liveness.blocks[self.block]);
         let (mut destroyed, mut reserved, mut wished) =
             (RegSet::EMPTY, block.throughout.reserved, RegSet::EMPTY);
         if !(block.peak.reserved | demand.destroyed).is_empty() {
-            for gap in from as usize..=to.min(from + LOOKAHEAD) as usize {
-                reserved |= self.plan.gaps[gap].reserved;
-                wished |= self.facts.liveness.gaps[gap].wished;
-                if gap != to as usize {
-                    destroyed |= self.facts.liveness.gaps[gap].destroyed;
-                }
+            let range = from as usize..to.min(from + LOOKAHEAD).max(from) as usize + 1;
+            let mut next = RegSet::EMPTY;
+            for (gap, demand) in self.plan.gaps[range.clone()].iter().zip(&self.facts.liveness.gaps[range]) {
+                (reserved, wished) = (reserved | gap.reserved, wished | demand.wished);
+                destroyed |= std::mem::replace(&mut next, demand.destroyed);
             }
         }
         (destroyed, reserved, wished)

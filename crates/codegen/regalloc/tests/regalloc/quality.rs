@@ -112,3 +112,17 @@ fn many_values_rotate_through_a_loop() {
         assert!(allocate(&f).unwrap().edge_edits.len() <= 4 * params.len() + 16);
     }
 }
+
+#[test]
+fn many_values_live_through_many_blocks() {
+    let mut f = start();
+    let values: Vec<VReg> = (0..400).map(|_| define(&mut f, RegClass::Int)).collect();
+    for (index, &value) in values.iter().chain(&values).enumerate() {
+        f.push_edge(MBlock::from_u32(index as u32 + 1), &[], 1.0);
+        f.start_block(&[]);
+        f.push_inst(&[Operand::read(value)]);
+    }
+    for allocate in ALLOCATORS {
+        assert!(allocate(&f).unwrap().edits.len() <= 3 * values.len());
+    }
+}
