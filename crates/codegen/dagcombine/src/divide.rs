@@ -98,7 +98,7 @@ impl Combine<'_, '_> {
         let ty = self.dag.type_of(a);
         let (extension, shift) =
             if signed { (CastOp::SExt, BinaryOp::AShr) } else { (CastOp::ZExt, BinaryOp::LShr) };
-        if ty.scalar_bits() > 32 {
+        if ty.scalar_bits() > 32 || ty.is_vector() {
             let opcode = if signed { Opcode::SMulWide } else { Opcode::UMulWide };
             let (_, high) = self.dag.node_pair(opcode, [ty, ty], &[a, self.dag.ap_int(ty, factor)]);
             return self.shift(shift, high, further);
