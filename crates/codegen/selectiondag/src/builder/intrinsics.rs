@@ -137,6 +137,12 @@ impl Lowering<'_, '_> {
             return Ok(());
         }
         let values = self.arguments(inst)?;
+        if let (true, &[vector, _]) = (is("experimental.cttz.elts") && ty.is_int(), &values[..])
+            && let Some(count) = self.count_zero_lanes(vector, ty)
+        {
+            self.define(inst, count);
+            return Ok(());
+        }
         let opcode = match name.strip_prefix("experimental.constrained.") {
             Some(operation) => {
                 self.constrained(inst, operation.split('.').next().unwrap_or(operation), &values)
@@ -182,6 +188,21 @@ impl Lowering<'_, '_> {
             ConstData::Metadata(metadata) => Some(metadata),
             _ => None,
         }
+    }
+
+    /// How many of the first lanes of a vector of integers are zero.
+    fn count_zero_lanes(&mut self, vector: Value, ty: Type) -> Option<Value> {
+        let from =
+            Some(self.dag.type_of(vector)).filter(|from| from.is_vector() && from.scalar().is_int())?;
+        let set = if from.scalar() == Type::I1 {
+            vector
+        } else {
+            self.dag.icmp_imm(ir::IntPredicate::Ne, vector, 0)
+        };
+        let bits = self.dag.bitcast(set, Type::int(from.lanes()));
+        let count = if self.cx.layout.is_big_endian() { Intrinsic::Ctlz } else { Intrinsic::Cttz };
+        let count = self.dag.intrinsic(count, &[bits, ir::Const::FALSE.into()]);
+        Some(self.dag.resize(CastOp::ZExt, count, ty))
     }
 
     /// The plain operation behind a constrained one, which [`Dag::strict_float`](crate::Dag) keeps exact and in place.
