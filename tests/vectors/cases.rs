@@ -98,6 +98,7 @@ impl Cases {
             };
             each("add sub mul and or xor", "%r = OP $T %a, %b");
             each("mul udiv srem", "%r = OP $T %a, $T(7)");
+            each("urem sdiv", "%r = OP $T %a, $T(-10)");
             each(
                 "lshr ashr",
                 &format!("%x = OP $T %a, $T({half}); %y = OP $T %b, $T({}); %r = mul $T %x, %y", half + 1),

@@ -162,6 +162,16 @@ impl Selection<'_, '_> {
                     continue;
                 }
             };
+            // A vector that is combined with itself is in the destination already, and need not outlive it.
+            if kind == Kind::Tied
+                && index > 0
+                && shapes[position].class == Some(asm::RegClass::Vector)
+                && shapes[position].fixed.is_none()
+                && matches!(sources[0], Source::Reg(first) if first == vreg)
+            {
+                inst.regs[position] = 0;
+                continue;
+            }
             let is_copied = index == 0 && matches!(kind, Kind::Tied | Kind::Commuting);
             let bytes = u16::from(self.out.function.vreg(vreg).bytes);
             let fits_slot =

@@ -72,7 +72,9 @@ impl Vectors<'_, '_> {
 
     /// The value that fills the low bytes of the same register, so that a load behind it can be folded.
     fn row_operand(&mut self, mut value: Value) -> Value {
+        let mut is_private = true;
         while self.dag.type_of(value).is_vector() {
+            is_private &= self.has_one_use(value);
             value = self.peel(value);
             let Some(node) = value.as_node() else { break };
             value = match (self.dag.opcode(node), self.dag.operands(node)) {
@@ -82,7 +84,7 @@ impl Vectors<'_, '_> {
                 },
                 (DagOp::InsertSubvector(0), &[rest, part]) if self.dag.is_undefined(rest) => part,
                 (DagOp::ScalarToVector, &[lane]) if self.dag.type_of(lane).is_float() => lane,
-                (DagOp::ScalarToVector, &[lane]) if self.dag.use_count(node) == 1 => {
+                (DagOp::ScalarToVector, &[lane]) if is_private && self.dag.use_count(node) == 1 => {
                     return self.reload_as_float(lane).unwrap_or(value);
                 }
                 _ => break,

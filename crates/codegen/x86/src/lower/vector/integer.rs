@@ -61,7 +61,11 @@ impl Vectors<'_, '_> {
             },
         };
         // Moving between the integer and the float units costs a cycle.
-        let is_float = |value| !self.dag.type_of(self.peel(value)).scalar().is_int();
+        let is_float = |value| {
+            let value = self.peel(value);
+            !self.dag.type_of(value).scalar().is_int()
+                || matches!(self.dag.opcode_of(value), Some(DagOp::FCmp(_)))
+        };
         let use_floats = operands.into_iter().any(is_float) || !self.supports(rows[0], ty);
         self.row(rows[usize::from(use_floats)], ty, &operands)
     }

@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 use super::Vectors;
 use super::build::{by_width, half_type, with_lanes};
 use super::shuffle::Pick;
+use crate::lower::Row;
 
 /// The scalars for each lane; `None` where any will do.
 type Scalars = SmallVec<[Option<Value>; 32]>;
@@ -109,7 +110,7 @@ impl Vectors<'_, '_> {
     }
 
     /// Follows a lane back through shuffles and insertions, to a scalar or else to a lane of another vector.
-    fn trace_lane(&self, mut vector: Value, mut lane: u32) -> Result<Value, (Value, u32)> {
+    pub(super) fn trace_lane(&self, mut vector: Value, mut lane: u32) -> Result<Value, (Value, u32)> {
         for _ in 0..SEARCH_LIMIT {
             let ty = self.dag.type_of(vector);
             let Some(node) = vector.as_node() else {
@@ -235,7 +236,9 @@ impl Vectors<'_, '_> {
         };
         if varying == 0 {
             return numbers(self);
-        } else if let Some(vector) = self.build_by_shuffle(ty, lanes) {
+        } else if let Some(vector) =
+            self.build_by_shuffle(ty, lanes).or_else(|| self.build_by_extension(ty, lanes))
+        {
             return vector;
         } else if defined == 1 && lanes[0].is_some() {
             return self.scalar_to_vector(ty, first);
@@ -264,6 +267,10 @@ impl Vectors<'_, '_> {
     }
 
     fn join_bytes(&mut self, low: Option<Value>, high: Option<Value>) -> Option<Value> {
+        let number = |byte: Option<Value>| byte.map_or(Some(0), |byte| self.as_number(byte));
+        if let (Some(low_bits), Some(high_bits)) = (number(low), number(high)) {
+            return low.or(high).map(|_| self.dag.int(Type::I16, (high_bits << 8 | low_bits) as i64));
+        }
         let [low, high] =
             [low, high].map(|byte| byte.map(|byte| self.dag.resize(CastOp::ZExt, byte, Type::I16)));
         let Some(high) = high else { return low };
@@ -282,6 +289,24 @@ impl Vectors<'_, '_> {
             Some(Some(_)) => Pick::of_both(at, count),
             _ => Pick::Any,
         })
+    }
+
+    /// Floats that are each extended from a `half`. No vector of those is legal, so they come one by one.
+    fn build_by_extension(&mut self, ty: Type, lanes: &[Option<Value>]) -> Option<Value> {
+        let word = |lane: Value| {
+            let opcode @ DagOp::Target(op) = self.dag.opcode_of(lane)? else { return None };
+            let [half] = self
+                .operands_if(lane, opcode)
+                .filter(|_| Row::decode(op).is_some_and(|row| row.opcode == Opcode::VCVTPH2PS))?;
+            let [bits] = self.operands_if(half, DagOp::Cast(CastOp::Bitcast))?;
+            (self.dag.type_of(bits) == Type::I16).then_some(Some(bits))
+        };
+        (ty.scalar() == Type::F32 && !self.dag.strict_float).then_some(())?;
+        let mut words: Scalars =
+            lanes.iter().map(|lane| lane.map_or(Some(None), word)).collect::<Option<_>>()?;
+        words.resize(8, None);
+        let words = self.build(Type::vector(Type::I16, 8), &words);
+        Some(self.row(Opcode::VCVTPH2PS, ty, &[words]))
     }
 
     /// A vector whose lanes are zeros or come out of at most two others.

@@ -66,6 +66,10 @@ impl<'a, 'm> Vectors<'a, 'm> {
         let is_candidate = match opcode {
             DagOp::ExtractElement | DagOp::Intrinsic(_) | DagOp::Masked(..) | DagOp::SignBits => true,
             DagOp::Select => !ty.is_int(),
+            DagOp::Store(_) => {
+                self.store_from_vector(node);
+                false
+            }
             _ => ty.is_vector(),
         };
         is_candidate && self.visit_candidate(node)

@@ -8,6 +8,9 @@ use super::Vectors;
 use super::build::{sign_bit, with_lanes};
 use super::shuffle::Pick;
 
+/// How many nodes deep amounts are searched for being all the same.
+const SPLAT_DEPTH: u32 = 4;
+
 /// The rows that shift all lanes by an immediate and by the low 64 bits of a register.
 fn uniform_rows(op: BinaryOp, ty: Type) -> Option<[Opcode; 2]> {
     Some(match (op, ty.scalar_bits()) {
@@ -31,7 +34,9 @@ impl Vectors<'_, '_> {
         } else if op == BinaryOp::AShr && (bits == 8 || bits == 64) {
             return self.shift_in_sign(ty, a, amounts);
         }
-        let Some(amount) = self.splat_scalar(amounts, ty) else { return self.shift_each(op, ty, a, amounts) };
+        let Some(amount) = self.splat_scalar(amounts, SPLAT_DEPTH) else {
+            return self.shift_each(op, ty, a, amounts);
+        };
         let count = self.shift_count(amount);
         if let Some([_, row]) = uniform_rows(op, ty) {
             return self.row(row, ty, &[a, count]);
@@ -171,14 +176,25 @@ impl Vectors<'_, '_> {
         self.pick(ty, even, odd, |lane| if lane % 2 == 0 { Pick::A(lane + 1) } else { Pick::B(lane) })
     }
 
-    /// The scalar that fills every lane of a value of type `ty`.
-    fn splat_scalar(&mut self, value: Value, ty: Type) -> Option<Value> {
-        let node = value.as_node()?;
+    /// The scalar that fills every lane of a value.
+    fn splat_scalar(&mut self, value: Value, depth: u32) -> Option<Value> {
+        let ty = self.dag.type_of(value);
+        let Some(node) = value.as_node() else {
+            return self
+                .uniform_constant(value, ty.scalar_bits())
+                .map(|lane| self.dag.int(ty.scalar(), lane as i64));
+        };
         match self.dag.opcode(node) {
+            _ if depth == 0 => None,
+            DagOp::Binary(op @ (BinaryOp::And | BinaryOp::Xor | BinaryOp::Add | BinaryOp::Sub)) => {
+                let [a, b] = self.dag.args(node);
+                let (a, b) = (self.splat_scalar(a, depth - 1)?, self.splat_scalar(b, depth - 1)?);
+                Some(self.dag.binary(op, a, b))
+            }
             DagOp::Splat => Some(self.dag.operand(node, 0)),
             DagOp::ExtractSubvector(_) | DagOp::Cast(CastOp::ZExt) => {
                 let source = self.dag.operand(node, 0);
-                let scalar = self.splat_scalar(source, self.dag.type_of(source))?;
+                let scalar = self.splat_scalar(source, depth - 1)?;
                 Some(self.dag.resize(CastOp::ZExt, scalar, ty.scalar()))
             }
             DagOp::Shuffle(_) => {

@@ -36,7 +36,9 @@ impl Vectors<'_, '_> {
             return value;
         } else if self.has(Features::SSSE3) {
             return self.merge_sources(shuffle);
-        } else if let Some(value) = self.interleave(shuffle).or_else(|| self.slide(shuffle)) {
+        } else if let Some(value) =
+            self.repeat_dword(shuffle).or_else(|| self.interleave(shuffle)).or_else(|| self.slide(shuffle))
+        {
             return value;
         }
         match (mask.uses_b(), mask.size()) {
@@ -137,6 +139,15 @@ impl Vectors<'_, '_> {
             pick.lane().map_or(pick, |from| Pick::A(from / 2 + u8::from(pick.is_b()) * count / 2))
         });
         Some(self.shuffle(shuffle.of(packed, packed, rest.tiled((ty.bits() / 8) as u8))))
+    }
+
+    /// A splat of small lanes: it fills the first doubleword, which then goes everywhere.
+    fn repeat_dword(&mut self, shuffle: &Shuffle) -> Option<Value> {
+        let (mask, count) = (&shuffle.mask, 4 / shuffle.mask.size());
+        let lane = mask[usize::from(count)..].iter().copied().find(|pick| pick.lane().is_some())?;
+        (mask.allows(|_| lane) && lane.lane() < Some(mask.count() / 2)).then_some(())?;
+        let first = self.shuffle(shuffle.with(mask.map(|at, _| if at < count { lane } else { Pick::Any })));
+        self.single(shuffle.of(first, first, Mask::new(4, 4, |_| Pick::A(0))))
     }
 
     /// A window on two sources, or a rotation of one, as two shifts.

@@ -34,7 +34,9 @@ impl Vectors<'_, '_> {
                     .or_else(|| self.truncate(&within?))
                     .unwrap_or_else(|| self.merge_sources(shuffle)),
             };
-        } else if let Some(value) = self.combine_then_order(shuffle) {
+        } else if let Some(value) =
+            self.combine_each_half(shuffle).or_else(|| self.combine_then_order(shuffle))
+        {
             return value;
         } else if needed.iter().any(|halves| halves.len() > 2)
             || has_avx2 && mask.size() >= 4 && !is_regular(mask, &needed)
@@ -47,6 +49,24 @@ impl Vectors<'_, '_> {
             self.shuffle(shuffle.with(halves.narrowed(8)))
         });
         self.shuffle(shuffle.of(x, y, after_gathering(mask, &needed)))
+    }
+
+    /// One instruction for each half of the result, and one to join them: how whole vectors are interleaved.
+    fn combine_each_half(&mut self, shuffle: &Shuffle) -> Option<Value> {
+        let (mask, half) = (&shuffle.mask, shuffle.mask.per_half());
+        let mut side = |first: u8| {
+            let own = Mask::new(mask.size(), half, |lane| mask.at(first + lane));
+            let from = own.iter().find_map(|pick| pick.lane())? / half;
+            (own.uses_b() && own.iter().all(|pick| pick.lane().is_none_or(|lane| lane / half == from)))
+                .then_some(())?;
+            Some((
+                self.single(shuffle.with(own.map(|_, pick| pick.moved(|lane| lane % half)).tiled(32)))?,
+                from,
+            ))
+        };
+        let ((low, low_from), (high, high_from)) = (side(0)?, side(half)?);
+        let halves = Mask::new(16, 2, |side| if side == 0 { Pick::A(low_from) } else { Pick::B(high_from) });
+        self.single(shuffle.of(low, high, halves.narrowed(8)))
     }
 
     /// A shuffle within halves and then one of quadwords: how packs and the like get their lanes in order.
