@@ -4,7 +4,7 @@
 //! |---|---|
 //! | `snapshots/**/*.ll` | Each `; RUN: quillon ...` line succeeds, and prints what the snapshot beside the file holds |
 //! | `errors/**/*.ll` | Each such line fails, with the message and exit code in the snapshot |
-//! | `cases/**/*.ll`, `run/**/*.ll` | Compiled at each level, as an object and as assembly, it prints its `.expected` file |
+//! | `cases/**/*.ll`, `examples/*.ll`, `run/**/*.ll` | Compiled at each level, as an object and as assembly, it prints its `.expected` file |
 //!
 //! In a `RUN` line, words are split at spaces and `%s` is the file. An error test without one gets
 //! [`DEFAULT_ERROR_RUN`]. In a program, `; LINK: words` adds arguments for `cc`.
@@ -35,7 +35,7 @@ fn main() {
     };
     ir_files("snapshots").iter().for_each(|file| add(file, String::new(), Expectation::Success));
     ir_files("errors").iter().for_each(|file| add(file, String::new(), Expectation::Failure));
-    for file in ["cases", "run"].into_iter().flat_map(ir_files) {
+    for file in ["cases", "examples", "run"].into_iter().flat_map(ir_files) {
         for (level, emit) in LEVELS.into_iter().flat_map(|level| [(level, "obj"), (level, "asm")]) {
             add(&file, format!(" {level} {emit}"), Expectation::Runs { level, emit });
         }

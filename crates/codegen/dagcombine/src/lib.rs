@@ -184,6 +184,12 @@ impl Combine<'_, '_> {
         let operands: SmallVec<[Const; 4]> =
             self.dag.operands(node).iter().map(number).collect::<Option<_>>()?;
         let op = self.dag.opcode(node).as_ir().filter(|_| self.has_ir_meaning(node))?;
+        // The legaliser relies on a bitcast keeping the defined bits of a partly undefined vector.
+        let has_holes =
+            |&constant: &Const| cx.const_operands(constant).iter().any(|&lane| cx.is_undef_or_poison(lane));
+        if op == quillon_ir::Op::Cast(CastOp::Bitcast) && operands.iter().any(has_holes) {
+            return None;
+        }
         let folded = quillon_constfold::fold(self.dag.module, op, self.dag.flags(node), ty, &operands)?;
         let is_plain = |constant: Const| cx.as_expr(constant).is_none();
         (is_plain(folded) && cx.const_operands(folded).iter().copied().all(is_plain)).then(|| folded.into())

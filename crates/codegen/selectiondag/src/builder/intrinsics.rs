@@ -68,10 +68,7 @@ impl Lowering<'_, '_> {
                     8,
                 );
             }
-            VectorReverse => {
-                let mask: Vec<_> = (0..ty.lanes() as u16).rev().map(Some).collect();
-                self.dag.shuffle(args[0], self.dag.poison(ty), &mask)
-            }
+            VectorReverse => self.permute(args[0], |lane| ty.lanes() - 1 - lane),
             VectorExtract => self.subvector(Opcode::ExtractSubvector, ty, &args, ty),
             VectorInsert => self.subvector(Opcode::InsertSubvector, ty, &args, self.dag.type_of(args[1])),
             MaskedLoad | MaskedGather | MaskedExpandLoad | MaskedStore | MaskedScatter
@@ -137,10 +134,8 @@ impl Lowering<'_, '_> {
             return Ok(());
         }
         let values = self.arguments(inst)?;
-        if let (true, &[vector, _]) = (is("experimental.cttz.elts") && ty.is_int(), &values[..])
-            && let Some(count) = self.count_zero_lanes(vector, ty)
-        {
-            self.define(inst, count);
+        if let Some(leaves) = self.lane_intrinsic(name, &self.leaf_types(ty)?, &values) {
+            self.define_leaves(inst, &leaves);
             return Ok(());
         }
         let opcode = match name.strip_prefix("experimental.constrained.") {
@@ -188,21 +183,6 @@ impl Lowering<'_, '_> {
             ConstData::Metadata(metadata) => Some(metadata),
             _ => None,
         }
-    }
-
-    /// How many of the first lanes of a vector of integers are zero.
-    fn count_zero_lanes(&mut self, vector: Value, ty: Type) -> Option<Value> {
-        let from =
-            Some(self.dag.type_of(vector)).filter(|from| from.is_vector() && from.scalar().is_int())?;
-        let set = if from.scalar() == Type::I1 {
-            vector
-        } else {
-            self.dag.icmp_imm(ir::IntPredicate::Ne, vector, 0)
-        };
-        let bits = self.dag.bitcast(set, Type::int(from.lanes()));
-        let count = if self.cx.layout.is_big_endian() { Intrinsic::Ctlz } else { Intrinsic::Cttz };
-        let count = self.dag.intrinsic(count, &[bits, ir::Const::FALSE.into()]);
-        Some(self.dag.resize(CastOp::ZExt, count, ty))
     }
 
     /// The plain operation behind a constrained one, which [`Dag::strict_float`](crate::Dag) keeps exact and in place.

@@ -6,6 +6,7 @@
 mod calls;
 mod control;
 mod intrinsics;
+mod lanes;
 mod lifetimes;
 mod memory;
 mod operations;

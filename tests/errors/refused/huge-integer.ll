@@ -1,0 +1,1 @@
+@wide = global i8388609 0

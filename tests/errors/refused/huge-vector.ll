@@ -1,0 +1,1 @@
+@lanes = global <8192 x i8> zeroinitializer
