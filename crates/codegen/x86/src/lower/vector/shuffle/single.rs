@@ -10,6 +10,9 @@ use crate::lower::vector::Vectors;
 use crate::lower::vector::build::with_lanes;
 use crate::lower::vector::convert::extension_row;
 
+/// An operand, and how a mask names its lanes.
+type Named = (Value, fn(u8) -> Pick);
+
 /// By the size of the lanes: the low and high unpacks for integers, then those for floats.
 const UNPACKS: [[Opcode; 4]; 4] = [
     [Opcode::PUNPCKLBW, Opcode::PUNPCKHBW, Opcode::PUNPCKLBW, Opcode::PUNPCKHBW],
@@ -195,7 +198,7 @@ impl Vectors<'_, '_> {
     }
 
     /// An unpack whose operands' lanes go by these names in the mask.
-    fn unpack(&mut self, shuffle: &Shuffle, operands: [(Value, fn(u8) -> Pick); 2]) -> Option<Value> {
+    fn unpack(&mut self, shuffle: &Shuffle, operands: [Named; 2]) -> Option<Value> {
         let (mask, [(a, from_a), (b, from_b)]) = (&shuffle.mask, operands);
         let is_unpack = |&high: &u8| {
             mask.allows(

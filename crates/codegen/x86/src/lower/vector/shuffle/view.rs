@@ -95,7 +95,7 @@ impl Vectors<'_, '_> {
         let (to, skipped) = ((ty.scalar_bits() / 8) as u8, (amount / 8) as u8);
         let from = to - skipped;
         let row = extension_row(true, from.into(), to.into())
-            .filter(|_| amount % 8 == 0 && self.has(Features::SSE4_1))?;
+            .filter(|_| amount.is_multiple_of(8) && self.has(Features::SSE4_1))?;
         let (view, _) = self.view(self.peel(a), DEPTH)?;
         let narrow = Mask::new(1, view.mask.count(), |byte| {
             if byte < from * ty.lanes() as u8 {
