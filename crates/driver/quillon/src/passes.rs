@@ -80,6 +80,10 @@ pub static PASSES: &[Pass] = &[
     Pass::function("sroa", quillon_scalar::sroa),
     Pass::function("no-op-function", |_, _| Changed::Nothing),
     Pass::function("instcombine", quillon_instcombine::instcombine),
+    Pass::function("loop-simplify", quillon_loop_opt::loop_simplify),
+    Pass::function("lcssa", quillon_loop_opt::lcssa),
+    Pass::function("loop-rotate", quillon_loop_opt::loop_rotate),
+    Pass::function("licm", quillon_loop_opt::licm),
     // Printers.
     Pass::function("print<block-freq>", crate::printers::print_frequencies).required(),
     Pass::function("print<loops>", crate::printers::print_loops).required(),
