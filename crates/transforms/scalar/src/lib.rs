@@ -6,15 +6,23 @@
 mod gvn;
 mod memory;
 
+mod dead_code;
 mod expect;
 mod folding;
+mod ranges;
+mod sccp;
 mod shapes;
 mod simplifycfg;
 mod sroa;
+mod tail_calls;
 mod threading;
 
+pub use dead_code::{adce, dce};
 pub use expect::lower_expect;
 pub use gvn::{early_cse, gvn};
+pub use ranges::correlated_propagation;
+pub use sccp::sccp;
 pub use simplifycfg::simplifycfg;
 pub use sroa::{mem2reg, sroa};
+pub use tail_calls::tail_call_elimination;
 pub use threading::jump_threading;

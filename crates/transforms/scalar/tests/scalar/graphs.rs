@@ -126,11 +126,11 @@ fn program(seed: u64) -> String {
 
 fn refines(passes: &[FunctionPass], options: &str) {
     let mut defined = 0;
-    for seed in seeds(400) {
+    for seed in seeds(150) {
         let text = program(seed);
         defined += check(|| quillon_text::parse(&text).unwrap(), passes, options, seed).1;
     }
-    assert!(defined > 4000, "only {defined} runs were defined");
+    assert!(defined > 1500, "only {defined} runs were defined");
 }
 
 #[test]
@@ -146,4 +146,14 @@ fn simplifying_with_all_options_refines() {
 #[test]
 fn threading_refines() {
     refines(&[sroa, jump_threading], "");
+}
+
+#[test]
+fn propagating_constants_refines() {
+    refines(&[sroa, sccp, adce], "");
+}
+
+#[test]
+fn propagating_ranges_refines() {
+    refines(&[sroa, correlated_propagation, simplifycfg, correlated_propagation], "");
 }

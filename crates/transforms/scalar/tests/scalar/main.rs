@@ -4,6 +4,7 @@ mod graphs;
 mod memory;
 mod objects;
 mod random;
+mod recursion;
 
 use quillon_editing::{FunctionPass, PassContext};
 use quillon_interp::check_refinement;

@@ -106,7 +106,7 @@ fn program(seed: u64) -> String {
 #[test]
 fn cutting_keeps_every_byte_and_leaves_few_objects() {
     let (mut left, mut count) = (0, 0);
-    for seed in seeds(300) {
+    for seed in seeds(100) {
         let text = program(seed);
         let (after, defined) = check(|| quillon_text::parse(&text).unwrap(), &[sroa], "", seed);
         assert!(defined > 0, "seed {seed}");

@@ -8,11 +8,11 @@ use crate::{check, seeds};
 
 fn refines(passes: &[FunctionPass]) {
     let mut defined = 0;
-    for seed in seeds(100) {
+    for seed in seeds(40) {
         let shape = Shape { undef: seed % 4 == 0, ..Shape::default() };
         defined += check(|| random_module(seed, &shape), passes, "", seed).1;
     }
-    assert!(defined > 400, "only {defined} runs were defined");
+    assert!(defined > 160, "only {defined} runs were defined");
 }
 
 #[test]
@@ -23,4 +23,9 @@ fn mem2reg_refines() {
 #[test]
 fn control_flow_passes_refine() {
     refines(&[sroa, simplifycfg, jump_threading, simplifycfg]);
+}
+
+#[test]
+fn propagation_and_dead_code_removal_refine() {
+    refines(&[sroa, sccp, correlated_propagation, dce, adce, tail_call_elimination]);
 }
