@@ -293,7 +293,7 @@ impl Cases {
         };
         for (step, at) in places.into_iter().enumerate() {
             let from = self.random.usize(..count);
-            vector += &match variant % 2 == 0 || variant > 8 && self.random.bool() {
+            vector += &match variant.is_multiple_of(2) || variant > 8 && self.random.bool() {
                 true => format!(
                     "; %p{step} = getelementptr {lane}, ptr %pb, i64 {from}; %x{step} = load {lane}, ptr %p{step}"
                 ),

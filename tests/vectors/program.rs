@@ -41,7 +41,7 @@ pub fn shuffle_mask(random: &mut fastrand::Rng, count: usize, results: usize) ->
         1 => at * stride + start % stride,
         2 => at / 2 + start / half * half + at % 2 * units,
         3 => at % units + table[at] / units * units,
-        4 => at / stride + if at % stride == 0 || span == 1 { 0 } else { units },
+        4 => at / stride + if at.is_multiple_of(stride) || span == 1 { 0 } else { units },
         5 => at ^ start,
         6 => table[at % half] % half + table[at % half] / units * units + at / half % 2 * half,
         7 => {
