@@ -72,6 +72,8 @@ pub static PASSES: &[Pass] = &[
     // Function passes.
     Pass::function("early-cse", quillon_scalar::early_cse),
     Pass::function("gvn", quillon_scalar::gvn),
+    Pass::function("dse", quillon_scalar::dse),
+    Pass::function("memcpyopt", quillon_scalar::memcpyopt),
     Pass::function("lower-constant-intrinsics", quillon_ipo::lower_constant_intrinsics).required(),
     Pass::function("mem2reg", quillon_scalar::mem2reg),
     Pass::function("lower-expect", quillon_scalar::lower_expect),

@@ -3,7 +3,9 @@
 //!
 //! Each pass is a [`quillon_editing::FunctionPass`].
 
+mod dse;
 mod gvn;
+mod memcpyopt;
 mod memory;
 
 mod dead_code;
@@ -26,3 +28,5 @@ pub use simplifycfg::simplifycfg;
 pub use sroa::{mem2reg, sroa};
 pub use tail_calls::tail_call_elimination;
 pub use threading::jump_threading;
+pub use dse::dse;
+pub use memcpyopt::memcpyopt;

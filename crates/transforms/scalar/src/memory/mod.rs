@@ -1,8 +1,12 @@
 //! What the passes over memory share: a function with its alias analysis and memory SSA.
 
+mod bulk;
 mod contents;
+mod liveness;
 
+pub(crate) use bulk::{Aligned, Bulk, length, repeated_byte};
 pub(crate) use contents::{Contents, Source};
+pub(crate) use liveness::{Liveness, Start};
 use quillon_alias::{AliasCache, Aliases, Location, Memory, MemorySsa, Walk};
 use quillon_editing::{Dominators, PassContext, erase_dead_recursively};
 use quillon_ir::{Function, Inst, Module, Value};

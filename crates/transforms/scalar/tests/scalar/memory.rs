@@ -7,7 +7,7 @@ use quillon_editing::{FunctionPass, PassContext, Statistics};
 use quillon_interp::{Shape, check_refinement, random_module};
 use quillon_ir::Module;
 use quillon_ir::verify::verify_module;
-use quillon_scalar::{early_cse, gvn};
+use quillon_scalar::{dse, early_cse, gvn, memcpyopt};
 
 const OBJECTS: [&str; 7] = ["%a", "%b", "%c", "%a", "%b", "@g", "%p"];
 
@@ -292,4 +292,27 @@ fn early_cse_refines() {
 fn gvn_refines() {
     check_general(&[gvn], &["operands replaced with equals", "loads removed"]);
     check_dense(&[gvn], &["loads removed", "loads replaced with phis", "loads moved to a predecessor"]);
+}
+
+#[test]
+fn dse_refines() {
+    check_general(&[dse], &["dead writes removed", "writes shortened"]);
+    check_dense(&[dse], &["dead writes removed", "writes of the same contents removed", "writes shortened"]);
+}
+
+#[test]
+fn memcpyopt_refines() {
+    let events = [
+        "fills formed",
+        "copies forwarded",
+        "arguments forwarded",
+        "values built in place",
+        "allocas merged",
+    ];
+    check_dense(&[memcpyopt], &events);
+}
+
+#[test]
+fn the_passes_refine_together() {
+    check_dense(&[early_cse, memcpyopt, gvn, dse, memcpyopt, gvn, dse], &[]);
 }
