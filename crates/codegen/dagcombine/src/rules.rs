@@ -13,7 +13,8 @@ static AFTER: Matcher = include!(concat!(env!("OUT_DIR"), "/after.rs"));
 impl Combine<'_, '_> {
     pub(crate) fn apply_rules(&mut self, node: Node) -> Option<Value> {
         let op = self.op(node.into());
-        if op == Op::Opaque {
+        // The legaliser multiplies by one to make a float canonical.
+        if op == Op::Opaque || op == Op::FMul && self.stage == Stage::AfterLegalisation {
             return None;
         }
         let operands = self.dag.operands(node);

@@ -1,9 +1,8 @@
 //! What the legal DAG looks like, and how large it is.
 
 use quillon_legalize_types::Legalizer;
+use quillon_selectiondag::eval::random::{Machine, Repertoire};
 use quillon_selectiondag::{BuildOptions, Dag, DagBuilder, Result};
-
-use crate::machines::{Machine, Repertoire};
 
 /// Legalises the module's first function, and looks at the result.
 fn legalized<T>(machine: &Machine, text: &str, look: impl FnOnce(&Dag) -> T) -> Result<T> {

@@ -6,6 +6,7 @@
 
 mod library;
 mod memory;
+pub mod random;
 mod values;
 
 use cranelift_entity::SecondaryMap;

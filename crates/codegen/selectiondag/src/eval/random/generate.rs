@@ -7,7 +7,8 @@ use quillon_ir::{
     Access, Align, ApInt, BinaryOp, CastOp, Flags, FloatPredicate, Inst, IntPredicate, Intrinsic, Ordering,
     RmwOp, Type,
 };
-use quillon_selectiondag::{CallData, Callee, Dag, Memory, Opcode, Position, Value};
+
+use crate::{CallData, Callee, Dag, Memory, Opcode, Position, Value};
 
 /// The most objects that one DAG may have.
 pub const MAX_OBJECTS: usize = 48;
@@ -20,17 +21,27 @@ const LENGTHS: [u32; 14] = [1, 2, 2, 3, 4, 4, 4, 5, 6, 8, 8, 12, 16, 35];
 
 /// A place that the DAG reads or writes.
 pub struct Object {
+    /// What it holds.
     pub ty: Type,
+    /// Its alignment.
     pub align: Align,
     /// Whether its lanes should be small numbers below this, if it is an input.
     pub bound: Option<u32>,
 }
 
+/// Makes DAGs of any operations on any types.
 pub struct Generator<'a, 'm> {
     dag: &'a mut Dag<'m>,
     rng: Rng,
     objects: Vec<Object>,
     pool: Vec<Value>,
+}
+
+/// Starts an empty DAG with an entry whose arguments are the addresses of the objects.
+pub fn start_dag(dag: &mut Dag) {
+    let (block, own) = (dag.add_block(), dag.add_call(CallData::new(Callee::Operand)));
+    dag.set_position(Position::End(block));
+    dag.push_multi(Opcode::Entry(own), &[dag.pointer_type(); MAX_OBJECTS], &[]);
 }
 
 /// Bits for one lane, leaning towards the ends of ranges and of limbs.
@@ -73,9 +84,7 @@ pub fn random_lane(rng: &mut Rng, ty: Type, bound: Option<u32>) -> ApInt {
 impl<'a, 'm> Generator<'a, 'm> {
     /// Fills an empty DAG, and lists its objects.
     pub fn generate(dag: &'a mut Dag<'m>, seed: u64) -> Vec<Object> {
-        let (block, own) = (dag.add_block(), dag.add_call(CallData::new(Callee::Operand)));
-        dag.set_position(Position::End(block));
-        dag.push_multi(Opcode::Entry(own), &[dag.pointer_type(); MAX_OBJECTS], &[]);
+        start_dag(dag);
         let mut this = Self { dag, rng: Rng::with_seed(seed), objects: Vec::new(), pool: Vec::new() };
         this.dag.strict_float = this.rng.u8(..8) == 0;
         let lanes = (this.rng.u8(..5) < 3).then(|| this.pick(&LENGTHS));

@@ -4,19 +4,24 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use cranelift_entity::EntityRef;
 use quillon_ir::{BinaryOp, CallConv, CastOp, DataLayout, Module, Ordering, Type};
-use quillon_selectiondag::{Action, CallData, Dag, Node, Opcode, Result, TargetDescription, Value};
+
+use crate::{Action, CallData, Dag, Node, Opcode, Result, TargetDescription, Value};
 
 /// Which of the operations that a target may lack it has.
 #[derive(Clone, Copy, Debug)]
 pub enum Repertoire {
+    /// All of them.
     Everything,
+    /// None of them.
     Nothing,
     /// A different half for each seed.
     Some(u64),
 }
 
+/// A target that exists only for tests.
 #[derive(Clone, Debug)]
 pub struct Machine {
+    /// Its data layout.
     pub layout: &'static str,
     legal: Vec<Type>,
     repertoire: Repertoire,
@@ -42,6 +47,7 @@ impl Machine {
         Self { layout: "E-p:32:32-i64:64-n32", legal, repertoire }
     }
 
+    /// An empty module with its layout.
     pub fn module(&self) -> Module {
         let mut module = Module::new();
         module.cx.layout = DataLayout::parse(self.layout).unwrap();
@@ -148,6 +154,10 @@ impl TargetDescription for Machine {
 
     fn exchanges_pairs(&self) -> bool {
         self.has("pairs")
+    }
+
+    fn is_fast(&self, _: Opcode, ty: Type) -> bool {
+        matches!(self.repertoire, Repertoire::Everything) && self.legal.contains(&ty)
     }
 
     fn returns_in_registers(&self, _: CallConv, _: &[Type]) -> bool {

@@ -1,0 +1,243 @@
+//! Random DAGs mean the same before and after. `SEEDS=a..b` tries other seeds than the usual ones.
+
+use fastrand::Rng;
+use quillon_dagcombine::{Combiner, Stage};
+use quillon_ir::{Align, BinaryOp, CastOp, Flags, IntPredicate, Intrinsic, Type};
+use quillon_legalize_types::Legalizer;
+use quillon_selectiondag::eval::random::{
+    Generator, Machine, Object, RUNS, Repertoire, check_rewrite, random_lane, seeds, start_dag,
+};
+use quillon_selectiondag::{Dag, Memory, Opcode, Position, Value};
+
+const BUFFER: u32 = 40;
+const INTS: [Type; 4] = [Type::I8, Type::I16, Type::I32, Type::I64];
+
+/// Makes the shapes that the searches look for, and near misses of them, over two buffers of bytes.
+struct Shapes<'a, 'm> {
+    dag: &'a mut Dag<'m>,
+    rng: Rng,
+}
+
+impl Shapes<'_, '_> {
+    fn generate(dag: &mut Dag, seed: u64) -> Vec<Object> {
+        start_dag(dag);
+        let mut this = Shapes { dag, rng: Rng::with_seed(seed) };
+        for _ in 0..4 {
+            let ty = this.pick(&INTS);
+            let value = match this.rng.u8(..8) {
+                0 => this.joined_bytes(ty),
+                1 => this.division(ty),
+                2 => this.carries(ty),
+                3 => this.branches(ty),
+                4 => this.lanes(),
+                5 => this.part_of_load(ty),
+                _ => this.run_of_stores(),
+            };
+            let offset = this.rng.u32(..=BUFFER - 16);
+            let address = this.address(offset);
+            this.dag.store(value, address, Memory::default());
+        }
+        this.dag.push(Opcode::Return, Type::VOID, &[]);
+        [(); 2].map(|()| Object { ty: Type::vector(Type::I8, BUFFER), align: Align::ONE, bound: None }).into()
+    }
+
+    fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
+        choices[self.rng.usize(..choices.len())]
+    }
+
+    fn rarely(&mut self) -> bool {
+        self.rng.u8(..10) == 0
+    }
+
+    fn address(&mut self, offset: u32) -> Value {
+        let buffer = usize::from(self.rarely());
+        self.dag.offset(self.dag.result(self.dag.own_entry().0, buffer).into(), offset.into())
+    }
+
+    fn load_at(&mut self, ty: Type, offset: u32) -> Value {
+        let address = self.address(offset);
+        let value = self.dag.load(ty, address, Memory::default());
+        if self.rarely() {
+            let (byte, offset) = (self.constant(Type::I8), self.rng.u32(..BUFFER));
+            let address = self.address(offset);
+            self.dag.store(byte, address, Memory::default());
+        }
+        value
+    }
+
+    fn load(&mut self, ty: Type) -> Value {
+        let offset = self.rng.u32(..=BUFFER - ty.bits() / 8);
+        self.load_at(ty, offset)
+    }
+
+    fn constant(&mut self, ty: Type) -> Value {
+        self.dag.note_type(ty);
+        self.dag.ap_int(ty, &random_lane(&mut self.rng, ty, None))
+    }
+
+    fn joined_bytes(&mut self, ty: Type) -> Value {
+        let (count, start, reversed) = (ty.bits() / 8, self.rng.u32(..16), self.rng.bool());
+        let parts: Vec<_> = (0..count)
+            .map(|index| {
+                let byte = self.load_at(Type::I8, start + if reversed { count - 1 - index } else { index });
+                let wide = self.dag.resize(CastOp::ZExt, byte, ty);
+                self.dag.binary_imm(BinaryOp::Shl, wide, (8 * index).into())
+            })
+            .collect();
+        parts.into_iter().reduce(|all, part| self.dag.binary(BinaryOp::Or, all, part)).unwrap()
+    }
+
+    fn part_of_load(&mut self, ty: Type) -> Value {
+        let (word, op) = (self.load(Type::I64), self.pick(&[BinaryOp::LShr, BinaryOp::AShr]));
+        let shifted = self.dag.binary_imm(op, word, 8 * self.rng.i64(0..8));
+        if self.rng.bool() {
+            self.dag.resize(CastOp::ZExt, shifted, ty)
+        } else {
+            self.dag.binary_imm(BinaryOp::And, shifted, (u64::MAX >> (64 - ty.bits())) as i64)
+        }
+    }
+
+    fn run_of_stores(&mut self) -> Value {
+        let (ty, start, kind) = (self.pick(&INTS), self.rng.u32(..8), self.rng.u8(..5));
+        let (word, bytes, source) = (self.load(Type::I64), ty.bits() / 8, self.rng.u32(..8));
+        let mut order: Vec<u32> = (0..4).collect();
+        self.rng.shuffle(&mut order);
+        for index in order {
+            let value = match kind {
+                0 => self.constant(ty),
+                1 => self.load_at(ty, source + index * bytes),
+                2 => {
+                    let (old, op) = (
+                        self.load_at(ty, start + index * bytes),
+                        self.pick(&[BinaryOp::And, BinaryOp::Or, BinaryOp::Xor]),
+                    );
+                    let bit = 1 << self.rng.u32(..ty.bits());
+                    self.dag.binary_imm(op, old, if op == BinaryOp::And { !bit } else { bit })
+                }
+                _ => {
+                    let shift = if kind == 3 { index } else { 3 - index } * ty.bits() % 64;
+                    let shifted = self.dag.binary_imm(BinaryOp::LShr, word, shift.into());
+                    self.dag.resize(CastOp::ZExt, shifted, ty)
+                }
+            };
+            let address = self.address(start + index * bytes);
+            self.dag.store(value, address, Memory::default());
+        }
+        self.load(ty)
+    }
+
+    fn division(&mut self, lane: Type) -> Value {
+        let ty = self.pick(&[lane, lane, Type::vector(lane, 2), Type::I128, Type::int(24)]);
+        let (a, signed) = (self.load(ty), self.rng.bool());
+        let b = if self.rarely() { self.load(ty) } else { self.constant(ty) };
+        let b = self.dag.node(Opcode::Intrinsic(Intrinsic::UMax), ty, &[b, self.dag.int(ty, 2)]);
+        let mut ops =
+            if signed { [BinaryOp::SDiv, BinaryOp::SRem] } else { [BinaryOp::UDiv, BinaryOp::URem] };
+        let divide = ops[0];
+        self.rng.shuffle(&mut ops);
+        let [x, y] = ops.map(|op| self.dag.binary(op, a, b));
+        let multiple = self.dag.binary(BinaryOp::Sub, a, if ops[0] == divide { y } else { x });
+        let exact = self.dag.node_with(Opcode::Binary(divide), Flags::EXACT, ty, &[multiple, b]);
+        let both = self.dag.binary(BinaryOp::Xor, x, y);
+        self.dag.binary(BinaryOp::Add, both, exact)
+    }
+
+    fn carries(&mut self, ty: Type) -> Value {
+        let [a, b, c, d] = [(); 4].map(|()| self.load(ty));
+        let low = self.dag.binary(BinaryOp::Add, a, b);
+        let compared = self.pick(&[a, b, c]);
+        let carry = self.dag.icmp(IntPredicate::Ult, low, compared);
+        let carry = self.dag.cast(CastOp::ZExt, carry, ty);
+        let checked = Opcode::Intrinsic(self.pick(&[Intrinsic::UAddOverflow, Intrinsic::USubOverflow]));
+        let (partial, first) = self.dag.node_pair(checked, [ty, Type::I1], &[c, d]);
+        let operands = if self.rarely() { [carry, partial] } else { [partial, carry] };
+        let (high, second) = self.dag.node_pair(checked, [ty, Type::I1], &operands);
+        let either = self.dag.binary(BinaryOp::Or, first, second);
+        self.dag.select(either, low, high)
+    }
+
+    fn condition(&mut self, ty: Type, depth: u32) -> Value {
+        if depth == 0 {
+            let (a, b, predicate) = (self.load(ty), self.constant(ty), self.pick(&IntPredicate::ALL));
+            return self.dag.icmp(predicate, a, b);
+        }
+        let ([a, b], [no, yes]) =
+            ([(); 2].map(|()| self.condition(ty, depth - 1)), [0, 1].map(|bit| self.dag.int(Type::I1, bit)));
+        match self.rng.u8(..5) {
+            0 => self.dag.binary(BinaryOp::And, a, b),
+            1 => self.dag.binary(BinaryOp::Or, a, b),
+            2 => self.dag.select(a, b, no),
+            3 => self.dag.select(a, yes, b),
+            _ => self.dag.binary(BinaryOp::Xor, a, yes),
+        }
+    }
+
+    fn branches(&mut self, ty: Type) -> Value {
+        let (condition, [a, b], join) =
+            (self.condition(ty, 2), [(); 2].map(|()| self.load(ty)), self.dag.add_block());
+        let chosen = self.dag.add_param(join, ty);
+        self.dag.branch(condition, 0.5, (join, &[a]), (join, &[b]));
+        self.dag.set_position(Position::End(join));
+        chosen
+    }
+
+    fn lanes(&mut self) -> Value {
+        let ty = Type::vector(Type::I32, 4);
+        let (mut vector, other) = (self.load(ty), self.load(ty));
+        for _ in 0..self.rng.u8(1..6) {
+            vector = if self.rng.u8(..3) == 0 {
+                let limit = self.pick(&[4, 8]);
+                self.dag.shuffle(vector, other, &[(); 4].map(|()| Some(self.rng.u16(..limit))))
+            } else {
+                let source = self.pick(&[vector, other]);
+                let lane = self.dag.extract_lane(source, self.rng.u32(..4));
+                self.dag.node(
+                    Opcode::InsertElement,
+                    ty,
+                    &[vector, lane, self.dag.int(self.dag.pointer_type(), self.rng.i64(0..4))],
+                )
+            };
+        }
+        if self.rng.bool() { vector } else { self.dag.extract_lane(vector, self.rng.u32(..4)) }
+    }
+}
+
+fn check_all(machine: Machine, generate: fn(&mut Dag, u64) -> Vec<Object>) {
+    let (mut combiner, mut legalizer, mut changed) = (Combiner::default(), Legalizer::default(), 0);
+    let check = |seed| {
+        check_rewrite(&machine, seed, generate, |dag| {
+            for stage in [Stage::BeforeLegalisation, Stage::AfterLegalisation] {
+                changed += usize::from(combiner.run(dag, &machine, stage));
+                legalizer.run(dag, &machine).unwrap();
+            }
+            machine.assert_legal(dag);
+        })
+    };
+    let (defined, count): (usize, _) = (seeds().map(check).sum(), seeds().count());
+    assert!(
+        10 * defined > 8 * RUNS * count && 2 * changed > count,
+        "{defined} runs were defined, and {changed} changed"
+    );
+}
+
+#[test]
+fn any_operation_with_the_types_of_sse() {
+    check_all(Machine::wide(&[128], Repertoire::Everything), |dag, seed| Generator::generate(dag, seed));
+}
+
+#[test]
+fn any_operation_on_a_narrow_big_endian_target() {
+    check_all(Machine::narrow(true, Repertoire::Some(1)), |dag, seed| Generator::generate(dag, seed));
+}
+
+#[test]
+fn searched_shapes_in_little_endian_order() {
+    check_all(Machine::wide(&[128], Repertoire::Everything), |dag, seed| Shapes::generate(dag, seed));
+}
+
+#[test]
+fn searched_shapes_in_big_endian_order() {
+    let mut machine = Machine::wide(&[128], Repertoire::Everything);
+    machine.layout = "E-i64:64-n8:16:32:64";
+    check_all(machine, |dag, seed| Shapes::generate(dag, seed));
+}
