@@ -41,10 +41,18 @@ entity_impl!(Recipe, "recipe");
 pub struct VRegInfo {
     /// The registers that can hold it.
     pub class: RegClass,
-    /// The size of its spill slot: a power of two, at least 8.
+    /// How much of its register a copy must keep: a power of two, at least 4.
     pub bytes: u8,
     /// How to materialise it, if it is a constant.
     pub recipe: cranelift_entity::packed_option::PackedOption<Recipe>,
+}
+
+impl VRegInfo {
+    /// The size of its spill slot.
+    #[inline]
+    pub fn slot_bytes(self) -> u8 {
+        self.bytes.max(8)
+    }
 }
 
 #[derive(Clone, Copy, Debug)]

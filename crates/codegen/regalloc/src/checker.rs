@@ -153,7 +153,7 @@ impl Checker<'_> {
             || place
                 .slot()
                 .and_then(|slot| self.allocation.slots.get(slot))
-                .is_some_and(|&size| size >= bytes)
+                .is_some_and(|&size| size >= bytes.max(8))
     }
 
     fn check_written(&self, place: Place) -> Result<(), Fault> {
@@ -190,7 +190,10 @@ impl Checker<'_> {
                 (constraint, None) => constraint == Constraint::RegisterOrSlot && !operand.is_def(),
                 (_, Some(register)) => !operand.is_def() || !self.function.clobbers(inst).contains(register),
             };
-            require(met && self.fits(place, info.class, info.bytes), Fault::Constraint(operand.vreg, place))?;
+            require(
+                met && self.fits(place, info.class, info.slot_bytes()),
+                Fault::Constraint(operand.vreg, place),
+            )?;
             let Some(register) = place.register() else { continue };
             if operand.is_def() {
                 require(!defs.contains(register), Fault::Overlap(register))?;

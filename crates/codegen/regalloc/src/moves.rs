@@ -156,7 +156,7 @@ impl ParallelMoves {
     ) -> (Place, u8) {
         let bytes = *self.widest[class as usize].get_or_insert_with(|| {
             let infos = (0..function.vreg_count() as u32).map(|index| function.vreg(VReg::from_u32(index)));
-            infos.filter(|info| info.class == class).map(|info| info.bytes).max().unwrap_or(8)
+            infos.filter(|info| info.class == class).map(|info| info.slot_bytes()).max().unwrap_or(8)
         });
         let slot = &mut self.scratch[class as usize][purpose as usize];
         if function.returns_twice {

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::ops::RangeInclusive;
 
-use quillon_machine::{Allocation, MachineFunction, RegClass, SpillSlot, VReg, VRegInfo};
+use quillon_machine::{Allocation, MachineFunction, RegClass, SpillSlot, VReg};
 
 /// The slots of each class and size, by the position after which they fall free. Classes never share a slot,
 /// because parallel moves are ordered one class at a time.
@@ -26,7 +26,7 @@ impl<P: Ord + Copy> SlotPool<P> {
         lifetime: RangeInclusive<P>,
         out: &mut Allocation,
     ) -> SpillSlot {
-        let VRegInfo { class, bytes, .. } = function.vreg(vreg);
+        let (class, bytes) = (function.vreg(vreg).class, function.vreg(vreg).slot_bytes());
         let slots = &mut self.0[class as usize][bytes.ilog2() as usize];
         let reusable =
             !function.returns_twice && slots.peek().is_some_and(|first| first.0.0 < *lifetime.start());

@@ -20,7 +20,7 @@ pub(super) const END: u32 = u32::MAX;
 
 #[derive(Clone, Copy)]
 pub(super) struct WebData {
-    /// One of its values, all of which have the same class and size.
+    /// One of its values, all of which have the same class and size of slot.
     pub(super) vreg: VReg,
     /// Its first and last gap.
     pub(super) hull: (Position, Position),
@@ -119,7 +119,7 @@ impl Webs {
         };
         if small == large {
             return true;
-        } else if function.returns_twice || function.vreg(a).bytes != function.vreg(b).bytes {
+        } else if function.returns_twice || function.vreg(a).slot_bytes() != function.vreg(b).slot_bytes() {
             return false;
         } else if self.data[small].span_count > self.data[large].span_count {
             (small, large) = (large, small);

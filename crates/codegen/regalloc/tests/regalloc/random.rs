@@ -7,7 +7,7 @@ use quillon_regalloc::{AllocError, FastAllocator, GlobalAllocator, check};
 use crate::{CALL, FILE, p};
 
 const KINDS: [(RegClass, u8); 4] =
-    [(RegClass::Int, 8), (RegClass::Int, 8), (RegClass::Vector, 8), (RegClass::Vector, 16)];
+    [(RegClass::Int, 4), (RegClass::Int, 8), (RegClass::Vector, 8), (RegClass::Vector, 16)];
 
 struct Generator {
     rng: Rng,

@@ -326,7 +326,8 @@ impl Emission<'_> {
         let (in_register, storing) = (to.register().unwrap_or_else(|| register(from)), to.slot().is_some());
         let (form, [load, store]) = match bytes {
             _ if !is_vector(in_register) => {
-                (if bytes == 4 { Form::B32 } else { Form::B64 }, [Opcode::MOV_R_RM, Opcode::MOV_RM_R])
+                // A slot holds the whole register, so that a narrow value can be read as its zero extension.
+                (if bytes == 4 && !storing { Form::B32 } else { Form::B64 }, [Opcode::MOV_R_RM, Opcode::MOV_RM_R])
             }
             ..=8 if from.slot().is_some() || storing => {
                 (self.vector_form(bytes), [Opcode::MOVSD_LOAD, Opcode::MOVSD_STORE])

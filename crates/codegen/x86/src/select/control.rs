@@ -70,7 +70,7 @@ impl Selection<'_, '_> {
                 }
                 let mut vreg = self.reg(arg);
                 // A lane or a half of a vector shares the whole's register, but not its size.
-                if self.out.function.vreg(vreg).bytes != storage(dag.ty(param)).1 {
+                if self.out.function.vreg(vreg).slot_bytes() != storage(dag.ty(param)).1 {
                     let source = std::mem::replace(&mut vreg, self.temp(dag.ty(param)));
                     self.copy(vreg, source);
                 }

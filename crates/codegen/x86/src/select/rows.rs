@@ -173,7 +173,7 @@ impl Selection<'_, '_> {
                 continue;
             }
             let is_copied = index == 0 && matches!(kind, Kind::Tied | Kind::Commuting);
-            let bytes = u16::from(self.out.function.vreg(vreg).bytes);
+            let bytes = u16::from(self.out.function.vreg(vreg).slot_bytes());
             let fits_slot =
                 |(_, access): (usize, asm::MemAccess)| access.bytes <= bytes && facts.alignment <= 16;
             let may_be_slot = match kind {

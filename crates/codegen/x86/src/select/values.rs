@@ -53,7 +53,10 @@ impl Selection<'_, '_> {
         if let Some(vreg) = self.buffers.vregs[node.index()].expand() {
             return vreg;
         }
-        let vreg = self.temp(self.dag.ty(node));
+        let ty = self.dag.ty(node);
+        // Nothing relies on the upper half of such a register unless it is zero, which a 32-bit copy keeps.
+        let is_narrow = ty.is_int() && ty != Type::I64;
+        let vreg = if is_narrow { self.out.function.new_vreg(RegClass::Int, 4) } else { self.temp(ty) };
         self.buffers.vregs[node.index()] = vreg.into();
         vreg
     }
