@@ -6,7 +6,7 @@ use quillon_loops::{Loop, LoopForest};
 use quillon_machine::{Edge, MBlock, MachineFunction};
 
 /// Added to every frequency: code that never runs still takes room.
-const SIZE_WEIGHT: f32 = 0.04;
+const SIZE_WEIGHT: f32 = 0.1;
 /// Keeps sums of frequencies finite.
 const MAX_FREQUENCY: f32 = 1e24;
 

@@ -129,6 +129,7 @@ pub(super) struct Liveness {
     pub(super) gaps: Vec<Demand>,
     pub(super) blocks: SecondaryMap<MBlock, Demand>,
     pub(super) affinities: Vec<Affinity>,
+    pub(super) call_count: u32,
     /// Linked lists of the blocks that read a value from elsewhere.
     exposed: Vec<(MBlock, u32)>,
     globals: Vec<VReg>,
@@ -182,6 +183,7 @@ impl Liveness {
         self.span_starts.clear();
         self.first_arriving.clear();
         self.affinities.clear();
+        self.call_count = 0;
         self.next_reads.resize(function.operand_count(), NEVER);
         self.gaps.clear();
         self.gaps.resize(function.inst_count() + function.blocks().len() + 1, Demand::default());
@@ -346,6 +348,7 @@ impl Liveness {
             }
             if crate::is_call(function.clobbers(inst)) {
                 scan.next_call = gap;
+                self.call_count += 1;
             }
         }
         self.first_arriving.push(self.spans.len() as u32);

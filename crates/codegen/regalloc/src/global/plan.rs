@@ -20,8 +20,11 @@ use super::webs::{END, Web, Webs};
 const STORE: f32 = 1.0;
 const COPY: f32 = 0.45;
 const MATERIALIZE: f32 = 0.5;
-/// The share of a callee-saved register's cost that its first web bears; later ones have it for nothing.
-const SAVE_AND_RESTORE: f32 = 0.5;
+/// Of a callee-saved register. Its first web pays only a share, as webs at other calls will use it too.
+const SAVE_AND_RESTORE: f32 = 1.0;
+const MAX_SHARERS: u32 = 5;
+/// Getting a register back tends to need an edge of its own, and more than one reload.
+const REPAIR_FACTOR: f32 = 1.5;
 
 /// What the plan says of one span.
 #[derive(Clone, Copy, Default)]
@@ -355,7 +358,10 @@ impl Plan {
             extras.add_one(register, -2.0 * COPY * self.entry_weight);
         }
         extras.add(self.spoken_for, 2.0 * COPY * self.entry_weight);
-        extras.add(file.callee_saved - self.used, SAVE_AND_RESTORE);
+        extras.add(
+            file.callee_saved - self.used,
+            SAVE_AND_RESTORE / liveness.call_count.clamp(1, MAX_SHARERS) as f32,
+        );
         // Among equals, leave the callee-saved registers to those that need them.
         extras.add(file.callee_saved, candidate.benefit.abs() * 1e-4);
 
@@ -367,7 +373,7 @@ impl Plan {
             } else {
                 lost + candidate.stores.min(STORE * lost)
             };
-            let cost = repairs + extras.of(register);
+            let cost = REPAIR_FACTOR * repairs + extras.of(register);
             best = std::hint::select_unpredictable(cost < best.1, (Some(register), cost), best);
         }
         best.0
