@@ -17,6 +17,7 @@ struct Writer {
     rng: Rng,
     text: String,
     next: u32,
+    temporaries: u32,
     /// The `i32` values and the pointers to at least eight bytes that the current block can use.
     numbers: Vec<String>,
     pointers: Vec<String>,
@@ -67,7 +68,7 @@ impl Writer {
     fn statement(&mut self) {
         let (pointer, number, object) = (self.pointer(), self.number(), self.object());
         let ty = self.rng.choice(["i8", "i32", "i32", "i32", "i64"]).unwrap();
-        match self.rng.u8(..20) {
+        match self.rng.u8(..24) {
             0..=5 => {
                 let loaded = self.value(&format!("load {ty}, ptr {pointer}, align 1"));
                 let loaded = match ty {
@@ -99,14 +100,22 @@ impl Writer {
                 self.line(&format!("call void @observe(i32 {sum})"));
             }
             17 => self.line("call void @touch()"),
+            18 => {
+                let (loaded, other) = (self.value(&format!("load i32, ptr {pointer}, align 1")), self.pointer());
+                self.line(&format!("store i32 {number}, ptr {other}, align 1"));
+                self.line(&format!("store i32 {loaded}, ptr {pointer}, align 1"));
+            }
             _ => self.temporary(object, &pointer, &number),
         }
     }
 
     /// Builds a value in `%t`, and copies it somewhere or hands it to a call.
     fn temporary(&mut self, object: &str, pointer: &str, number: &str) {
+        let temporary = format!("%t{}", self.temporaries);
+        self.temporaries += 1;
+        let start = self.text.len();
         self.line("call void @llvm.lifetime.start.p0(ptr %t)");
-        match self.rng.u8(..3) {
+        match self.rng.u8(..2) {
             0 => self.line(&format!("call void @fill(ptr %t, i32 {number})")),
             _ => self.bulk("memcpy", "%t", object, 16),
         }
@@ -120,7 +129,7 @@ impl Writer {
                 }
             }
         }
-        if self.rng.bool() {
+        if self.rng.u8(..4) > 0 {
             let to = self.object();
             self.bulk("memcpy", to, "%t", 16);
         } else {
@@ -128,6 +137,8 @@ impl Writer {
             self.line(&format!("call void @observe(i32 {sum})"));
         }
         self.line("call void @llvm.lifetime.end.p0(ptr %t)");
+        let code = self.text.split_off(start).replace("%t", &temporary);
+        self.text += &code;
     }
 
     fn block(&mut self, index: usize, targets: &[[usize; 2]]) {
@@ -216,11 +227,11 @@ define void @test(ptr %p, i32 %x, i32 %y) {
     let mut writer = Writer {
         rng: Rng::with_seed(seed),
         text: text.into(),
-        next: 0,
+        next: 0, temporaries: 0,
         numbers: Vec::new(),
         pointers: Vec::new(),
     };
-    ["%a", "%b", "%c", "%t"]
+    ["%a", "%b", "%c"]
         .into_iter()
         .for_each(|name| writer.line(&format!("{name} = alloca [16 x i8], align 4")));
     writer.line("store i32 0, ptr @fuel");
@@ -238,6 +249,8 @@ define void @test(ptr %p, i32 %x, i32 %y) {
     writeln!(writer.text, "b{count}:").unwrap();
     (writer.numbers, writer.pointers) = (vec!["%x".into()], vec!["%b".into()]);
     (0..3).for_each(|_| writer.statement());
+    let temporaries = (0..writer.temporaries).map(|index| format!("  %t{index} = alloca [16 x i8], align 4\n"));
+    writer.text.insert_str(text.len(), &temporaries.collect::<String>());
     writer.text + "  ret void\n}\n"
 }
 
