@@ -29,6 +29,7 @@ pub fn dse(function: &mut Function, cx: &mut PassContext) -> Changed {
         writes.extend(insts.filter(|&inst| {
             editor.ssa.access(inst).contains(ModRef::WRITE) && is_candidate(editor.function, inst)
         }));
+        liveness.start_function();
         // Last first: a dead copy leaves the writes of its source dead.
         while let Some(write) = writes.pop() {
             let Some(location) = editor.aliases().destination(write) else { continue };

@@ -20,13 +20,13 @@ mod tail_calls;
 mod threading;
 
 pub use dead_code::{adce, dce};
+pub use dse::dse;
 pub use expect::lower_expect;
 pub use gvn::{early_cse, gvn};
+pub use memcpyopt::memcpyopt;
 pub use ranges::correlated_propagation;
 pub use sccp::sccp;
 pub use simplifycfg::simplifycfg;
 pub use sroa::{mem2reg, sroa};
 pub use tail_calls::tail_call_elimination;
 pub use threading::jump_threading;
-pub use dse::dse;
-pub use memcpyopt::memcpyopt;

@@ -38,13 +38,19 @@ declare i32 @memcmp(ptr captures(none), ptr captures(none), i64) memory(argmem: 
 /// Gives `ask` the function's accesses and calls, in order.
 fn with<R>(body: &str, ask: impl FnOnce(&mut Aliases, &[Inst]) -> R) -> R {
     let body = body.replace(';', "\n");
-    let text = format!("define void @f(ptr %p, ptr %q, ptr noalias %own, i64 %i, i64 %j, i32 %k, i1 %c) {{\n{body}\nret void\n}}{SURROUNDINGS}");
+    let text = format!(
+        "define void @f(ptr %p, ptr %q, ptr noalias %own, i64 %i, i64 %j, i32 %k, i1 %c) {{\n{body}\nret void\n}}{SURROUNDINGS}"
+    );
     let mut module = quillon_text::parse(&text).unwrap();
     let mut function = module.take_body(module.find_global(b"f").unwrap()).unwrap();
     function.index_users();
-    let is_access = |&inst: &Inst| matches!(function.op(inst), Op::Load(_) | Op::Store(_) | Op::Call(_) | Op::Fence(..));
+    let is_access =
+        |&inst: &Inst| matches!(function.op(inst), Op::Load(_) | Op::Store(_) | Op::Call(_) | Op::Fence(..));
     let accesses: Vec<_> = function.all_insts().filter(is_access).collect();
-    ask(&mut Aliases::new(&module, &function, &Dominators::of(&function), &mut AliasCache::default()), &accesses)
+    ask(
+        &mut Aliases::new(&module, &function, &Dominators::of(&function), &mut AliasCache::default()),
+        &accesses,
+    )
 }
 
 #[track_caller]
@@ -59,37 +65,69 @@ fn check_overlap(body: &str, expected: Overlap) {
 /// Compares an `i32` at `%a` with one at `%b`.
 #[track_caller]
 fn check_pointers(definitions: &str, expected: Overlap) {
-    check_overlap(&format!("{}; load i32, ptr %a; load i32, ptr %b", definitions.replace("gep", "getelementptr")), expected);
+    check_overlap(
+        &format!("{}; load i32, ptr %a; load i32, ptr %b", definitions.replace("gep", "getelementptr")),
+        expected,
+    );
 }
 
 #[test]
 fn offsets_from_one_base() {
     check_pointers("%a = gep i8, ptr %p, i64 2; %b = gep i32, ptr %p, i64 1", Overlap::At(2));
-    check_pointers("%a = gep i32, ptr %p, i64 %i; %n = add i64 %i, 1; %b = gep i32, ptr %p, i64 %n", Overlap::None);
-    check_pointers("%a = gep i32, ptr %p, i64 %i; %n = shl i64 %i, 2; %b = gep i8, ptr %p, i64 %n", Overlap::At(0));
+    check_pointers(
+        "%a = gep i32, ptr %p, i64 %i; %n = add i64 %i, 1; %b = gep i32, ptr %p, i64 %n",
+        Overlap::None,
+    );
+    check_pointers(
+        "%a = gep i32, ptr %p, i64 %i; %n = shl i64 %i, 2; %b = gep i8, ptr %p, i64 %n",
+        Overlap::At(0),
+    );
     check_pointers("%a = gep i32, ptr %p, i64 %i; %b = gep i32, ptr %p, i64 %j", Overlap::Possible);
-    check_pointers("%a = gep i32, ptr %p, i32 %k; %n = add nsw i32 %k, 1; %b = gep i32, ptr %p, i32 %n", Overlap::None);
-    check_pointers("%a = gep i32, ptr %p, i32 %k; %n = add i32 %k, 1; %b = gep i32, ptr %p, i32 %n", Overlap::Possible);
-    check_pointers("%a = gep i32, ptr %p, i32 %k; %n = zext i32 %k to i64; %b = gep i32, ptr %p, i64 %n", Overlap::Possible);
+    check_pointers(
+        "%a = gep i32, ptr %p, i32 %k; %n = add nsw i32 %k, 1; %b = gep i32, ptr %p, i32 %n",
+        Overlap::None,
+    );
+    check_pointers(
+        "%a = gep i32, ptr %p, i32 %k; %n = add i32 %k, 1; %b = gep i32, ptr %p, i32 %n",
+        Overlap::Possible,
+    );
+    check_pointers(
+        "%a = gep i32, ptr %p, i32 %k; %n = zext i32 %k to i64; %b = gep i32, ptr %p, i64 %n",
+        Overlap::Possible,
+    );
 }
 
 #[test]
 fn strides_and_bounds() {
-    let fields = |flags| format!("%a = gep {flags} [3 x i32], ptr %p, i64 %i, i64 0; %b = gep {flags} [3 x i32], ptr %p, i64 %j, i64 1");
+    let fields = |flags| {
+        format!(
+            "%a = gep {flags} [3 x i32], ptr %p, i64 %i, i64 0; %b = gep {flags} [3 x i32], ptr %p, i64 %j, i64 1"
+        )
+    };
     check_pointers(&fields("inbounds"), Overlap::None);
     check_pointers(&fields(""), Overlap::Possible);
-    let array = |flags| format!("%a = gep inbounds i8, ptr %p, i64 0; %b = gep {flags} {{ i32, [9 x i32] }}, ptr %p, i64 0, i32 1, i64 %i");
+    let array = |flags| {
+        format!(
+            "%a = gep inbounds i8, ptr %p, i64 0; %b = gep {flags} {{ i32, [9 x i32] }}, ptr %p, i64 0, i32 1, i64 %i"
+        )
+    };
     check_pointers(&array("inbounds nuw"), Overlap::None);
     check_pointers(&array("inbounds"), Overlap::Possible);
-    let masked = |at| format!("%n = and i64 %i, 3; %a = gep i32, ptr %p, i64 %n; %b = gep i32, ptr %p, i64 {at}");
+    let masked =
+        |at| format!("%n = and i64 %i, 3; %a = gep i32, ptr %p, i64 %n; %b = gep i32, ptr %p, i64 {at}");
     check_pointers(&masked(4), Overlap::None);
     check_pointers(&masked(3), Overlap::Possible);
 }
 
 #[test]
 fn objects() {
-    let pair = |a, b| format!("%s = alloca i32; %new = call ptr @allocate(); %a = gep i8, ptr {a}, i64 %i; %b = gep i8, ptr {b}, i64 %j");
-    for (a, b) in [("%s", "%p"), ("%s", "%new"), ("%own", "%p"), ("%own", "@g"), ("@g", "@h"), ("null", "%p")] {
+    let pair = |a, b| {
+        format!(
+            "%s = alloca i32; %new = call ptr @allocate(); %a = gep i8, ptr {a}, i64 %i; %b = gep i8, ptr {b}, i64 %j"
+        )
+    };
+    for (a, b) in [("%s", "%p"), ("%s", "%new"), ("%own", "%p"), ("%own", "@g"), ("@g", "@h"), ("null", "%p")]
+    {
         check_pointers(&pair(a, b), Overlap::None);
     }
     for (a, b) in [("%p", "%q"), ("%p", "@g"), ("@h", "@other_name")] {
@@ -113,8 +151,19 @@ fn a_loaded_pointer_is_to_a_local_only_after_it_escaped() {
 #[test]
 fn types_and_scopes() {
     let tagged = |a: &str, b: &str| format!("load i32, ptr %p, {a}; load i32, ptr %q, {b}");
-    for (a, b, apart) in [(11, 12, true), (13, 14, true), (14, 12, true), (10, 12, false), (11, 14, false), (11, 15, false), (11, 16, false)] {
-        check_overlap(&tagged(&format!("!tbaa !{a}"), &format!("!tbaa !{b}")), if apart { Overlap::None } else { Overlap::Possible });
+    for (a, b, apart) in [
+        (11, 12, true),
+        (13, 14, true),
+        (14, 12, true),
+        (10, 12, false),
+        (11, 14, false),
+        (11, 15, false),
+        (11, 16, false),
+    ] {
+        check_overlap(
+            &tagged(&format!("!tbaa !{a}"), &format!("!tbaa !{b}")),
+            if apart { Overlap::None } else { Overlap::Possible },
+        );
     }
     check_overlap("load i32, ptr %p, !tbaa !11; load float, ptr %p, !tbaa !12", Overlap::At(0));
     check_overlap(&tagged("!alias.scope !23", "!noalias !24"), Overlap::None);
@@ -134,9 +183,15 @@ fn effects_of_calls_and_atomics() {
         ("call void (...) @unknown() memory(errnomem: write); load i64, ptr %p", none),
         ("call void (...) @unknown(ptr readonly captures(none) %s); load i32, ptr %s", ModRef::READ),
         ("call void (...) @unknown(ptr readonly %s); load i32, ptr %s", both),
-        ("call void (...) @unknown(ptr captures(read_provenance) %s); call void (...) @unknown(); load i32, ptr %s", ModRef::READ),
+        (
+            "call void (...) @unknown(ptr captures(read_provenance) %s); call void (...) @unknown(); load i32, ptr %s",
+            ModRef::READ,
+        ),
         ("store ptr %s, ptr %p; tail call void (...) @unknown(); load i32, ptr %s", none),
-        ("%far = getelementptr i8, ptr %p, i64 8; call i32 @memcmp(ptr %p, ptr %own, i64 8); load i32, ptr %far", none),
+        (
+            "%far = getelementptr i8, ptr %p, i64 8; call i32 @memcmp(ptr %p, ptr %own, i64 8); load i32, ptr %far",
+            none,
+        ),
         ("fence acquire; load i32, ptr %p", both),
         ("fence acquire; load i32, ptr %s", none),
         ("store atomic i32 0, ptr @h release, align 4; load i32, ptr @g", both),

@@ -29,6 +29,7 @@ pub fn memcpyopt(function: &mut Function, cx: &mut PassContext) -> Changed {
             is_copy(editor.function, inst) || matches!(editor.function.op(inst), Op::Call(_) | Op::Invoke(_))
         };
         insts.extend(blocks.iter().flat_map(|&block| editor.function.insts(block)).filter(is_of_interest));
+        buffers.liveness.start_function();
         buffers.merging.start_function(blocks.len());
         let mut copies = Copies { editor, buffers, counts: Counts::default() };
         insts.drain(..).for_each(|inst| copies.visit(inst));

@@ -12,6 +12,8 @@ use super::MemoryEditor;
 const STACK_BUDGET: u32 = 800;
 const BUDGET: u32 = 200;
 const ACCESS_COST: u32 = 4;
+/// How many searches in a row may use up the larger budget for nothing, before all get the smaller one.
+const MAX_WASTED_SEARCHES: u32 = 32;
 
 /// A set of the equal pieces into which a location is cut.
 type Pieces = u64;
@@ -30,6 +32,7 @@ pub(crate) struct Liveness {
     entered: SecondaryMap<Block, (u64, Pieces)>,
     round: u64,
     pending: Vec<(Inst, Pieces)>,
+    wasted_searches: u32,
 }
 
 struct Search<'a, 'e> {
@@ -48,6 +51,10 @@ struct Search<'a, 'e> {
 }
 
 impl Liveness {
+    pub(crate) fn start_function(&mut self) {
+        self.wasted_searches = 0;
+    }
+
     /// Whether nothing can read what a location holds at `start`.
     pub(crate) fn is_dead(&mut self, editor: &mut MemoryEditor, location: Location, start: Start) -> bool {
         self.live_bytes(editor, location, start, false).is_some_and(|bytes| bytes.is_empty())
@@ -92,7 +99,10 @@ impl Liveness {
             Start::After(inst) => search.buffers.pending.push((function.next_inst(inst)?, all)),
             Start::Edge(from, to) => search.enter(from, to, all),
         }
-        let mut budget = if object.kind == ObjectKind::Stack { STACK_BUDGET } else { BUDGET };
+        let wasted = search.buffers.wasted_searches;
+        let is_worth_more = object.kind == ObjectKind::Stack && wasted < MAX_WASTED_SEARCHES;
+        let mut budget = if is_worth_more { STACK_BUDGET } else { BUDGET };
+        search.buffers.wasted_searches += u32::from(is_worth_more);
         while let Some((mut inst, mut live)) = search.buffers.pending.pop() {
             while live & !search.needed != 0 {
                 let (op, access) = (function.op(inst), search.ssa.access(inst));
@@ -109,8 +119,13 @@ impl Liveness {
                     }
                 }
             }
-            (search.needed == 0 || wants_range && search.needed != all).then_some(())?;
+            if search.needed == all || search.needed != 0 && !wants_range {
+                search.needed = all;
+                break;
+            }
         }
+        search.buffers.wasted_searches = if is_worth_more { 0 } else { wasted };
+        (search.needed != all).then_some(())?;
         (search.has_ended || object.kind == ObjectKind::Stack).then_some(())?;
         let (first, end) = (search.needed.trailing_zeros(), Pieces::BITS - search.needed.leading_zeros());
         Some(if search.needed == 0 {
