@@ -4,7 +4,8 @@ use cranelift_entity::EntitySet;
 use quillon_cfg::DepthFirst;
 use quillon_editing::{distinct_successors, erase_dead_recursively, for_each_phi, retain_incoming};
 use quillon_frequency::{branch_weights, set_branch_weights};
-use quillon_ir::{Block, Const, Context, Function, Inst, MdKind, Module, Op, Type, Value};
+use quillon_ir::{Block, Builder, Const, Context, Function, Inst, MdKind, Module, Op, Type, Value};
+use quillon_values::Values;
 use smallvec::SmallVec;
 
 pub(crate) type Blocks = SmallVec<[Block; 8]>;
@@ -115,6 +116,24 @@ pub(crate) fn replace_terminator(
     function.redefine(end, op, Type::VOID, operands);
     function.set_attachments(end, module.cx.filter_attachments(attachments, |kind, _| kind != MdKind::PROF));
     erase_dead_recursively(module, function, [condition]);
+}
+
+/// Makes a block's terminator a branch on the condition of a select, with its weights. The caller mends the phis.
+pub(crate) fn branch_like_select(
+    module: &Module,
+    function: &mut Function,
+    block: Block,
+    select: Inst,
+    targets: [Block; 2],
+) {
+    let (end, mut condition) = (function.terminator(block), function.operand(select, 0));
+    // A select may be given undef or poison; a branch may not.
+    if !Values::new(module, function).is_well_defined(condition) {
+        condition = Builder::before(module, function, end).freeze(condition);
+    }
+    function.redefine(end, Op::Branch, Type::VOID, &[condition, targets[0].into(), targets[1].into()]);
+    let weights = module.cx.filter_attachments(function.attachments(select), |kind, _| kind == MdKind::PROF);
+    function.set_attachments(end, weights);
 }
 
 /// One way out of a [`Switch`].

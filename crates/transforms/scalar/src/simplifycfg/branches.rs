@@ -11,13 +11,13 @@ use quillon_target::CostKind;
 use quillon_values::Values;
 
 use super::{Fired, Simplifier};
-use crate::shapes::{Insts, body, branch_of, has_phis, jump_target, phis_agree, set_weights};
+use crate::shapes::{Blocks, Insts, body, branch_of, has_phis, jump_target, phis_agree, set_weights};
 use crate::threading::Edge;
 
 /// How many earlier edges may decide a branch.
 const HISTORY: usize = 2;
 /// The largest block that is copied to skip a branch on a phi of constants.
-const MAX_THREADED_COST: u32 = 2;
+const MAX_THREADED_COST: u32 = 3;
 /// What may run needlessly to remove a branch and its join, and how many selects that may take.
 const WHOLE_JOIN: (u32, usize) = (4, 3);
 /// The same, when other edges keep the join.
@@ -83,18 +83,27 @@ impl Simplifier<'_, '_> {
             self.cx.count("branches decided", 1);
             return Some(());
         }
-        let phi = tested
-            .as_inst()
-            .filter(|&phi| function.op(phi) == Op::Phi && function.block_of(phi) == Some(block))?;
-        let buffers = &mut *self.buffers;
-        (is_threadable && !buffers.headers.contains(block)).then_some(())?;
+        self.thread_constants(block)
+    }
+
+    /// Threads the edges on which a phi gives the constant that a block's terminator tests.
+    fn thread_constants(&mut self, block: Block) -> Fired {
+        let (function, buffers) = (&*self.function, &mut *self.buffers);
+        let end = function.terminator(block);
+        (matches!(function.op(end), Op::Branch | Op::Switch) && !buffers.headers.contains(block))
+            .then_some(())?;
+        let mut phi = function.operand(end, 0).as_inst()?;
+        if matches!(function.op(phi), Op::ICmp(_) | Op::Cast(_)) {
+            phi = function.operand(phi, 0).as_inst()?;
+        }
+        (function.op(phi) == Op::Phi && function.block_of(phi) == Some(block)).then_some(())?;
         function.incoming(phi).any(|entry| entry.0.as_const().is_some()).then_some(())?;
-        let successors: crate::shapes::Blocks = function.successors(block).collect();
+        let successors: Blocks = function.successors(block).collect();
         buffers
             .threader
             .thread(self.function, self.cx, block, &buffers.headers, 0, MAX_THREADED_COST)
             .then_some(())?;
-        buffers.worklist.extend(buffers.threader.copies.drain(..).chain(successors));
+        buffers.worklist.extend(buffers.threader.copies.drain(..).chain(successors).chain([block]));
         self.has_cut_edges = true;
         Some(())
     }
@@ -164,6 +173,10 @@ impl Simplifier<'_, '_> {
         let is_selectable = |&phi: &Inst| !matches!(function.ty(phi), Type::TOKEN | Type::F80 | Type::F128);
         (!is_wasted(0) && !is_wasted(1) && chosen.iter().all(is_selectable)).then_some(())?;
 
+        // Selects would hide that the join's own test is decided.
+        if self.thread_constants(join).is_some() {
+            return Some(());
+        }
         arms().for_each(|arm| self.hoist_body(arm, end));
         let attachments = self.function.attachments(end);
         let hints = module

@@ -19,7 +19,8 @@ use quillon_editing::{Changed, PassContext, remove_unreachable_blocks};
 use quillon_ir::{Block, Function, Module, Op};
 
 use crate::shapes::{Blocks, find_loop_headers, unique_predecessor};
-use crate::threading::{Threader, Worklist};
+use crate::threading::Threader;
+use crate::worklist::Worklist;
 
 /// How many rules may fire, on average, for each block.
 const MAX_STEPS: usize = 32;
@@ -58,7 +59,7 @@ struct Options {
 
 #[derive(Default)]
 struct Buffers {
-    worklist: Worklist,
+    worklist: Worklist<Block>,
     headers: EntitySet<Block>,
     threader: Threader,
 }

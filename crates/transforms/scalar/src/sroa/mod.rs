@@ -16,12 +16,10 @@ mod promote;
 mod records;
 mod rewrite;
 
-use std::collections::VecDeque;
-
-use cranelift_entity::EntitySet;
 use quillon_editing::{Changed, PassContext};
 use quillon_ir::{AllocaKind, Function, Inst, Module, Op, Type, Value};
 
+use crate::worklist::Worklist;
 use accesses::Accesses;
 use pieces::{Home, Pieces};
 use promote::{Promoter, promotable_type};
@@ -74,24 +72,10 @@ fn is_candidate(module: &Module, function: &Function, inst: Inst) -> bool {
         && function.is_static_alloca(&module.cx, inst)
 }
 
-/// The objects to look at again, each once.
-#[derive(Default)]
-struct Queue {
-    order: VecDeque<Inst>,
-    members: EntitySet<Inst>,
-}
+/// The objects to look at again.
+type Queue = Worklist<Inst>;
 
 impl Queue {
-    fn push(&mut self, object: Inst) {
-        if self.members.insert(object) {
-            self.order.push_back(object);
-        }
-    }
-
-    fn pop(&mut self) -> Option<Inst> {
-        self.order.pop_front().inspect(|&object| _ = self.members.remove(object))
-    }
-
     /// Adds the objects that a pointer may be based on.
     fn push_bases(&mut self, function: &Function, pointer: Value) {
         self.search_bases(function, pointer, &mut { MAX_BASE_SEARCH });

@@ -2,15 +2,15 @@
 
 use quillon_editing::{Changed, erase_dead_recursively, erase_unused, prepare_to_speculate, split_block};
 use quillon_ir::{
-    Access, Align, Attachments, Block, Builder, Const, Context, Flags, Function, Inst, Intrinsic, MdKind,
-    Module, Op, Position, Type, Value,
+    Access, Align, Attachments, Block, Builder, Const, Context, Flags, Function, Inst, Intrinsic, Module, Op,
+    Position, Type, Value,
 };
 use quillon_values::Values;
 use smallvec::SmallVec;
 
 use super::Queue;
 use crate::folding::Folding;
-use crate::shapes::inserted_member;
+use crate::shapes::{branch_like_select, inserted_member};
 
 /// The most members, at all depths, of an aggregate whose loads and stores are taken apart.
 const MAX_LEAVES: u64 = 128;
@@ -327,13 +327,7 @@ fn branch_around(
         let jump = Builder::at_end(module, function, block).jump(tail);
         (copy_access(module, function, chosen, function.operand(select, arm), jump, true), block)
     });
-    let (end, mut condition) = (function.terminator(head), function.operand(select, 0));
-    if !Values::new(module, function).is_never_undef(condition) {
-        condition = Builder::before(module, function, end).freeze(condition);
-    }
-    function.redefine(end, Op::Branch, Type::VOID, &[condition, if_true.1.into(), if_false.1.into()]);
-    let weights = module.cx.filter_attachments(function.attachments(select), |kind, _| kind == MdKind::PROF);
-    function.set_attachments(end, weights);
+    branch_like_select(module, function, head, select, [if_true.1, if_false.1]);
     let ty = function.ty(chosen.inst);
     (ty != Type::VOID)
         .then(|| Builder::before(module, function, chosen.inst).phi(ty, &[if_true, if_false]).into())

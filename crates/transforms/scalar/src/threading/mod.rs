@@ -4,8 +4,6 @@
 
 mod edges;
 
-use std::collections::VecDeque;
-
 use cranelift_entity::EntitySet;
 use quillon_cfg::DepthFirst;
 use quillon_constfold::fold_inst;
@@ -14,16 +12,16 @@ use quillon_editing::{
     fold_terminator, fold_trivial_phis, for_each_phi, merge_into_predecessor, pad_of, remove_phi_entries,
     remove_unreachable_blocks, replace_with_jump, split_predecessors,
 };
-use quillon_ir::{
-    AttrKind, AttrPlace, Block, Builder, Function, Inst, MdKind, Module, Op, Position, Type, Value,
-};
+use quillon_ir::{AttrKind, AttrPlace, Block, Builder, Function, Inst, Module, Op, Position, Type, Value};
 use quillon_target::CostKind;
-use quillon_values::Values;
 use smallvec::SmallVec;
 
 pub(crate) use edges::Edge;
 
-use crate::shapes::{Blocks, Insts, body, distinct_predecessors, find_loop_headers, jump_target};
+use crate::shapes::{
+    Blocks, Insts, body, branch_like_select, distinct_predecessors, find_loop_headers, jump_target,
+};
+use crate::worklist::Worklist;
 
 /// The largest block that is copied, in machine instructions; and when size matters more.
 const MAX_COPY_COST: u32 = 8;
@@ -45,33 +43,10 @@ pub fn jump_threading(function: &mut Function, cx: &mut PassContext) -> Changed 
     cx.with_scratch(|cx, pass: &mut JumpThreading| pass.run(function, cx))
 }
 
-/// The blocks to look at, each once, first come first served.
-#[derive(Default)]
-pub(crate) struct Worklist {
-    order: VecDeque<Block>,
-    members: EntitySet<Block>,
-}
-
-impl Worklist {
-    pub(crate) fn push(&mut self, block: Block) {
-        if self.members.insert(block) {
-            self.order.push_back(block);
-        }
-    }
-
-    pub(crate) fn pop(&mut self) -> Option<Block> {
-        self.order.pop_front().inspect(|&block| _ = self.members.remove(block))
-    }
-
-    pub(crate) fn extend(&mut self, blocks: impl IntoIterator<Item = Block>) {
-        blocks.into_iter().for_each(|block| self.push(block));
-    }
-}
-
 #[derive(Default)]
 struct JumpThreading {
     headers: EntitySet<Block>,
-    worklist: Worklist,
+    worklist: Worklist<Block>,
     threader: Threader,
 }
 
@@ -155,16 +130,10 @@ fn unfold_select(module: &Module, function: &mut Function, block: Block) -> bool
     let Some((entry, select, source)) = found.filter(|_| body(function, block).nth(2).is_none()) else {
         return false;
     };
-    let (end, side) = (function.terminator(source), function.insert_block_after(source));
-    let mut condition = function.operand(select, 0);
-    if !Values::new(module, function).is_never_undef(condition) {
-        condition = Builder::before(module, function, end).freeze(condition);
-    }
+    let side = function.insert_block_after(source);
     Builder::at_end(module, function, side).jump(block);
     copy_phi_entries(function, block, source, side);
-    function.redefine(end, Op::Branch, Type::VOID, &[condition, side.into(), block.into()]);
-    let weights = module.cx.filter_attachments(function.attachments(select), |kind, _| kind == MdKind::PROF);
-    function.set_attachments(end, weights);
+    branch_like_select(module, function, source, select, [side, block]);
     function.set_operand(phi, function.operands(phi).len() - 2, function.operand(select, 1));
     function.set_operand(phi, entry * 2, function.operand(select, 2));
     function.erase(select);
