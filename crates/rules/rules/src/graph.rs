@@ -97,4 +97,8 @@ pub trait Graph {
     fn poison(&mut self, ty: Self::Type) -> Self::Value;
     /// Makes an operation, or finds something that refines it. Called only once a rule has won.
     fn build(&mut self, op: Op, flags: Flags, ty: Self::Type, operands: &[Self::Value]) -> Self::Value;
+    /// Makes the operation that replaces the root, which a graph may do by changing the root in place.
+    fn build_root(&mut self, op: Op, flags: Flags, ty: Self::Type, operands: &[Self::Value]) -> Self::Value {
+        self.build(op, flags, ty, operands)
+    }
 }

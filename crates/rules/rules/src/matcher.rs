@@ -99,8 +99,8 @@ struct Attempt<'a, G: Graph> {
 }
 
 /// What a result needs worked out before anything is built, each in the order that building meets it.
-#[derive(Default)]
 struct Plan {
+    result: TermId,
     constants: SmallVec<[ApInt; 3]>,
     flags: SmallVec<[Flags; 8]>,
 }
@@ -159,7 +159,7 @@ impl<G: Graph> Attempt<'_, G> {
         {
             return None;
         }
-        let mut plan = Plan::default();
+        let mut plan = Plan { result: entry.result, constants: SmallVec::new(), flags: SmallVec::new() };
         self.plan(entry.result, entry.grants.of(matcher.grants), &mut plan)?;
         plan.constants.reverse();
         plan.flags.reverse();
@@ -298,7 +298,12 @@ impl<G: Graph> Attempt<'_, G> {
                 if self.is_identity_cast(op, term) {
                     return Some(operands[0]);
                 }
-                self.graph.build(op, plan.flags.pop()?, self.type_of(id), &operands[..op.arity()])
+                let (flags, ty, operands) = (plan.flags.pop()?, self.type_of(id), &operands[..op.arity()]);
+                if id == plan.result {
+                    self.graph.build_root(op, flags, ty, operands)
+                } else {
+                    self.graph.build(op, flags, ty, operands)
+                }
             }
             _ => self.graph.int_constant(self.type_of(id), plan.constants.pop()?),
         })

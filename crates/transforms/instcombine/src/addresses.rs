@@ -1,6 +1,6 @@
 //! Brings `getelementptr` to one of two forms: a constant number of bytes, or one index times a scale.
 
-use quillon_ir::{BinaryOp, CastOp, Flags, GepStep, Inst, Op, Type, Value};
+use quillon_ir::{BinaryOp, CastOp, Flags, GepStep, Inst, Op, Type, TypeKind, Value};
 use smallvec::SmallVec;
 
 use crate::code::{Code, Indexed};
@@ -41,11 +41,16 @@ impl Combiner<'_> {
             && self.ty(index) == index_type
             && (source == Type::I8 || index.as_const().is_none() && self.is_scale_type(source))
         {
-            return None;
+            return self.is_zero(index).then_some(base);
         }
-        self.cx().extent(source)?;
         // Nearly all addresses are a constant offset.
-        if let Some(offset) = self.cx().gep_offset(source, indices.iter().copied()) {
+        let offset = match *indices {
+            [first, field] if source.kind() == TypeKind::Struct && self.signed(first) == Some(0) => {
+                Some(*self.cx().field_offsets(source).get(self.unsigned(field)? as usize)? as i64)
+            }
+            _ => self.cx().extent(source).map(|_| self.cx().gep_offset(source, indices.iter().copied()))?,
+        };
+        if let Some(offset) = offset {
             if flags.contains(Flags::NUSW) && offset > 0 {
                 flags |= Flags::NUW;
             }

@@ -55,8 +55,13 @@ impl Combiner<'_> {
 
     #[inline]
     pub fn fold_into_select(&mut self, inst: Inst) -> Option<Value> {
-        let (index, select) = self.only_variable(inst)?;
-        let [condition, yes, no] = self.parts(select.into(), Op::Select)?;
+        let (index, select) =
+            self.only_variable(inst).filter(|&(_, select)| matches!(self.function.op(select), Op::Select))?;
+        self.fold_into_arms(inst, index, select)
+    }
+
+    fn fold_into_arms(&mut self, inst: Inst, index: usize, select: Inst) -> Option<Value> {
+        let [condition, yes, no] = self.operands(select);
         let keeps_lanes = self.ty(condition).is_int() || self.ty(condition).lanes() == self.ty(inst).lanes();
         // A select of booleans is a logical operation, and is better left recognisable.
         (keeps_lanes && self.ty(select).int_bits() != Some(1)).then_some(())?;
@@ -79,7 +84,11 @@ impl Combiner<'_> {
     #[inline]
     pub fn fold_into_phi(&mut self, inst: Inst) -> Option<Value> {
         let (index, phi) = self.only_variable(inst)?;
-        (matches!(self.op(phi), Op::Phi) && self.has_one_use(phi)).then_some(())?;
+        (matches!(self.op(phi), Op::Phi) && self.has_one_use(phi))
+            .then(|| self.fold_into_entries(inst, index, phi))?
+    }
+
+    fn fold_into_entries(&mut self, inst: Inst, index: usize, phi: Inst) -> Option<Value> {
         (self.function.incoming(phi).len() <= MAX_ENTRIES).then_some(())?;
         let (from, to) = (self.ty(phi), self.ty(inst));
         (!from.is_int() || !to.is_int() || self.is_desirable(from, to)).then_some(())?;

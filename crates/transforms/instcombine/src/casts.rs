@@ -100,6 +100,21 @@ impl Combiner<'_> {
         }
     }
 
+    /// Bitwise logic moves inside two like bitcasts, where it can meet the operations that made the vectors.
+    #[inline]
+    pub fn logic_before_bitcast(&mut self, inst: Inst) -> Option<Value> {
+        let [a, b] = self.operands(inst);
+        let (x, y) = (self.as_cast(a, CastOp::Bitcast)?, self.as_cast(b, CastOp::Bitcast)?);
+        let ty = Some(self.ty(x)).filter(|&ty| ty == self.ty(y) && ty.scalar().is_int())?;
+        // In wider lanes, poison would spread to bits that did not have it.
+        (ty.scalar_bits() <= self.ty(inst).scalar_bits()
+            && self.ty(inst).scalar_bits().is_multiple_of(ty.scalar_bits()))
+        .then_some(())?;
+        (self.has_one_use(a) || self.has_one_use(b)).then_some(())?;
+        let inner = self.make(self.op(inst), self.flags(inst), ty, &[x, y]);
+        Some(self.cast(CastOp::Bitcast, inner, self.ty(inst)))
+    }
+
     /// A cast that involves floats, pointers or vectors, of another cast or an address.
     pub fn combine_casts(&mut self, inst: Inst) -> Option<Value> {
         use CastOp::*;

@@ -58,6 +58,8 @@ pub struct Combiner<'a> {
     /// The instruction being visited. New ones go before it.
     pub current: Inst,
     pub prefers_size: bool,
+    /// The index type of address space 0.
+    pub index_type: Type,
     pub changed: bool,
     pub removed_edges: bool,
 }
@@ -82,12 +84,24 @@ impl<'a> Code<'a> for Combiner<'a> {
     fn values_here(&self) -> Values<'_> {
         self.simplifier().at(self.current).facts_here()
     }
+
+    #[inline]
+    fn index_type(&self, pointer: Type) -> Type {
+        if pointer == Type::PTR { self.index_type } else { self.simplifier().index_type(pointer) }
+    }
 }
 
 impl<'a> Host<'a> for Combiner<'a> {
     #[inline]
     fn build(&mut self, op: Op, flags: Flags, ty: Type, operands: &[Value]) -> Value {
         self.make(op, flags, ty, operands)
+    }
+
+    #[inline]
+    fn rebuild(&mut self, op: Op, flags: Flags, operands: &[Value]) -> Value {
+        self.function.set_attachments(self.current, quillon_ir::Attachments::EMPTY);
+        self.redefine(self.current, op, flags, operands);
+        self.current.into()
     }
 }
 

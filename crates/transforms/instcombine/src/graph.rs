@@ -9,6 +9,8 @@ use crate::code::Code;
 /// What a rule's result is built with.
 pub trait Host<'m>: Code<'m> {
     fn build(&mut self, op: Op, flags: Flags, ty: Type, operands: &[Value]) -> Value;
+    /// Changes the instruction being rewritten.
+    fn rebuild(&mut self, op: Op, flags: Flags, operands: &[Value]) -> Value;
 }
 
 pub struct IrGraph<'a, H>(pub &'a mut H);
@@ -203,14 +205,27 @@ impl<'m, H: Host<'m>> Graph for IrGraph<'_, H> {
     }
 
     fn build(&mut self, op: rules::Op, flags: rules::Flags, ty: Type, operands: &[Value]) -> Value {
-        let built = op.to_ir().expect("only legal operations are built");
-        let (mut flags, argument) = flags.to_ir(op);
-        if let Some(argument) = argument {
-            return self.0.build(built, flags, ty, &[operands[0], argument.into()]);
-        }
-        if op == rules::Op::Select && !ty.scalar().is_float() {
-            flags = Flags::empty();
-        }
-        self.0.build(built, flags, ty, operands)
+        translate(op, flags, ty, operands, |op, flags, operands| self.0.build(op, flags, ty, operands))
+    }
+
+    fn build_root(&mut self, op: rules::Op, flags: rules::Flags, ty: Type, operands: &[Value]) -> Value {
+        translate(op, flags, ty, operands, |op, flags, operands| self.0.rebuild(op, flags, operands))
+    }
+}
+
+/// Gives `build` the IR's form of an operation.
+#[inline]
+fn translate(
+    op: rules::Op,
+    flags: rules::Flags,
+    ty: Type,
+    operands: &[Value],
+    build: impl FnOnce(Op, Flags, &[Value]) -> Value,
+) -> Value {
+    let built = op.to_ir().expect("only legal operations are built");
+    match flags.to_ir(op) {
+        (flags, Some(argument)) => build(built, flags, &[operands[0], argument.into()]),
+        _ if op == rules::Op::Select && !ty.scalar().is_float() => build(built, Flags::empty(), operands),
+        (flags, None) => build(built, flags, operands),
     }
 }

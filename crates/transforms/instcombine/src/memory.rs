@@ -1,4 +1,4 @@
-//! Loads and stores, looking a few instructions back within their block.
+//! Loads and stores, looking a few instructions back.
 
 use quillon_constfold::{fold_load_anywhere, read_constant};
 use quillon_editing::{Survivor, combine_into};
@@ -82,10 +82,25 @@ impl Combiner<'_> {
         }
     }
 
+    /// The instruction that always runs just before this one, even if in another block.
+    #[inline]
+    fn run_before(&self, inst: Inst) -> Option<Inst> {
+        self.function.prev_inst(inst).or_else(|| {
+            let block = self.function.block_of(inst)?;
+            let from = self
+                .function
+                .single_predecessor(block)
+                .filter(|&from| !self.dominators.search().is_retreating(from, block))?;
+            Some(self.function.terminator(from))
+        })
+    }
+
     /// The nearest access to `place` before `inst`, if nothing between can have written there.
     #[inline]
     fn last_access(&self, inst: Inst, place: Place, ty: Type) -> Option<Inst> {
-        for earlier in self.insts_before(inst) {
+        let mut earlier = inst;
+        for _ in 0..MAX_SCAN {
+            earlier = self.run_before(earlier)?;
             match self.function.op(earlier) {
                 Op::Load(access) if access.is_plain() => {
                     if self.function.ty(earlier) == ty
@@ -102,6 +117,7 @@ impl Combiner<'_> {
                     }
                     self.are_apart(written, self.ty(value), place, ty).then_some(())?;
                 }
+                Op::Branch | Op::Switch | Op::Jump => {}
                 Op::Intrinsic(Intrinsic::LifetimeStart | Intrinsic::LifetimeEnd, _) => {}
                 op => self.ignores_memory(op).then_some(())?,
             }

@@ -26,7 +26,7 @@ impl Combiner<'_> {
             && self.function.operands(inst).iter().all(is_promising))
         .then_some(())?;
 
-        let values = self.values();
+        let values = self.values().shallow(2);
         let second = self.function.operands(inst).last().copied()?;
         let a = values.known_bits(first);
         let sign_bits = |value: Value, known: KnownBits| match self.op(value) {

@@ -15,6 +15,8 @@ use crate::graph::{self, Host, IrGraph};
 
 /// How deep analyses look. Operands are simplified first and carry what was learnt as flags, so little is lost.
 const ANALYSIS_DEPTH: u8 = 3;
+/// How many entries a phi may have for a comparison of it to be decided from them.
+const MAX_BOUNDED_ENTRIES: usize = 4;
 
 /// Simplifies instructions of one function. Making one costs nothing, so make another after each edit.
 ///
@@ -51,6 +53,10 @@ impl<'a> Code<'a> for Simplifier<'a> {
 
 impl<'a> Host<'a> for Simplifier<'a> {
     fn build(&mut self, _: Op, _: Flags, _: Type, _: &[Value]) -> Value {
+        unreachable!("simplifying rules build nothing")
+    }
+
+    fn rebuild(&mut self, _: Op, _: Flags, _: &[Value]) -> Value {
         unreachable!("simplifying rules build nothing")
     }
 }
@@ -254,17 +260,29 @@ impl<'a> Simplifier<'a> {
                 Op::Alloca { .. } | Op::Vacant => values.compare(predicate, a, b),
                 _ => None,
             }
+        } else if let Some(phi) =
+            a.as_inst().filter(|&phi| matches!(self.op(phi), Op::Phi) && b.as_const().is_some())
+        {
+            let is_bounded = |(entry, _)| entry == a || self.may_be_bounded(entry);
+            let mut entries = self.function.incoming(phi);
+            (entries.len() <= MAX_BOUNDED_ENTRIES && entries.all(is_bounded))
+                .then(|| values.compare(predicate, a, b))
+                .flatten()
         } else if !(self.may_be_bounded(a) && self.may_be_bounded(b)
             || is_made_from(a, b)
             || is_made_from(b, a))
         {
             None
         } else if b.as_const().is_some()
-            && matches!(self.op(a), Op::Binary(BinaryOp::And | BinaryOp::Or) | Op::Cast(CastOp::ZExt))
+            && matches!(
+                self.op(a),
+                Op::Binary(BinaryOp::And | BinaryOp::Or | BinaryOp::Shl | BinaryOp::LShr)
+                    | Op::Cast(CastOp::ZExt)
+            )
         {
             values.known_bits(a).compare(predicate, values.known_bits(b))
         } else {
-            values.compare(predicate, a, b)
+            values.shallow(2).compare(predicate, a, b)
         };
         anywhere.or_else(|| {
             self.at.and_then(|_| self.values_here().decided_by_context(Comparison::new(predicate, a, b)))

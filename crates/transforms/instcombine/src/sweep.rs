@@ -10,7 +10,7 @@ use quillon_editing::{
     Changed, Dominators, PassContext, is_dead, remove_unreachable_blocks, salvage_records,
 };
 use quillon_ir::graph::DepthFirst;
-use quillon_ir::{Block, Function, Inst, Op};
+use quillon_ir::{Block, Function, Inst, Op, Type};
 use quillon_rules::Matcher;
 use smallvec::SmallVec;
 
@@ -77,6 +77,7 @@ pub fn combine_with(
             buffers,
             current,
             prefers_size,
+            index_type: Type::int(module.cx.layout.index_bits(0)),
             changed,
             removed_edges,
         };
@@ -145,12 +146,14 @@ impl Sweep<'_> {
     fn visit(&mut self, inst: Inst) -> Result<(), Cycle> {
         let combiner = &mut self.combiner;
         *combiner.progress(inst) = Progress::Visited;
-        if combiner.function.is_erased(inst) {
-            return Ok(());
-        }
-        if is_dead(combiner.module, combiner.function, inst) {
-            combiner.erase(inst);
-            return Ok(());
+        match combiner.function.op(inst) {
+            Op::Vacant | Op::Jump | Op::Ret => return Ok(()),
+            Op::Store(_) | Op::Branch => {}
+            _ if is_dead(combiner.module, combiner.function, inst) => {
+                combiner.erase(inst);
+                return Ok(());
+            }
+            _ => {}
         }
         combiner.current = inst;
         let Some((rewrite, value)) = combiner.visit(inst) else { return Ok(()) };

@@ -42,9 +42,10 @@ impl Combiner<'_> {
     };
 }
         match self.function.op(inst) {
-            Op::Jump | Op::Ret => {}
             Op::Gep(_) => {
-                first!(simplify_shape);
+                if self.function.operand(inst, 0).as_const().is_some() || !self.ty(inst).is_ptr() {
+                    first!(simplify_shape);
+                }
                 then!(canonicalise_address);
                 first!(merge_addresses, rescale_index, fold_into_select);
             }
@@ -68,8 +69,9 @@ impl Combiner<'_> {
             Op::Binary(op) => {
                 first!(simplify_shape, order_operands, rules, simplify_by_facts);
                 match op {
-                    BinaryOp::And | BinaryOp::Or => first!(merge_comparisons, recognise_byte_swap),
-                    BinaryOp::Xor => first!(push_complement),
+                    BinaryOp::And => first!(merge_comparisons, logic_before_bitcast),
+                    BinaryOp::Or => first!(merge_comparisons, logic_before_bitcast, recognise_byte_swap),
+                    BinaryOp::Xor => first!(push_complement, logic_before_bitcast),
                     BinaryOp::Sub => first!(subtract_addresses),
                     _ => {}
                 }
