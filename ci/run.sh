@@ -29,3 +29,4 @@ step cargo xtask conformance --every 6 --count 30
 step cargo xtask abi --seeds 1..5
 step cargo xtask vectors --seeds 0..2
 step cargo xtask fold --seeds 0..2
+step cargo xtask prove --quick

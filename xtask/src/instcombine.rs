@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::BufReader;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result};
 
@@ -11,7 +11,7 @@ use crate::bench::programs::Selection;
 use crate::cache::Cache;
 use crate::link::Linker;
 use crate::llvm::{self, Encoding};
-use crate::process::{Cmd, cmd};
+use crate::process::cmd;
 use crate::quillon::{self, Quillon};
 use crate::trial::Trial;
 
@@ -75,19 +75,21 @@ fn measure(
     let input = inputs.cache.ensure(&inputs.name("inlined.bc"), (raw.key, PREPARE), prepare)?.path;
     let [theirs, ours, cleaned] = ["llvm.bc", "quillon.ll", "cleaned.ll"].map(|name| trial.file(name));
     let llvm_pass = cmd!(llvm::OPT, format!("-passes={LLVM_PASS}"), "-time-passes", input);
-    let our_pass = quillon.verb("opt").args(["-j1", "-passes=instcombine", "--time-passes"]).arg(&input);
+    let our_run = |passes: &str| quillon.verb("opt").args(["-j1", passes]).arg(&input);
+    trial.run_all(&[
+        llvm_pass.clone().arg("-o").arg(&theirs),
+        our_run("-passes=instcombine").arg("-o").arg(&ours),
+    ])?;
 
-    let mut best = [f64::INFINITY; 2];
-    for run in 0..options.runs {
-        let output = |pass: &Cmd, path: &PathBuf| match run {
-            0 => pass.clone().arg("-o").arg(path),
-            _ => pass.clone().arg("-disable-output"),
-        };
-        let llvm_report = trial.run(&output(&llvm_pass, &theirs))?.stderr;
-        best[0] = best[0].min(llvm_milliseconds(str::from_utf8(&llvm_report)?).context("LLVM gave no time")?);
-        let our_report = trial.run(&output(&our_pass, &ours))?.stderr;
-        best[1] =
-            best[1].min(our_milliseconds(str::from_utf8(&our_report)?).context("Quillon gave no time")?);
+    // Quillon's own timers measure elapsed time, so its CPU time is taken as what the pass adds to the process.
+    let mut best = [f64::INFINITY; 3];
+    for _ in 0..options.runs {
+        let report = trial.run(&llvm_pass.clone().arg("-disable-output"))?.stderr;
+        best[0] = best[0].min(llvm_milliseconds(str::from_utf8(&report)?).context("LLVM gave no time")?);
+        for (best, passes) in best[1..].iter_mut().zip(["-passes=instcombine", "-passes=no-op-function"]) {
+            *best =
+                best.min(trial.run(&our_run(passes).arg("-disable-output"))?.usage.cpu.as_secs_f64() * 1e3);
+        }
     }
     if options.check {
         let (object, executable) = (trial.file("program.o"), trial.file("program"));
@@ -103,7 +105,7 @@ fn measure(
     };
     let sides = [
         Side { remaining: count(&theirs)?, milliseconds: best[0] },
-        Side { remaining: count(&ours)?, milliseconds: best[1] },
+        Side { remaining: count(&ours)?, milliseconds: best[1] - best[2] },
     ];
     Ok((count(&input)?, sides))
 }
@@ -115,17 +117,12 @@ fn llvm_milliseconds(report: &str) -> Option<f64> {
     Some(seconds.trim().parse::<f64>().ok()? * 1e3)
 }
 
-/// Elapsed time, with the analyses.
-fn our_milliseconds(report: &str) -> Option<f64> {
-    report.lines().find(|line| line.ends_with(" instcombine"))?.split_whitespace().next()?.parse().ok()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
-    fn times_are_read_from_both_reports() {
+    fn the_time_is_read_from_llvms_report() {
         let row = "   0.0625 ( 49.8%)   0.0625 ( 63.2%)   0.1250 ( 51.4%)   0.1734 ( 53.2%)  InstCombinePass";
         assert_eq!(llvm_milliseconds(row), Some(125.0));
         assert_eq!(

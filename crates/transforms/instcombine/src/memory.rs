@@ -118,7 +118,8 @@ impl Combiner<'_> {
                     self.are_apart(written, self.ty(value), place, ty).then_some(())?;
                 }
                 Op::Branch | Op::Switch | Op::Jump => {}
-                Op::Intrinsic(Intrinsic::LifetimeStart | Intrinsic::LifetimeEnd, _) => {}
+                // A marker makes memory undefined. A load may still see the old value, but a store must restore it.
+Op::Intrinsic(Intrinsic::LifetimeStart | Intrinsic::LifetimeEnd, _) if matches!(self.op(inst), Op::Load(_)) => {}
                 op => self.ignores_memory(op).then_some(())?,
             }
         }

@@ -88,6 +88,34 @@ fn check_random(default_seeds: &str, edit: Edit) {
     );
 }
 
+/// Snapshots what the pass makes of a file. Each function named `@run...` is also interpreted, before and after.
+fn check_file(name: &str, text: &str) {
+    let [before, mut after] = [(); 2].map(|()| parse(text).unwrap_or_else(|error| panic!("{error:?}")));
+    verify_module(&before).unwrap();
+    transform(&mut after, run_pass);
+    verify_module(&after).unwrap();
+    for function in before.definitions().map(|id| before.global(id)).filter(|f| f.name().starts_with(b"run"))
+    {
+        let verdicts = (0..4).map(|seed| check_refinement(&before, &after, function.name(), seed));
+        let defined: u32 = verdicts
+            .map(|runs| runs.unwrap_or_else(|error| panic!("{}: {error}", function.display_name())))
+            .sum();
+        assert!(defined > 0, "{} never ran", function.display_name());
+    }
+    insta::assert_snapshot!(name, print(&after));
+}
+
+macro_rules! files {
+    ($($name:ident),*) => {
+        $(#[test]
+        fn $name() {
+            check_file(stringify!($name), include_str!(concat!("cases/", stringify!($name), ".ll")));
+        })*
+    };
+}
+
+files!(arithmetic, vectors, memory, control, calls, landing_pads);
+
 #[test]
 fn the_pass_refines_random_functions() {
     check_random("0..300", run_pass);
