@@ -232,12 +232,12 @@ fn any_operation_on_a_narrow_big_endian_target() {
 
 #[test]
 fn searched_shapes_in_little_endian_order() {
-    check_all(Machine::wide(&[128], Repertoire::Everything), |dag, seed| Shapes::generate(dag, seed));
+    check_all(Machine::wide(&[128], Repertoire::Everything), Shapes::generate);
 }
 
 #[test]
 fn searched_shapes_in_big_endian_order() {
     let mut machine = Machine::wide(&[128], Repertoire::Everything);
     machine.layout = "E-i64:64-n8:16:32:64";
-    check_all(machine, |dag, seed| Shapes::generate(dag, seed));
+    check_all(machine, Shapes::generate);
 }
