@@ -98,6 +98,43 @@ impl Combine<'_, '_> {
         Some((both, self.dag.resolve(first), self.dag.resolve(second)))
     }
 
+    /// Moves each increment that a block passes on below the other reads of the old value, so that the two
+    /// can share a register.
+    pub(crate) fn sink_increments(&mut self, block: Block) {
+        const MAX_DISTANCE: usize = 64;
+        for edge in self.dag.edges(block).take(2) {
+            for index in 0..self.dag.edge_args(edge).len() {
+                let new = self.dag.resolve(self.dag.edge_args(edge)[index]);
+                let step = self
+                    .matches(new, Opcode::Binary(BinaryOp::Add))
+                    .filter(|[old, step]| step.as_const().is_some() && !self.has_one_use(*old));
+                let Some((node, [old, _])) =
+                    new.as_node().filter(|&node| self.dag.block_of(node) == Some(block)).zip(step)
+                else {
+                    continue;
+                };
+                let reads = |other: Node, value| {
+                    self.dag.operands(other).iter().any(|&operand| self.dag.resolve(operand) == value)
+                };
+                let later =
+                    std::iter::successors(self.dag.next_node(node), |&other| self.dag.next_node(other))
+                        .take(MAX_DISTANCE);
+                // An address may be folded into a later access, so the move goes as far as it can.
+                let (mut passes_a_read, mut stop) = (false, None);
+                for other in later {
+                    stop = Some(other);
+                    if reads(other, new) {
+                        break;
+                    }
+                    passes_a_read |= reads(other, old);
+                }
+                if let Some(stop) = stop.filter(|_| passes_a_read) {
+                    self.dag.move_node(node, Position::Before(stop));
+                }
+            }
+        }
+    }
+
     /// Moves the operations that only the second test needs to its block, where they may not have to run.
     fn sink_condition(&mut self, condition: Value, to: Block) {
         const MAX_SUNK: usize = 8;

@@ -84,6 +84,7 @@ impl Combiner {
         combine.erase_unused();
         while let Some(block) = combine.buffers.blocks.pop() {
             combine.sweep(block);
+            combine.sink_increments(block);
         }
         combine.dag.refresh_all();
         combine.dag.update_order();

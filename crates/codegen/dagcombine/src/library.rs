@@ -8,6 +8,8 @@ use crate::{Combine, Stage};
 
 /// The most pairs of loads that a comparison becomes.
 const MAX_COMPARED_WORDS: u64 = 4;
+/// The most nodes that may follow a call in its block, if that is to be split.
+const MAX_SPLIT_NODES: usize = 256;
 
 impl Combine<'_, '_> {
     /// `memcmp(a, b, n) == 0` for a small constant `n`, as the `or` of the `xor`s of words, the last of which may overlap.
@@ -57,7 +59,9 @@ impl Combine<'_, '_> {
         {
             return false;
         }
-        let Some(next) = self.dag.next_node(node) else { return false };
+        // Splitting a block takes time for all that follows.
+        let mut rest = std::iter::successors(self.dag.next_node(node), |&node| self.dag.next_node(node));
+        let (Some(next), None) = (rest.next(), rest.nth(MAX_SPLIT_NODES)) else { return false };
         let operands @ [x, _] = self.args(node);
         let (rest, quick, slow) =
             (self.dag.split_block_before(next), self.dag.add_block(), self.dag.add_block());

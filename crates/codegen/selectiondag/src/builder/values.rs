@@ -216,23 +216,52 @@ impl Lowering<'_, '_> {
     pub(super) fn member(&mut self, inst: Inst) -> Result<()> {
         let operands = self.function.operands(inst);
         let inserting = self.function.op(inst) == Op::InsertValue;
-        let whole = self.ir_type(operands[0]);
-        let (mut member, mut offset) = (whole, 0);
+        let (whole, mut first) = (self.ir_type(operands[0]), 0);
+        let mut member = whole;
         for index in &operands[1 + usize::from(inserting)..] {
             let index = index.as_const().and_then(|index| self.cx.as_u64(index)).expect("a verified index");
-            offset += self.cx.element_offset(member, index);
+            first += self.leaves_before(member, index);
             member = self.cx.element_type(member, index).expect("a verified index");
         }
-        let first = self.leaves_of(whole)?.partition_point(|leaf| leaf.offset < offset);
-        let mut leaves = self.leaf_values(operands[0])?;
+        // A long series of inserts updates one list, as long as nothing else needs what it held.
+        let reusable =
+            operands[0].as_inst().filter(|&source| !inserting || self.function.use_count(source) == 1);
+        if reusable.is_none() {
+            let leaves = self.leaf_values(operands[0])?;
+            self.buffers.leaves.extend_from_slice(&leaves);
+        }
+        let start = match reusable {
+            Some(source) => {
+                self.value(source.into())?.as_node().expect("an aggregate has a stand-in").index()
+            }
+            None => self.buffers.leaves.len() - self.leaf_count(whole),
+        };
+        let range = start + first..start + first + self.leaf_count(member);
         if inserting {
             let new = self.leaf_values(operands[1])?;
-            leaves[first..][..new.len()].copy_from_slice(&new);
-            self.define_leaves(inst, &leaves);
+            self.buffers.leaves[range].copy_from_slice(&new);
+            self.define(inst, Node::new(start).into());
         } else {
-            self.define_leaves(inst, &leaves[first..][..self.leaves_of(member)?.len()]);
+            self.define_leaves(inst, &Values::from_slice(&self.buffers.leaves[range]));
         }
         Ok(())
+    }
+
+    /// How many leaves a type has, but no more than one past the limit.
+    fn leaf_count(&self, ty: Type) -> usize {
+        if ty.is_aggregate() { self.leaves_before(ty, self.cx.element_count(ty)) } else { 1 }
+    }
+
+    /// The same, for the members of an aggregate before `index`.
+    fn leaves_before(&self, ty: Type, index: u64) -> usize {
+        let add =
+            |sum: usize, &field: &Type| if sum > MAX_LEAVES { sum } else { sum + self.leaf_count(field) };
+        let count = match (self.cx.array_parts(ty), self.cx.struct_body(ty)) {
+            _ if self.cx.size_of(ty) == 0 => 0,
+            (Some((element, _)), _) => self.leaf_count(element).saturating_mul(index as usize),
+            (_, body) => body.map_or(0, |body| body.fields[..index as usize].iter().fold(0, add)),
+        };
+        count.min(MAX_LEAVES + 1)
     }
 
     /// `select` and `freeze` of aggregates.

@@ -327,7 +327,10 @@ impl Emission<'_> {
         let (form, [load, store]) = match bytes {
             _ if !is_vector(in_register) => {
                 // A slot holds the whole register, so that a narrow value can be read as its zero extension.
-                (if bytes == 4 && !storing { Form::B32 } else { Form::B64 }, [Opcode::MOV_R_RM, Opcode::MOV_RM_R])
+                (
+                    if bytes == 4 && !storing { Form::B32 } else { Form::B64 },
+                    [Opcode::MOV_R_RM, Opcode::MOV_RM_R],
+                )
             }
             ..=8 if from.slot().is_some() || storing => {
                 (self.vector_form(bytes), [Opcode::MOVSD_LOAD, Opcode::MOVSD_STORE])

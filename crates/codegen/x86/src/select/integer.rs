@@ -73,6 +73,7 @@ impl Selection<'_, '_> {
                     constant.map_or(0, |mask| (mask as i32).into()),
                 );
             }
+            BinaryOp::And | BinaryOp::Or | BinaryOp::Xor if self.bit_idiom(op, ty, dst, a, b) => {}
             BinaryOp::Mul => self.multiply(ty, dst, a, b),
             _ if op.is_shift() => self.shift(op, ty, dst, a, b),
             _ if op.is_division() => self.divide(op, ty, dst, a, b),

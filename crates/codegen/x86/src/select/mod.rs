@@ -12,6 +12,7 @@
 
 mod address;
 mod assembly;
+mod bits;
 mod calls;
 mod compare;
 mod control;
