@@ -91,6 +91,13 @@ pub static PASSES: &[Pass] = &[
     Pass::function("lcssa", quillon_loop_opt::lcssa),
     Pass::function("loop-rotate", quillon_loop_opt::loop_rotate),
     Pass::function("licm", quillon_loop_opt::licm),
+    Pass::function("simple-loop-unswitch", quillon_loop_opt::simple_loop_unswitch),
+    Pass::function("indvars", quillon_loop_opt::indvars),
+    Pass::function("loop-idiom", quillon_loop_opt::loop_idiom),
+    Pass::function("loop-deletion", quillon_loop_opt::loop_deletion),
+    Pass::function("loop-unroll-full", quillon_loop_opt::loop_unroll_full),
+    Pass::function("loop-unroll", quillon_loop_opt::loop_unroll),
+    Pass::function("loop-reduce", quillon_loop_opt::loop_reduce),
     // Printers.
     Pass::function("print<block-freq>", crate::printers::print_frequencies).required(),
     Pass::function("print<loops>", crate::printers::print_loops).required(),

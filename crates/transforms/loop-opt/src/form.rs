@@ -3,7 +3,9 @@
 use std::rc::Rc;
 
 use cranelift_entity::SecondaryMap;
-use quillon_editing::{Changed, Dominators, PassContext, pad_of, split_predecessors};
+use quillon_editing::{
+    Changed, Dominators, PassContext, pad_of, remove_unreachable_blocks, split_predecessors,
+};
 use quillon_ir::{AttrKind, AttrPlace, Block, Function, Inst, MdKind, Module, Op, Type};
 use quillon_loops::{Loop, Loops};
 use smallvec::SmallVec;
@@ -144,6 +146,12 @@ impl Nest {
         self.loops.blocks(of).iter().flat_map(|&block| function.insts(block))
     }
 
+    /// The instructions of a loop that are used outside it.
+    pub fn results<'a>(&'a self, function: &'a Function, of: Loop) -> impl Iterator<Item = Inst> + 'a {
+        self.insts(function, of)
+            .filter(move |&inst| function.users(inst).any(|user| !self.holds(function, of, user)))
+    }
+
     /// Whether an instruction is in a loop.
     pub fn holds(&self, function: &Function, of: Loop, inst: Inst) -> bool {
         function.block_of(inst).is_some_and(|block| self.loops.contains(of, block))
@@ -163,6 +171,15 @@ pub(crate) fn move_hints(module: &Module, function: &mut Function, from: &[Block
     };
     let hints = from.iter().map(|&block| set(block, None)).reduce(|a, b| a.filter(|_| a == b));
     set(to, hints.flatten());
+}
+
+/// Ends a round of edits to the control flow.
+pub(crate) fn sweep_unreachable(function: &mut Function, cx: &mut PassContext) -> Changed {
+    cx.invalidate(Changed::Cfg);
+    // The tree ignores what is unreachable, so it stays true.
+    let dominators = cx.analysis::<Dominators>(function);
+    remove_unreachable_blocks(cx.module, function, dominators.search());
+    Changed::Cfg
 }
 
 /// Whether a second copy of an instruction may exist.

@@ -23,12 +23,26 @@
 //! ```
 
 mod closed;
+mod copy;
+mod deletion;
 mod form;
+mod idiom;
+mod indvars;
 mod licm;
 mod promote;
+mod reduce;
 mod rotate;
+mod unroll;
+mod unswitch;
+mod widen;
 
 pub use closed::lcssa;
+pub use deletion::loop_deletion;
 pub use form::loop_simplify;
+pub use idiom::loop_idiom;
+pub use indvars::indvars;
 pub use licm::licm;
+pub use reduce::loop_reduce;
 pub use rotate::loop_rotate;
+pub use unroll::{loop_unroll, loop_unroll_full};
+pub use unswitch::simple_loop_unswitch;

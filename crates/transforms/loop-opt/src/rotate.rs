@@ -5,8 +5,8 @@
 
 use hashbrown::HashMap;
 use quillon_editing::{
-    Changed, Cloner, PassContext, ScopeCloner, Source, SsaUpdater, declared_scopes, erase_dead_recursively,
-    for_each_phi, known_successor, merge_into_predecessor, remove_phi_entries, replace_with_jump,
+    Changed, PassContext, Source, SsaUpdater, declared_scopes, erase_dead_recursively, for_each_phi,
+    known_successor, merge_into_predecessor, remove_phi_entries, replace_with_jump,
 };
 use quillon_instcombine::simplify;
 use quillon_ir::{Block, Function, Inst, MdKind, MdRef, Module, Op, Position, Use, Value};
@@ -15,19 +15,12 @@ use quillon_target::CostKind;
 use smallvec::SmallVec;
 
 use crate::closed::{block_of_use, insert_phi};
+use crate::copy::Copier;
 use crate::form::{Blocks, Form, Nest, can_copy, move_hints};
 
 /// The most that a copied header may cost, for speed and for size.
 const MAX_HEADER_COST: u32 = 16;
 const MAX_SMALL_HEADER_COST: u32 = 3;
-
-/// The buffers of passes that copy code.
-#[derive(Default)]
-pub(crate) struct Copier {
-    pub cloner: Cloner,
-    pub scopes: ScopeCloner,
-    pub ssa: SsaUpdater,
-}
 
 /// The one block that mentions each alias scope; `None` if several do.
 type ScopeHomes = HashMap<MdRef, Option<Block>>;

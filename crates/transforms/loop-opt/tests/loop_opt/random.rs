@@ -4,10 +4,14 @@ use std::fmt::Write;
 
 use fastrand::Rng;
 use quillon_editing::Statistics;
-use quillon_interp::{Input, Shape, Val, check_refinement, check_refinement_on, random_module};
+use quillon_interp::{Freedom, Input, Interpreter, Shape, Val, check_refinement, random_module};
+use quillon_ir::Module;
 use quillon_text::{parse, print};
 
 use crate::{PASSES, transform};
+
+/// A longer run is taken to be endless.
+const STEPS: u64 = 2000;
 
 /// Writes `@f(ptr %p, ptr %q, ptr noalias %r, i32 %a, i32 %b)`.
 struct Writer {
@@ -213,10 +217,16 @@ fn nests_over_arrays_keep_their_meaning() {
             let pointers = [buffer(), if trial == 0 { Input::SameAs(0) } else { buffer() }, buffer()];
             let numbers = [rng.i64(-1..4), rng.i64(0..11)].map(|number| Input::Value(Val::int(32, number)));
             let inputs: Vec<_> = pointers.into_iter().chain(numbers).collect();
-            match check_refinement_on(&before, &after, b"f", &inputs, seed) {
-                Ok(is_conclusive) => conclusive += u32::from(is_conclusive),
-                Err(error) => {
-                    panic!("seed {seed}, {passes:?}: {}\n{text}\n{}", error.difference, print(&after))
+            let run = |module: &Module, freedom, steps| {
+                let mut interpreter = Interpreter::new(module, freedom, seed).unwrap();
+                interpreter.steps = steps;
+                interpreter.outcome(module.find_global(b"f").unwrap(), &inputs)
+            };
+            let expected = run(&before, Freedom::Cover, STEPS);
+            if expected.is_conclusive() {
+                conclusive += 1;
+                if let Some(difference) = run(&after, Freedom::Sample, 8 * STEPS).difference(&expected) {
+                    panic!("seed {seed}, {passes:?}: {difference}\n{text}\n{}", print(&after));
                 }
             }
         }

@@ -1,0 +1,154 @@
+//! What each pass must achieve on a typical loop, and what it must leave alone.
+
+use quillon_cfg::Dominators;
+use quillon_editing::Statistics;
+use quillon_interp::{Input, Val, check_refinement_on};
+use quillon_ir::Type;
+use quillon_loops::Loops;
+use quillon_text::{function_to_string, parse};
+
+use crate::transform;
+
+/// The text of `@f` after the passes and how many loops it has, once runs on small numbers have agreed.
+fn optimise(text: &str, passes: &[&str]) -> (String, usize) {
+    let [before, mut after] = [(); 2].map(|()| parse(text).unwrap());
+    transform(&mut after, passes, &mut Statistics::default());
+    let body = after.body(after.find_global(b"f").unwrap()).unwrap();
+    let printed = function_to_string(&after, body);
+    let agrees = |&number: &i64| {
+        let input = |arg| match body.ty(arg) {
+            Type::PTR => Input::Buffer((0..=255).collect()),
+            ty => Input::Value(Val::int(ty.bits(), number)),
+        };
+        let inputs: Vec<_> = body.args().map(input).collect();
+        check_refinement_on(&before, &after, b"f", &inputs, 0)
+            .unwrap_or_else(|error| panic!("{}\n{printed}", error.difference))
+    };
+    assert!([0, 1, 2, 5, 8, 9, 13].iter().filter(|number| agrees(number)).count() >= 5);
+    (printed, Loops::of(&Dominators::of(body)).loops().len())
+}
+
+/// `for (i = 0; i < n; i++) { body }` as a front end writes it. The body sees `%wide`, and gives `%total`.
+fn counted(bound: &str, body: &str) -> String {
+    format!(
+        "declare void @effect(i32)
+         define i32 @f(ptr noalias %p, ptr %q, ptr %r, i32 %n, i1 %c) {{
+         entry:
+           br label %test
+         test:
+           %i = phi i32 [0, %entry], [%next, %latch]
+           %sum = phi i32 [0, %entry], [%total, %latch]
+           %more = icmp slt i32 %i, {bound}
+           br i1 %more, label %body, label %done
+         body:
+           %wide = sext i32 %i to i64
+           {body}
+           br label %latch
+         latch:
+           %next = add nsw i32 %i, 1
+           br label %test
+         done:
+           ret i32 %sum
+         }}"
+    )
+}
+
+const SUM: &str =
+    "%at = getelementptr inbounds i32, ptr %q, i64 %wide\n%x = load i32, ptr %at\n%total = add i32 %sum, %x";
+
+#[test]
+fn sums_up_to_cubic_get_closed_forms() {
+    let powers = "%square = mul i32 %i, %i\n%cube = mul i32 %square, %i";
+    for term in ["%n", "%i", "%square", "%cube"] {
+        let text = counted("%n", &format!("{powers}\n%total = add i32 %sum, {term}"));
+        assert_eq!(optimise(&text, &["loop-rotate", "indvars", "loop-deletion"]).1, 0, "{term}");
+    }
+}
+
+#[test]
+fn a_loop_that_may_not_end_stays() {
+    let text = "define void @f(i8 %n) {
+        entry:
+          br label %loop
+        loop:
+          %i = phi i8 [0, %entry], [%next, %loop]
+          %next = mul i8 %i, 3
+          %again = icmp ugt i8 %n, 100
+          br i1 %again, label %loop, label %done
+        done:
+          ret void
+        }";
+    assert_eq!(optimise(text, &["loop-deletion"]).1, 1);
+    assert_eq!(optimise(&text.replace("%n) {", "%n) mustprogress {"), &["loop-deletion"]).1, 0);
+}
+
+#[test]
+fn only_provable_bounds_checks_go() {
+    let checked = |index: &str| {
+        let check = format!(
+            "%after = add i32 %i, 1\n%fits = icmp ult i32 {index}, %n\nbr i1 %fits, label %fine, label %fail
+             fail:\ncall void @effect(i32 %i)\nret i32 -1\nfine:\n{SUM}"
+        );
+        optimise(&counted("%n", &check), &["loop-rotate", "indvars"]).0
+    };
+    assert!(checked("%i").contains("br i1 true, label %fine"));
+    assert!(checked("%after").contains("br i1 %fits"));
+}
+
+#[test]
+fn memory_is_promoted_unless_something_else_may_touch_it() {
+    let update = |place: &str| {
+        let body = format!(
+            "{SUM}\n%old = load i32, ptr {place}\n%new = add i32 %old, %x\nstore i32 %new, ptr {place}"
+        );
+        optimise(&counted("%n", &body), &["loop-rotate", "licm"]).0
+    };
+    insta::assert_snapshot!(update("%p"));
+    let shared = update("%r");
+    assert!(shared.find("store") < shared.find("%next ="), "{shared}");
+}
+
+#[test]
+fn fills_and_copies_become_calls() {
+    let idiom = |from: &str, to: &str, value: &str| {
+        let body = format!(
+            "%from = getelementptr i32, ptr %q, i64 %wide\n%ahead = getelementptr i32, ptr %from, i64 1
+             %own = getelementptr i32, ptr %p, i64 %wide\n%x = load i32, ptr {from}
+             store i32 {value}, ptr {to}\n%total = add i32 %sum, 0"
+        );
+        optimise(&counted("%n", &body), &["loop-rotate", "loop-idiom"]).0
+    };
+    assert!(idiom("%from", "%own", "-1").contains("llvm.memset"));
+    assert!(idiom("%from", "%own", "%x").contains("llvm.memcpy"));
+    assert!(idiom("%ahead", "%from", "%x").contains("llvm.memmove"));
+    assert!(!idiom("%from", "%ahead", "%x").contains("llvm.mem"));
+    assert!(!idiom("%from", "%own", "1").contains("llvm.mem"));
+}
+
+#[test]
+fn unrolling_depends_on_the_count() {
+    for (bound, loops, loads) in [("5", 0, 5), ("64", 1, 4), ("%n", 2, 5)] {
+        let (text, found) =
+            optimise(&counted(bound, SUM), &["loop-rotate", "indvars", "loop-unroll", "loop-unroll"]);
+        assert_eq!((found, text.matches("= load").count()), (loops, loads), "{text}");
+    }
+}
+
+#[test]
+fn an_invariant_branch_leaves_the_loop() {
+    let choice = format!(
+        "br i1 %c, label %then, label %join\nthen:\ncall void @effect(i32 %i)\nbr label %join\njoin:\n{SUM}"
+    );
+    let (text, loops) = optimise(&counted("%n", &choice), &["loop-rotate", "simple-loop-unswitch"]);
+    assert_eq!((loops, text.matches("call void").count()), (2, 1), "{text}");
+    let exit = format!("br i1 %c, label %out, label %on\nout:\nret i32 %i\non:\n{SUM}");
+    let (text, loops) = optimise(&counted("%n", &exit), &["loop-rotate", "simple-loop-unswitch"]);
+    assert!(loops == 1 && text.find("br i1 %c") < text.find("= phi"), "{text}");
+}
+
+#[test]
+fn a_strided_address_gets_a_pointer_that_also_ends_the_loop() {
+    let body = "%row = mul nsw i64 %wide, 12\n%at = getelementptr inbounds i8, ptr %q, i64 %row
+                %x = load i32, ptr %at\n%total = add i32 %sum, %x";
+    insta::assert_snapshot!(optimise(&counted("%n", body), &["loop-rotate", "indvars", "loop-reduce"]).0);
+}
