@@ -1,7 +1,10 @@
 //! Making one switch of several comparisons of a value with constants.
 
 use quillon_arith::IntRange;
-use quillon_editing::{copy_phi_entries, erase_blocks, erase_dead_recursively, remove_phi_entries};
+use quillon_editing::{
+    copy_phi_entries, distinct_successors, erase_blocks, erase_dead_recursively, remove_phi_entries,
+    split_edge,
+};
 use quillon_ir::{BinaryOp, Block, Const, Context, Function, IntPredicate, MdKind, Op, Type, Value};
 use smallvec::{SmallVec, smallvec};
 
@@ -61,12 +64,16 @@ impl Simplifier<'_, '_> {
             && !function.is_address_taken(block)
             && body(function, block).all(|inst| tested == inst.into() && tested != value))
         .then_some(())?;
-        let (mut outer, inner) = (as_switch(function, head), as_switch(function, block));
-        let can_enter = |target: Block| {
-            target != block && (!outer.contains(&target.into()) || phis_agree(function, target, head, block))
-        };
-        (outer.len() + inner.len() <= 2 * MAX_CASES && function.successors(block).all(can_enter))
-            .then_some(())?;
+        let mut outer = as_switch(function, head);
+        let size = outer.len() + function.operands(function.terminator(block)).len();
+        (size <= 2 * MAX_CASES && function.successors(block).all(|target| target != block)).then_some(())?;
+        // Two edges from one block cannot give a phi different values.
+        for target in distinct_successors(function, block) {
+            if outer.contains(&target.into()) && !phis_agree(self.function, target, head, block) {
+                split_edge(self.function, block, target);
+            }
+        }
+        let inner = as_switch(self.function, block);
 
         let mut new_edges = Operands::new();
         let inner_cases = inner[2..].as_chunks::<2>().0;
