@@ -296,7 +296,7 @@ fn check_general(passes: &[FunctionPass], events: &[&str]) {
 }
 
 fn check_dense(passes: &[FunctionPass], events: &[&str]) {
-    check(passes, 60, |seed| quillon_text::parse(&dense_module(seed)).unwrap(), events);
+    check(passes, 60, |seed| quillon_text::parse(dense_module(seed)).unwrap(), events);
 }
 
 #[test]
