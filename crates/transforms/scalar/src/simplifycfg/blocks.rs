@@ -60,9 +60,9 @@ impl Simplifier<'_, '_> {
         let hints = cx.attachment(function.attachments(jump), MdKind::LOOP);
         let can_redirect = |&source: &Block| {
             let end = function.terminator(source);
-            let has_hints = || cx.attachment(function.attachments(end), MdKind::LOOP).is_some();
+
             !matches!(function.op(end), Op::IndirectBr | Op::CallBr(_))
-                && !(hints.is_some() && has_hints())
+                && (hints.is_none() || cx.attachment(function.attachments(end), MdKind::LOOP).is_none())
                 && (!has_phis(function, target)
                     || function.successors(source).all(|successor| successor != target)
                     || function.phis(target).all(|phi| {

@@ -78,7 +78,7 @@ impl Piece {
         let integer = || Home::Register(Type::int(bytes as u32 * 8));
         let declared = || member_at(cx, allocated, self.start, bytes);
         match self.exact {
-            _ if !self.is_read && !self.is_typed || !self.is_written && !self.is_typed => Home::Nowhere,
+            _ if !(self.is_typed || self.is_read && self.is_written) => Home::Nowhere,
             Some(ty) if !self.is_mixed || !self.is_opaque && !ty.is_int() => Home::Register(ty),
             Some(_) if !self.is_opaque => integer(),
             None if self.is_typed && !self.is_opaque && bytes <= MAX_MIXED_BYTES => integer(),
