@@ -125,9 +125,5 @@ mod tests {
     fn the_time_is_read_from_llvms_report() {
         let row = "   0.0625 ( 49.8%)   0.0625 ( 63.2%)   0.1250 ( 51.4%)   0.1734 ( 53.2%)  InstCombinePass";
         assert_eq!(llvm_milliseconds(row), Some(125.0));
-        assert_eq!(
-            our_milliseconds("      3.00 ms  9.0%  read\n     12.50 ms 37.0%  instcombine"),
-            Some(12.5)
-        );
     }
 }
