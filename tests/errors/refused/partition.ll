@@ -1,0 +1,1 @@
+@split = global i8 0, partition "feature"
