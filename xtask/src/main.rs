@@ -4,6 +4,7 @@ mod abi;
 mod bench;
 mod cache;
 mod conformance;
+mod faults;
 mod fold;
 mod instcombine;
 #[cfg(test)]
@@ -44,6 +45,10 @@ enum Verb {
     Fold(fold::Options),
     /// Check the x86 intrinsics and random vector programs against LLVM
     Vectors(vectors::Options),
+    /// Find the pass and the function that make a program go wrong
+    Bisect(faults::Subject),
+    /// Make a module smaller while it keeps its fault
+    Shrink(faults::shrink::Options),
     /// Prove the rewrite rules with z3
     Prove(prove::Options),
     /// Compare what InstCombine removes, and its time, with LLVM's
@@ -59,6 +64,8 @@ fn main() -> ExitCode {
         Verb::Abi(options) => abi::run(&options),
         Verb::Fold(options) => fold::run(&options),
         Verb::Vectors(options) => vectors::run(&options),
+        Verb::Bisect(subject) => faults::bisect::run(&subject),
+        Verb::Shrink(options) => faults::shrink::run(&options),
         Verb::Prove(options) => prove::run(&options),
         Verb::Instcombine(options) => instcombine::run(&options),
     };

@@ -38,6 +38,9 @@ impl Choice {
 pub struct Quillon(PathBuf);
 
 impl Quillon {
+    pub fn path(&self) -> &Path {
+ &self.0 }
+
     /// The start of a command such as `quillon compile`.
     pub fn verb(&self, verb: &str) -> Cmd {
         cmd!(self.0, verb).cpu_limit(CPU_LIMIT)

@@ -8,19 +8,24 @@ use crate::OptLevel;
 const TABLE: &[(&str, &str)] = &[
     // Each function alone: out of memory and into values.
     ("123s", "inferattrs"),
-    ("123s", "cleanup(no-op-function)"),
+    ("123s", "cleanup(lower-expect, sroa, instcombine, simplifycfg)"),
     // What the whole module shows, before any body is copied.
     ("123s", "globaldce, globalopt, ipsccp"),
     // Bottom-up, with cheap passes only: most functions will be gone once they are inlined.
     ("123s", "inline"),
+    ("123s", "cleanup(sroa, early-cse, instcombine, jump-threading, simplifycfg)"),
     ("123s", "function-attrs"),
     // The functions that are left, with their true numbers of calls.
-    ("123s", "globaldce, globalopt, ipsccp"),
-    ("123s", "inline-last-calls"),
-    (" 23s", "argpromotion"),
-    ("1   ", "deadargelim"),
+    ("123s", "globaldce, globalopt, ipsccp, inline-last-calls"),
+    ("1", "deadargelim"),
+    ("23s", "argpromotion"),
     // Bottom-up again, with the passes that are worth running only on code that stays.
     ("123s", "inline"),
+    ("123s", "cleanup(sroa, early-cse, instcombine, simplifycfg)"),
+    ("23s", "gvn, jump-threading"),
+    ("123s", "lower-constant-intrinsics"),
+    ("123s", "cleanup(sroa, instcombine)"),
+    ("123s", "simplifycfg<hoist-common-insts;sink-common-insts;switch-to-lookup>"),
     ("123s", "function-attrs"),
     // What code generation requires, and the end of all that nothing needs.
     ("0123s", "always-inline, lower-constant-intrinsics"),
