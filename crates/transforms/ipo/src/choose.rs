@@ -47,12 +47,44 @@ enum Heat {
     Hot,
 }
 
+/// A call that may be inlined, if it runs often enough.
+#[derive(Clone, Copy)]
+struct Candidate {
+    call: Inst,
+    /// `None` if an attribute demands it.
+    price: Option<Price>,
+    heat: Heat,
+}
+
+/// What inlining would add, and what the call's threshold depends on besides its heat.
+#[derive(Clone, Copy)]
+struct Price {
+    estimate: Estimate,
+    saved: i32,
+    /// The thresholds, by [`Heat`].
+    thresholds: [i32; 3],
+}
+
+impl Price {
+    /// The greatest cost that is worth it.
+    fn limit(self, heat: Heat) -> i32 {
+        // Straight code joins the caller's block, and vector code is usually the inside of a kernel.
+        let halves = i32::from(self.estimate.is_straight) + 2 * i32::from(self.estimate.has_vectors);
+        let threshold = self.thresholds[heat as usize];
+        self.saved + threshold + if heat == Heat::Cold { 0 } else { threshold / 2 * halves }
+    }
+
+    fn fits(self, heat: Heat) -> bool {
+        self.estimate.cost <= self.limit(heat)
+    }
+}
+
 #[derive(Default)]
 struct Chooser {
     inliner: Inliner,
     folder: Folder,
     pricer: Pricer,
-    wave: Vec<(Inst, Heat)>,
+    wave: Vec<Candidate>,
     next_wave: Vec<Inst>,
     is_recursive: bool,
     budget: usize,
@@ -98,8 +130,7 @@ impl Chooser {
             self.start_wave(function, cx, visit);
             let (before, mut has_cut) = (total, false);
             for index in 0..self.wave.len() {
-                let (call, heat) = self.wave[index];
-                if self.try_call(function, cx, visit, call, heat) {
+                if self.try_call(function, cx, visit, self.wave[index]) {
                     total += 1;
                     has_cut |= self.folder.fold_pending(cx.module, function);
                 }
@@ -114,30 +145,26 @@ impl Chooser {
         total
     }
 
-    /// Orders the waiting calls, and finds how often they run if some decision may depend on that.
+    /// Prices and orders the waiting calls, and finds how often they run if some decision depends on that.
     fn start_wave(&mut self, function: &Function, cx: &mut PassContext<'_>, visit: &Visit<'_>) {
         self.wave.clear();
         let mut needs_heat = false;
-        for call in self.next_wave.drain(..) {
+        for index in 0..self.next_wave.len() {
+            let call = self.next_wave[index];
             let Some(callee) = called(cx, function, call).and_then(|id| visit.callee(cx.module, id)) else {
                 continue;
             };
-            if always_inlined_callee(cx.module, function, call).is_none() {
-                if is_forbidden(cx, function, call) {
-                    continue;
-                }
-                let summary = callee.summary.get_or_init(|| self.pricer.summarise(cx, &callee.body));
-                needs_heat = needs_heat
-                    || function.block_of(call) != Some(function.entry())
-                        && summary
-                            .plain
-                            .is_none_or(|plain| plain.cost > threshold::COLD + call_cost(cx, function, call));
+            if always_inlined_callee(cx.module, function, call).is_some() {
+                self.wave.push(Candidate { call, price: None, heat: Heat::Ordinary });
+            } else if let Some(price) = self.price(function, cx, call, callee) {
+                needs_heat |= !price.fits(Heat::Cold) && function.block_of(call) != Some(function.entry());
+                self.wave.push(Candidate { call, price: Some(price), heat: Heat::Ordinary });
             }
-            self.wave.push((call, Heat::Ordinary));
         }
+        self.next_wave.clear();
         if needs_heat {
             let frequencies = cx.analysis::<Frequencies>(function);
-            for (call, heat) in &mut self.wave {
+            for Candidate { call, heat, .. } in &mut self.wave {
                 *heat = match function.block_of(*call).map_or(0.0, |block| frequencies.get(block)) {
                     ..COLD_FREQUENCY => Heat::Cold,
                     HOT_FREQUENCY.. => Heat::Hot,
@@ -145,35 +172,24 @@ impl Chooser {
                 };
             }
         }
+        self.wave.retain(|candidate| candidate.price.is_none_or(|price| price.fits(candidate.heat)));
         // Each inlining moves the rest of its block, which would be quadratic from the front.
-        let runs = self.wave.chunk_by_mut(|a, b| function.block_of(a.0) == function.block_of(b.0));
+        let runs = self.wave.chunk_by_mut(|a, b| function.block_of(a.call) == function.block_of(b.call));
         runs.filter(|run| run.len() > MAX_CALLS_IN_ORDER).for_each(<[_]>::reverse);
     }
 
-    /// Inlines a call if it is worth it, and leaves the folder what may now fold.
-    fn try_call(
-        &mut self,
-        function: &mut Function,
-        cx: &PassContext<'_>,
-        visit: &Visit<'_>,
-        call: Inst,
-        heat: Heat,
-    ) -> bool {
-        let module = cx.module;
+    /// Inlines a call if it is still there and allowed, and leaves the folder what may now fold.
+    fn try_call(&mut self, function: &mut Function, cx: &PassContext<'_>, visit: &Visit<'_>, candidate: Candidate) -> bool {
+        let (module, call) = (cx.module, candidate.call);
         let is_live = |block| block == function.entry() || function.predecessors(block).next().is_some();
         let id = called(cx, function, call).filter(|_| function.block_of(call).is_some_and(is_live));
         let Some(callee) = id.and_then(|id| visit.callee(module, id)) else { return false };
+        // A demanded call that is past the budget is expanded later from the top down, under limits of its own.
+        if self.budget == 0 || candidate.price.is_some() && !may_choose(cx, function, call, &callee.body) {
+            return false;
+        }
         let args = known_arguments(cx, function, call, &callee.body);
-        let size = callee.body.inst_capacity();
-        let is_chosen = if always_inlined_callee(module, function, call).is_some() {
-            // What is left is expanded later from the top down, under limits of its own.
-            size <= self.budget + GROWTH_ALLOWANCE && self.budget > 0
-        } else {
-            self.is_worth_it(function, cx, call, callee, &args, heat)
-                && may_choose(cx, function, call, &callee.body)
-        };
-        let users: SmallVec<[Inst; 8]> =
-            if is_chosen { function.users(call).collect() } else { return false };
+        let users: SmallVec<[Inst; 8]> = function.users(call).collect();
         if self.inliner.inline(module, function, call, &callee.body, Hints::Keep).is_err() {
             return false;
         }
@@ -192,63 +208,53 @@ impl Chooser {
         true
     }
 
-    fn is_worth_it(
-        &mut self,
-        function: &Function,
-        cx: &PassContext<'_>,
-        call: Inst,
-        callee: &Finished,
-        args: &[Known],
-        heat: Heat,
-    ) -> bool {
+    /// The price of a call, if it would be worth it in the hottest place.
+    fn price(&mut self, function: &Function, cx: &PassContext<'_>, call: Inst, callee: &Finished) -> Option<Price> {
+        (!is_forbidden(cx, function, call)).then_some(())?;
         let summary = callee.summary.get_or_init(|| self.pricer.summarise(cx, &callee.body));
-        let (threshold, saved) = (threshold(function, cx, call, heat), call_cost(cx, function, call));
-        // Straight code joins the caller's block, and vector code is usually a kernel's inner part.
-        let bonus = |is_straight: bool, has_vectors: bool| {
-            if heat == Heat::Cold {
-                0
-            } else {
-                threshold / 2 * (i32::from(is_straight) + 2 * i32::from(has_vectors))
+        let unknown = Estimate { cost: i32::MAX, is_straight: false, has_vectors: false, frame_bytes: 0 };
+        let mut price = Price {
+            estimate: summary.plain.unwrap_or(unknown),
+            saved: call_cost(cx, function, call),
+            thresholds: thresholds(function, cx, call),
+        };
+        if !price.fits(Heat::Cold) {
+            let args = known_arguments(cx, function, call, &callee.body);
+            let limit = Price { estimate: Estimate { is_straight: true, ..price.estimate }, ..price }.limit(Heat::Hot);
+            if !args.is_empty()
+                && let Some(estimate) = self.pricer.estimate(cx, &callee.body, summary, &args, limit)
+            {
+                price.estimate = estimate;
             }
-        };
-        let fits = |estimate: Estimate| {
-            estimate.cost - saved < (threshold + bonus(estimate.is_straight, estimate.has_vectors)).max(1)
-                && (!self.is_recursive || estimate.frame_bytes <= RECURSIVE_FRAME_BYTES)
-        };
-        let has_vectors = summary.plain.is_some_and(|plain| plain.has_vectors);
-        let limit = saved + threshold + bonus(true, has_vectors);
-        summary.size <= self.budget
-            && (summary.plain.is_some_and(fits)
-                || !args.is_empty()
-                    && self.pricer.estimate(cx, &callee.body, summary, args, limit).is_some_and(fits))
+        }
+        let overflows = self.is_recursive && price.estimate.frame_bytes > RECURSIVE_FRAME_BYTES;
+        (price.fits(Heat::Hot) && summary.size <= self.budget && !overflows).then_some(price)
     }
 }
 
-fn threshold(function: &Function, cx: &PassContext<'_>, call: Inst, heat: Heat) -> i32 {
+/// The thresholds of a call, by [`Heat`].
+fn thresholds(function: &Function, cx: &PassContext<'_>, call: Inst) -> [i32; 3] {
+    use threshold::*;
     let attrs = function.call_attrs(cx.module, call, AttrPlace::Function);
     let after = match function.op(call) {
         Op::Invoke(_) => function.block_of(call).and_then(|block| function.successors(block).next()),
         _ => function.block_of(call),
     };
-    if after.is_none_or(|block| function.op(function.terminator(block)) == Op::Unreachable) {
-        threshold::NEVER_RUN
-    } else if cx.module.attrs_of(function.id(), AttrPlace::Function).has(AttrKind::MinSize) {
-        threshold::SMALLEST
-    } else if heat == Heat::Cold || attrs.has(AttrKind::Cold) {
-        threshold::COLD
-    } else if cx.prefers_size(function) {
-        threshold::SMALL
-    } else if heat == Heat::Hot && cx.level == OptLevel::O3 {
-        threshold::HOT
-    } else if attrs.has(AttrKind::InlineHint)
-        || attrs.has(AttrKind::Hot)
-        || heat == Heat::Hot && cx.level != OptLevel::O1
-    {
-        threshold::HINTED
+    let ordinary = if attrs.has(AttrKind::InlineHint) || attrs.has(AttrKind::Hot) {
+        HINTED
     } else if cx.level == OptLevel::O3 {
-        threshold::EAGER
+        EAGER
     } else {
-        threshold::ORDINARY
+        ORDINARY
+    };
+    match cx.level {
+        _ if after.is_none_or(|block| function.op(function.terminator(block)) == Op::Unreachable) => [NEVER_RUN; 3],
+        _ if cx.module.attrs_of(function.id(), AttrPlace::Function).has(AttrKind::MinSize) => [SMALLEST; 3],
+        _ if attrs.has(AttrKind::Cold) => [COLD; 3],
+        _ if cx.prefers_size(function) => [COLD, SMALL, SMALL],
+        OptLevel::O3 => [COLD, ordinary, HOT],
+        OptLevel::O2 => [COLD, ordinary, HINTED],
+        _ => [COLD, ordinary, ordinary],
     }
 }
 
