@@ -22,10 +22,12 @@ const TABLE: &[(&str, &str)] = &[
     // Bottom-up again, with the passes that are worth running only on code that stays.
     ("123s", "inline"),
     ("123s", "cleanup(sroa, early-cse, instcombine, simplifycfg)"),
-    ("23s", "gvn, jump-threading"),
+    ("23s", "jump-threading, correlated-propagation"),
+    ("123s", "tailcallelim, loop-rotate, licm"),
+    ("23s", "gvn, memcpyopt, dse"),
     ("123s", "lower-constant-intrinsics"),
-    ("123s", "cleanup(sroa, instcombine)"),
-    ("123s", "simplifycfg<hoist-common-insts;sink-common-insts;switch-to-lookup>"),
+    ("23s", "cleanup(sroa, instcombine, jump-threading, adce, licm)"),
+    ("123s", "simplifycfg<hoist-common-insts;sink-common-insts;switch-to-lookup;no-keep-loops>"),
     ("123s", "function-attrs"),
     // What code generation requires, and the end of all that nothing needs.
     ("0123s", "always-inline, lower-constant-intrinsics"),
