@@ -39,7 +39,8 @@ pub struct Quillon(PathBuf);
 
 impl Quillon {
     pub fn path(&self) -> &Path {
- &self.0 }
+        &self.0
+    }
 
     /// The start of a command such as `quillon compile`.
     pub fn verb(&self, verb: &str) -> Cmd {

@@ -15,7 +15,7 @@ define ptr @root() {
 }
 define internal void @through_table() { ret void }
 define internal void @through_alias() { ret void }
-define linkonce_odr void @in_comdat() comdat($group) { ret void }
+define linkonce_odr void @in_comdat() noinline comdat($group) { ret void }
 define internal void @dead() {
   %x = add i8 %x, 1
   call void @dead()

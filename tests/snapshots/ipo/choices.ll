@@ -36,6 +36,7 @@ define internal void @medium() {
   call void @effect(i32 1)
   call void @effect(i32 2)
   call void @effect(i32 3)
+  call void @effect(i32 4)
   ret void
 }
 

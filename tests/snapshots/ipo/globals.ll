@@ -36,7 +36,7 @@ define void @f(i64 %i) {
   store i32 5, ptr @only_reset
   %y = load i32, ptr @only_reset
   store volatile i32 %y, ptr @volatile
-  call void (...) @take(ptr @escapes, ptr @significant, ptr @pointer, ptr @same_pointer, ptr @used_member)
+  call void (...) @take(i32 %x, ptr @escapes, ptr @significant, ptr @pointer, ptr @same_pointer, ptr @used_member)
   call void @other_name()
   call void @borrowed()
   ret void

@@ -35,10 +35,17 @@ done:
   ret void
 }
 
+; Once it names @sink itself, it no longer writes only through its argument.
+define internal void @clears(ptr %p) noinline {
+  store i32 0, ptr %p
+  ret void
+}
+
 define i32 @f(i32 %x, ptr %p, ptr %q, i1 %c) {
   %a = call i32 @outer(i32 1, i32 %x, i32 %x)
   %b = call i32 @outer(i32 1, i32 2, i32 %a)
   call void @exposed(i32 3)
   call void @loads(ptr %p, ptr %p, ptr %q, i1 %c)
+  call void @clears(ptr @sink)
   ret i32 %b
 }

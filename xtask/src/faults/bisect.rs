@@ -12,14 +12,18 @@ pub fn run(subject: &Subject) -> Result<()> {
     let limit_flag = |limit: usize| format!("--opt-bisect-limit={limit}");
     // Whether the program is right when only this many passes run, and the log of those passes.
     let attempt = |limit: usize| {
-        let (finished, object) = subject.build(&quillon, &subject.input, &[&limit_flag(limit)], folder.path())?;
-        let is_right = object.map_or(Ok(false), |object| subject.behaviour(&object).map(|found| found == expected))?;
+        let (finished, object) =
+            subject.build(&quillon, &subject.input, &[&limit_flag(limit)], folder.path())?;
+        let is_right =
+            object.map_or(Ok(false), |object| subject.behaviour(&object).map(|found| found == expected))?;
         anyhow::Ok((is_right, String::from_utf8_lossy(&finished.stderr).into_owned()))
     };
     let (is_right, log) = attempt(i32::MAX as usize)?;
     ensure!(!is_right, "the program does what LLVM's unoptimised build does");
     if !attempt(0)?.0 {
-        bail!("the program is wrong with no optional pass: look at the readers, required passes and code generation");
+        bail!(
+            "the program is wrong with no optional pass: look at the readers, required passes and code generation"
+        );
     }
     let total = log.lines().filter_map(|line| numbered(line).map(|entry| entry.0)).max();
     let first = first_wrong(total.context("Quillon logged no pass")?, |limit| {
@@ -27,14 +31,21 @@ pub fn run(subject: &Subject) -> Result<()> {
         println!("{limit:>8} passes: {}", if is_right { "right" } else { "wrong" });
         Ok(is_right)
     })?;
-    let culprit = log.lines().filter_map(numbered).find(|entry| entry.0 == first).context("the log lacks that pass")?;
+    let culprit =
+        log.lines().filter_map(numbered).find(|entry| entry.0 == first).context("the log lacks that pass")?;
     println!("the first wrong step is number {first}: {}", culprit.1);
 
     let kept = crate::target().join("xtask-bisect");
     fs::create_dir_all(&kept)?;
     for (name, limit) in [("before.ll", first - 1), ("after.ll", first)] {
         let path = kept.join(name);
-        if subject.optimiser(&quillon, &subject.input, &path).arg(limit_flag(limit)).finish()?.status.success() {
+        if subject
+            .optimiser(&quillon, &subject.input, &path)
+            .arg(limit_flag(limit))
+            .finish()?
+            .status
+            .success()
+        {
             println!("wrote {}", path.display());
         }
     }

@@ -53,10 +53,18 @@ impl Subject {
     }
 
     /// Takes a module through Quillon with extra flags. Gives the run of Quillon, and the object if that succeeded.
-    fn build(&self, quillon: &Quillon, input: &Path, flags: &[&str], folder: &Path) -> Result<(Finished, Option<PathBuf>)> {
+    fn build(
+        &self,
+        quillon: &Quillon,
+        input: &Path,
+        flags: &[&str],
+        folder: &Path,
+    ) -> Result<(Finished, Option<PathBuf>)> {
         let (text, object) = (folder.join("optimised.ll"), folder.join("program.o"));
-        let compiler = || quillon.verb("compile").arg(format!("-O{}", self.level)).arg(input).arg("-o").arg(&object);
-        let finished = if self.llc { self.optimiser(quillon, input, &text) } else { compiler() }.args(flags).finish()?;
+        let compiler =
+            || quillon.verb("compile").arg(format!("-O{}", self.level)).arg(input).arg("-o").arg(&object);
+        let finished =
+            if self.llc { self.optimiser(quillon, input, &text) } else { compiler() }.args(flags).finish()?;
         if !finished.status.success() {
             return Ok((finished, None));
         } else if self.llc {

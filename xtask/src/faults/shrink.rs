@@ -36,11 +36,14 @@ pub fn run(options: &Options) -> Result<()> {
         return Ok(());
     }
     let Some(found) = fault(subject, &quillon, &subject.input, true)? else {
-        bail!("there is no fault to keep: Quillon succeeds, and the program is right or LLVM's builds disagree");
+        bail!(
+            "there is no fault to keep: Quillon succeeds, and the program is right or LLVM's builds disagree"
+        );
     };
     println!("keeping: {found}");
     let arguments = std::env::args_os().skip(1).chain(["--has-fault".into(), found.into()]);
-    let arguments = arguments.map(|argument| [OsString::from("--test-arg="), argument].into_iter().collect::<OsString>());
+    let arguments =
+        arguments.map(|argument| [OsString::from("--test-arg="), argument].into_iter().collect::<OsString>());
     let reduce = cmd!(REDUCE, "--test", std::env::current_exe()?).args(arguments).arg(&subject.input);
     reduce.arg("-o").arg(output).env("QUILLON", quillon.path()).show()
 }

@@ -32,7 +32,10 @@ fn tangle(seed: u64, count: usize) -> String {
     for n in 0..count {
         let linkage = ["internal", "internal", "internal", "linkonce_odr", ""][rng.usize(..5)];
         let attribute = ["", "", "noinline", "inlinehint", "cold"][rng.usize(..5)];
-        _ = writeln!(text, "define {linkage} i32 @g{n}(i32 %fuel, i32 %v0, ptr %p, ptr %next) {attribute} {{");
+        _ = writeln!(
+            text,
+            "define {linkage} i32 @g{n}(i32 %fuel, i32 %v0, ptr %p, ptr %next) {attribute} {{"
+        );
         text += "  %slot = alloca i32\n  store i32 %v0, ptr %slot\n  %less = sub i32 %fuel, 1\n";
         text += "  %more = icmp sgt i32 %fuel, 0\n  br i1 %more, label %body, label %end\nend:\n  ret i32 7\nbody:\n";
         let steps = rng.usize(1..8);
@@ -43,7 +46,11 @@ fn tangle(seed: u64, count: usize) -> String {
                 0 => "%next".into(),
                 1 => format!("@g{}", rng.usize(..count)),
                 2 => {
-                    _ = writeln!(text, "  %t{step} = load ptr, ptr getelementptr (ptr, ptr @table, i64 {})", rng.u8(..4));
+                    _ = writeln!(
+                        text,
+                        "  %t{step} = load ptr, ptr getelementptr (ptr, ptr @table, i64 {})",
+                        rng.u8(..4)
+                    );
                     format!("%t{step}")
                 }
                 _ => format!("@g{lower}"),
@@ -51,16 +58,29 @@ fn tangle(seed: u64, count: usize) -> String {
             let next = if rng.u8(..6) == 0 { format!("@g{lower}") } else { "%next".into() };
             _ = match rng.usize(..8) {
                 0 | 1 => writeln!(text, "  %w{step} = load i32, ptr {}", [pointer, "@scale"][rng.usize(..2)]),
-                2 => writeln!(text, "  store i32 {old}, ptr {}\n  %w{step} = add i32 {old}, 1", [pointer, "@unread"][rng.usize(..2)]),
+                2 => writeln!(
+                    text,
+                    "  store i32 {old}, ptr {}\n  %w{step} = add i32 {old}, 1",
+                    [pointer, "@unread"][rng.usize(..2)]
+                ),
                 3 | 4 => writeln!(text, "  %w{step} = mul i32 {old}, {}", rng.u32(..)),
-                _ => writeln!(text, "  %w{step} = call i32 {callee}(i32 %less, i32 {old}, ptr {pointer}, ptr {next})"),
+                _ => writeln!(
+                    text,
+                    "  %w{step} = call i32 {callee}(i32 %less, i32 {old}, ptr {pointer}, ptr {next})"
+                ),
             };
             _ = writeln!(text, "  %v{step} = add i32 %v{}, %w{step}", step - 1);
         }
-        _ = writeln!(text, "  ret i32 {}\n}}", if rng.u8(..6) == 0 { "7".into() } else { format!("%v{steps}") });
+        _ = writeln!(
+            text,
+            "  ret i32 {}\n}}",
+            if rng.u8(..6) == 0 { "7".into() } else { format!("%v{steps}") }
+        );
     }
     let top = count - 1;
-    text + &format!("define i32 @f(i32 noundef %x) {{\n  %r = call i32 @g{top}(i32 4, i32 %x, ptr @sum, ptr @g0)\n  ret i32 %r\n}}")
+    text + &format!(
+        "define i32 @f(i32 noundef %x) {{\n  %r = call i32 @g{top}(i32 4, i32 %x, ptr @sum, ptr @g0)\n  ret i32 %r\n}}"
+    )
 }
 
 #[test]
@@ -99,13 +119,16 @@ fn no_schedule_changes_the_result() {
 #[test]
 fn inlining_a_doubling_chain_stays_linear() {
     for leaf in ["call void @effect()", "call void @llvm.sideeffect()"] {
-        let mut text = format!("declare void @effect()\ndefine internal void @g0() {{\n  {leaf}\n  ret void\n}}\n");
+        let mut text =
+            format!("declare void @effect()\ndefine internal void @g0() {{\n  {leaf}\n  ret void\n}}\n");
         for n in 1..=30 {
-            let (call, linkage) = (format!("  call void @g{}()\n", n - 1), if n < 30 { "internal" } else { "" });
+            let (call, linkage) =
+                (format!("  call void @g{}()\n", n - 1), if n < 30 { "internal" } else { "" });
             _ = writeln!(text, "define {linkage} void @g{n}() {{\n{call}{call}  ret void\n}}");
         }
         let module = optimise(parse(&text), OptLevel::O3, Options::default());
-        let size: usize = module.definitions().filter_map(|id| module.body(id)).map(|body| body.all_insts().count()).sum();
+        let size: usize =
+            module.definitions().filter_map(|id| module.body(id)).map(|body| body.all_insts().count()).sum();
         assert!(size < 30 * 500, "{size} instructions");
     }
 }

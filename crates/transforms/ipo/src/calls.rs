@@ -3,7 +3,7 @@
 use cranelift_entity::{EntitySet, SecondaryMap};
 use quillon_cfg::{CallGraph, NodeLists};
 use quillon_editing::ModuleContext;
-use quillon_ir::{AttrKind, AttrPlace, Function, GlobalId, Inst, Module, Op, Tail};
+use quillon_ir::{AttrKind, AttrList, AttrPlace, Function, GlobalId, Inst, Module, Op, Tail};
 
 /// One direct call. It may have been erased since it was listed.
 #[derive(Clone, Copy, Debug)]
@@ -84,6 +84,25 @@ impl Calls {
     /// Notes, once for a function, that its instructions have new handles.
     pub(crate) fn renumber(&mut self, id: GlobalId, handles: Vec<Option<Inst>>) {
         self.renumbered[id] = handles;
+    }
+
+    /// Changes the attributes of each call of a function, which leaves nothing to clean up.
+    pub(crate) fn edit_attrs(
+        &self,
+        module: &mut Module,
+        callee: GlobalId,
+        edit: fn(&Module, AttrList) -> AttrList,
+    ) {
+        let change = |(body, call): (&Function, Inst)| {
+            let new = body.op(call).with_call_attrs(edit(module, body.op(call).call_attrs()?));
+            (new != body.op(call)).then_some((body.id(), call, new))
+        };
+        for (caller, call, op) in self.of(module, callee).filter_map(change).collect::<Vec<_>>() {
+            if let Some(mut body) = module.take_body(caller) {
+                body.set_op(call, op);
+                module.set_body(body);
+            }
+        }
     }
 
     /// Changes each call of a function.

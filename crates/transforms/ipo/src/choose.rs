@@ -179,7 +179,13 @@ impl Chooser {
     }
 
     /// Inlines a call if it is still there and allowed, and leaves the folder what may now fold.
-    fn try_call(&mut self, function: &mut Function, cx: &PassContext<'_>, visit: &Visit<'_>, candidate: Candidate) -> bool {
+    fn try_call(
+        &mut self,
+        function: &mut Function,
+        cx: &PassContext<'_>,
+        visit: &Visit<'_>,
+        candidate: Candidate,
+    ) -> bool {
         let (module, call) = (cx.module, candidate.call);
         let is_live = |block| block == function.entry() || function.predecessors(block).next().is_some();
         let id = called(cx, function, call).filter(|_| function.block_of(call).is_some_and(is_live));
@@ -209,7 +215,13 @@ impl Chooser {
     }
 
     /// The price of a call, if it would be worth it in the hottest place.
-    fn price(&mut self, function: &Function, cx: &PassContext<'_>, call: Inst, callee: &Finished) -> Option<Price> {
+    fn price(
+        &mut self,
+        function: &Function,
+        cx: &PassContext<'_>,
+        call: Inst,
+        callee: &Finished,
+    ) -> Option<Price> {
         (!is_forbidden(cx, function, call)).then_some(())?;
         let summary = callee.summary.get_or_init(|| self.pricer.summarise(cx, &callee.body));
         let unknown = Estimate { cost: i32::MAX, is_straight: false, has_vectors: false, frame_bytes: 0 };
@@ -220,7 +232,8 @@ impl Chooser {
         };
         if !price.fits(Heat::Cold) {
             let args = known_arguments(cx, function, call, &callee.body);
-            let limit = Price { estimate: Estimate { is_straight: true, ..price.estimate }, ..price }.limit(Heat::Hot);
+            let limit = Price { estimate: Estimate { is_straight: true, ..price.estimate }, ..price }
+                .limit(Heat::Hot);
             if !args.is_empty()
                 && let Some(estimate) = self.pricer.estimate(cx, &callee.body, summary, &args, limit)
             {
@@ -248,7 +261,9 @@ fn thresholds(function: &Function, cx: &PassContext<'_>, call: Inst) -> [i32; 3]
         ORDINARY
     };
     match cx.level {
-        _ if after.is_none_or(|block| function.op(function.terminator(block)) == Op::Unreachable) => [NEVER_RUN; 3],
+        _ if after.is_none_or(|block| function.op(function.terminator(block)) == Op::Unreachable) => {
+            [NEVER_RUN; 3]
+        }
         _ if cx.module.attrs_of(function.id(), AttrPlace::Function).has(AttrKind::MinSize) => [SMALLEST; 3],
         _ if attrs.has(AttrKind::Cold) => [COLD; 3],
         _ if cx.prefers_size(function) => [COLD, SMALL, SMALL],

@@ -4,7 +4,10 @@
 
 use quillon_constfold::merge;
 use quillon_editing::{Changed, ModuleContext};
-use quillon_ir::{AttrKind, AttrPlace, Const, Function, GlobalId, Inst, Module, Op, Type};
+use quillon_ir::{
+    AttrKind, AttrList, AttrPlace, AttrValue, Const, Function, GlobalId, Inst, MemoryEffects, MemoryKind,
+    Module, Op, Type,
+};
 
 use crate::callees::Interposition;
 use crate::calls::{Calls, edit_body};
@@ -24,6 +27,11 @@ pub fn propagate_across_calls(module: &mut Module, cx: &mut ModuleContext<'_>) -
             used.filter_map(|arg| Some((arg, common_argument(module, &calls, id, arg)?))).collect();
         if !constants.is_empty() {
             arguments += constants.len();
+            if constants.iter().any(|&(arg, _)| body.ty(arg).scalar().is_ptr()) {
+                let attrs = reaching_globals(module, module.function_attrs(id));
+                module.global_mut(id).as_function_mut().into_iter().for_each(|header| header.attrs = attrs);
+                calls.edit_attrs(module, id, reaching_globals);
+            }
             edit_body(module, cx, id, |_, body| {
                 body.index_users();
                 constants.into_iter().for_each(|(arg, constant)| body.replace_all_uses(arg, constant));
@@ -46,6 +54,19 @@ pub fn propagate_across_calls(module: &mut Module, cx: &mut ModuleContext<'_>) -
     cx.count("constant arguments", arguments);
     cx.count("constant results", results);
     Changed::Instructions.when(arguments + results > 0)
+}
+
+/// The attributes for code that now names directly what it used to reach through an argument.
+fn reaching_globals(module: &Module, list: AttrList) -> AttrList {
+    let old = module.cx.attrs_at(list, AttrPlace::Function).memory();
+    let access = old.get(MemoryKind::Argument);
+    let new = old | MemoryEffects::NONE.with(MemoryKind::Other, access).with(MemoryKind::Errno, access);
+    if new == old {
+        return list;
+    }
+    module.cx.edit_attrs(list, AttrPlace::Function, |attrs| {
+        attrs.set(AttrKind::Memory, AttrValue::Int(new.bits()))
+    })
 }
 
 fn common_argument(module: &Module, calls: &Calls, id: GlobalId, arg: Inst) -> Option<Const> {

@@ -109,7 +109,6 @@ impl Inference {
         note(AttrPlace::Result, Facts::Result(result_kinds(module, function, &survey.results)));
         for arg in function.args().filter(|&arg| function.ty(arg).is_ptr()) {
             let (access, captures) = pointer_facts(module, function, arg);
-            let access = access & memory.get(MemoryKind::Argument);
             note(AttrPlace::Param(arg.as_u32() as usize), Facts::Pointer(access, captures));
         }
         if list == *module.cx.attr_list(old) { old } else { module.cx.intern_attr_list(list) }

@@ -159,6 +159,7 @@ impl Inliner {
     fn adapt_copies(&mut self, site: &mut Site<'_>, site_tail: Tail) -> SmallVec<[Inst; 4]> {
         let (cx, callee) = (&site.module.cx, site.callee);
         let (mut returns, mut is_leaving) = (SmallVec::new(), false);
+        let never_unwinds = !site.caller.may_unwind(site.module, site.call);
         self.copies.clear();
         self.scopes.start_body();
         for original in self.blocks.iter().flat_map(|&block| callee.insts(block)) {
@@ -170,7 +171,12 @@ impl Inliner {
                 self.noalias.annotate(site, original, copy);
             }
             match site.caller.op(copy) {
-                Op::Call(info) => {
+                Op::Call(mut info) => {
+                    if never_unwinds && site.caller.may_unwind(site.module, copy) {
+                        info.attrs = cx.edit_attrs(info.attrs, AttrPlace::Function, |attrs| {
+                            attrs.add(AttrKind::NoUnwind)
+                        });
+                    }
                     let tail = combined_tail(site_tail, info.tail);
                     is_leaving = tail == Tail::MustTail;
                     site.caller.set_op(copy, Op::Call(CallInfo { tail, ..info }));
