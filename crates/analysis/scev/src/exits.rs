@@ -128,6 +128,9 @@ impl Evolution<'_> {
         if self.is_invariant(test.bound, exit.of) {
             return Some(Count::exactly(self.steps_to_bound(exit, &test)));
         }
+        if let Some(count) = self.steps_to_meet(exit, &test) {
+            return Some(Count::exactly(Some(count)));
+        }
         // The loop ends no later than it would with the furthest value that the bound can have.
         let (signedness, range) = (predicate.signedness(), self.range(test.bound, predicate.signedness()));
         let furthest = if predicate.is_less() { range.max(signedness) } else { range.min(signedness) };
@@ -277,6 +280,21 @@ impl Evolution<'_> {
         };
         let to = self.extremum(Extremum { signedness, is_max: is_rising }, &[from, to]);
         let distance = towards(self, from, to);
+        Some(self.divide_rounding_up(distance, stride))
+    }
+
+    /// The first iteration in which two counters that move towards each other have met.
+    fn steps_to_meet(&mut self, exit: Exit, test: &Test) -> Option<Expr> {
+        let other = self.as_affine(test.bound).filter(|other| other.of == exit.of)?;
+        let (low, high) =
+            if test.predicate.is_less() { (test.counter, other) } else { (other, test.counter) };
+        let (up, down) = (self.as_constant(low.step)?, self.as_constant(high.step)?);
+        let (stride, signedness) = (&up - &down, test.predicate.signedness());
+        (test.predicate.is_strict() && up.is_positive() && down.is_negative()).then_some(())?;
+        let is_promised = |value| self.is_poison_on_wrap(value, exit.of, signedness, MAX_PROMISE_DEPTH);
+        test.values.into_iter().all(is_promised).then_some(())?;
+        let end = self.extremum(Extremum { signedness, is_max: true }, &[low.start, high.start]);
+        let (distance, stride) = (self.sub(end, low.start), self.constant(&stride));
         Some(self.divide_rounding_up(distance, stride))
     }
 

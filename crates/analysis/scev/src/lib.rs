@@ -83,6 +83,8 @@ pub struct Cache {
     depth: u32,
     /// The steps that the proof at hand may still take; `None` between proofs.
     fuel: Option<u32>,
+    /// The steps that all proofs have taken.
+    spent: usize,
 }
 
 impl Cache {
@@ -93,6 +95,7 @@ impl Cache {
         self.ranges.clear();
         self.counts.clear();
         self.facts.clear();
+        self.spent = 0;
     }
 }
 

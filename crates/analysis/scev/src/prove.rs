@@ -16,6 +16,9 @@ use crate::{Evolution, Expr, Extremum, Kind, Operands};
 /// The steps of one proof, and how many may follow each other.
 const FUEL: u32 = 80;
 const MAX_STEPS_DEEP: u32 = 7;
+/// The steps of all the proofs about a function: for each instruction, and on top of that.
+const FUEL_PER_INST: usize = 8;
+const SPARE_FUEL: usize = 4000;
 /// No run has this many iterations.
 const ENDLESS: i128 = 1 << 80;
 
@@ -87,7 +90,8 @@ impl Evolution<'_> {
 
     pub(crate) fn spend(&mut self) -> Option<()> {
         self.cache.fuel = Some(self.cache.fuel?.checked_sub(1)?);
-        Some(())
+        self.cache.spent += 1;
+        (self.cache.spent <= SPARE_FUEL + FUEL_PER_INST * self.function.inst_capacity()).then_some(())
     }
 
     pub(crate) fn is_within(&mut self, form: &Linear, (least, greatest): Bounds, at: Block) -> bool {

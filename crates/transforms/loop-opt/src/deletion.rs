@@ -37,8 +37,8 @@ fn only_way_out(module: &Module, function: &Function, nest: &Nest, of: Loop) -> 
 
 fn ends(scev: &mut Evolution, of: Loop) -> bool {
     let loops = scev.loops;
-    must_progress(scev.module, scev.function, loops, of)
-        || scev.backedge_count(of).max.is_some() && loops.children(of).all(|inner| ends(scev, inner))
+    (must_progress(scev.module, scev.function, loops, of) || scev.backedge_count(of).max.is_some())
+        && loops.children(of).all(|inner| ends(scev, inner))
 }
 
 /// The pass `loop-deletion`.

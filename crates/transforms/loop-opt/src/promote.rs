@@ -11,8 +11,9 @@ use smallvec::SmallVec;
 
 use crate::licm::{Motion, Site};
 
-/// The most locations of one loop that are tried.
+/// The most locations of one loop that are tried, and the most accesses that one may have.
 const MAX_LOCATIONS: usize = 24;
+const MAX_ACCESSES: usize = 128;
 
 /// The loads and stores of one type at one address.
 struct Group {
@@ -75,6 +76,7 @@ impl Motion {
                 groups.push(Group { pointer, ty, accesses: SmallVec::from_slice(&[inst]) });
             }
         }
+        groups.retain(|group| group.accesses.len() <= MAX_ACCESSES);
         groups.retain(|group| group.accesses.iter().filter_map(|&inst| function.block_of(inst)).any(&is_hot));
         groups
     }

@@ -417,6 +417,12 @@ impl Reduction {
         let end = scev.add(start, travel);
         let end = expander.expand(end, self.entry);
         let (module, function) = (expander.module, &mut *expander.function);
+        // Otherwise a constant on both sides would cancel, and the test would keep the old value alive.
+        let end = if end.as_inst().is_some() {
+            Builder::before(module, function, self.entry).freeze(end)
+        } else {
+            end
+        };
         let predicate = if stays { IntPredicate::Ne } else { IntPredicate::Eq };
         let test = Builder::before(module, function, branch).icmp(predicate, counter.next, end);
         replace_and_clean(module, function, compare, test);

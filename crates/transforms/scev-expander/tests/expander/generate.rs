@@ -76,7 +76,8 @@ impl Writer {
     }
 
     fn exit(&mut self, counter: &str, invariants: usize, stay: &str, leave: &str) {
-        let mut condition = self.comparison(counter, invariants);
+        let bounds = if self.rng.u32(..5) == 0 { self.pool.len() } else { invariants };
+        let mut condition = self.comparison(counter, bounds);
         if self.rng.u32(..5) == 0 {
             let other = self.recent();
             let other = self.comparison(&other, self.pool.len());
@@ -117,13 +118,17 @@ impl Writer {
         self.comparison(&subject, self.pool.len());
         let (op, flag, addend) =
             (self.pick(&["add", "add", "sub"]), self.pick(&["", "nsw", "nuw"]), self.recent());
+        let (total, addend) = match self.rng.u32(..3) {
+            0 => (self.pick(&["add nsw", "sub nsw", "sub nuw"]), self.pick(&["1", "2"]).into()),
+            _ => ("add", addend),
+        };
         let step = if self.rng.u32(..6) == 0 {
             self.among(invariants)
         } else {
             self.pick(&["1", "1", "1", "-1", "2", "3", "4", "-6"]).into()
         };
         self.text += &format!(
-            "  %{name}.total = add i8 %{name}.sum, {addend}\n  %{name}.next = {op} {flag} i8 %{name}.i, {step}\n"
+            "  %{name}.total = {total} i8 %{name}.sum, {addend}\n  %{name}.next = {op} {flag} i8 %{name}.i, {step}\n"
         );
         if has_late {
             self.exit(

@@ -177,7 +177,7 @@ const MIN_STEPS: u64 = 300;
 #[test]
 fn every_claim_holds_for_every_argument() {
     let mut held = Tally::new();
-    for seed in 0..std::env::var("SCEV_SEEDS").map_or(6, |count| count.parse().unwrap()) {
+    for seed in 0..std::env::var("SCEV_SEEDS").map_or(16, |count| count.parse().unwrap()) {
         let text = generate::random_loops(seed);
         let mut module = quillon_text::parse(text.as_str()).unwrap();
         let mut function = module.take_body(module.find_global(b"f").unwrap()).unwrap();
