@@ -101,6 +101,7 @@ pub static PASSES: &[Pass] = &[
     // Printers.
     Pass::function("print<block-freq>", crate::printers::print_frequencies).required(),
     Pass::function("print<loops>", crate::printers::print_loops).required(),
+    Pass::function("print<scalar-evolution>", crate::printers::print_scalar_evolution).required(),
     Pass::function("print<domtree>", crate::printers::print_dominators).required(),
     Pass::function("print<postdomtree>", crate::printers::print_post_dominators).required(),
 ];

@@ -6,29 +6,34 @@ use cranelift_entity::SecondaryMap;
 use quillon_cfg::{Changed, Dominators, PostDominators};
 use quillon_editing::PassContext;
 use quillon_frequency::{Frequencies, Probabilities};
-use quillon_ir::{Block, Function, Type};
+use quillon_ir::{Block, Function, Inst, Type, Value, ValueKind};
 use quillon_loops::Loops;
+use quillon_scev::{Cache, Evolution};
 
 /// The depth at which indentation stops growing, so that it is not quadratic.
 const MAX_INDENT: usize = 40;
 
-/// How text refers to each block: by its name, or by its place among the values without one.
-pub(crate) fn block_labels(function: &Function) -> SecondaryMap<Block, String> {
-    let mut labels = SecondaryMap::new();
-    let mut number = function.args().filter(|&arg| function.name(arg.into()).is_empty()).count();
+/// How text refers to each block and value: by its name, or by its place among those without one.
+fn labels(function: &Function) -> (SecondaryMap<Block, String>, SecondaryMap<Inst, String>) {
+    let (mut blocks, mut insts, mut number) = (SecondaryMap::new(), SecondaryMap::new(), 0);
+    let mut label = |value: Value| match function.name(value) {
+        [] => {
+            number += 1;
+            format!("%{}", number - 1)
+        }
+        name => format!("%{}", String::from_utf8_lossy(name)),
+    };
+    function.args().for_each(|arg| insts[arg] = label(arg.into()));
     for block in function.blocks() {
-        labels[block] = match function.name(block.into()) {
-            [] => {
-                number += 1;
-                format!("%{}", number - 1)
-            }
-            name => format!("%{}", String::from_utf8_lossy(name)),
-        };
-        let is_numbered =
-            |&inst: &_| function.ty(inst) != Type::VOID && function.name(inst.into()).is_empty();
-        number += function.insts(block).filter(is_numbered).count();
+        blocks[block] = label(block.into());
+        let values = function.insts(block).filter(|&inst| function.ty(inst) != Type::VOID);
+        values.for_each(|inst| insts[inst] = label(inst.into()));
     }
-    labels
+    (blocks, insts)
+}
+
+pub(crate) fn block_labels(function: &Function) -> SecondaryMap<Block, String> {
+    labels(function).0
 }
 
 fn print_tree(function: &Function, cx: &mut PassContext<'_>, title: &str, tree: &Dominators) -> Changed {
@@ -83,5 +88,21 @@ pub(crate) fn print_frequencies(function: &mut Function, cx: &mut PassContext<'_
         }
         cx.output.push('\n');
     }
+    Changed::Nothing
+}
+
+pub(crate) fn print_scalar_evolution(function: &mut Function, cx: &mut PassContext<'_>) -> Changed {
+    let (dominators, loops) = (cx.analysis::<Dominators>(function), cx.analysis::<Loops>(function));
+    let (module, (blocks, insts), mut cache) = (cx.module, labels(function), Cache::default());
+    let name = |value: Value| match value.kind() {
+        ValueKind::Block(block) => blocks[block].clone(),
+        ValueKind::Inst(inst) => insts[inst].clone(),
+        ValueKind::Const(constant) => {
+            let typed = quillon_text::constant_to_string(module, constant);
+            typed.split_once(' ').map_or(&*typed, |parts| parts.1).into()
+        }
+    };
+    let title = format!("@{}", module.global(function.id()).display_name());
+    cx.output += &Evolution::new(module, function, &dominators, &loops, &mut cache).report(&title, &name);
     Changed::Nothing
 }
