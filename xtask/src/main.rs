@@ -18,6 +18,7 @@ mod roundtrip;
 mod seeds;
 mod test;
 mod trial;
+mod trips;
 mod vectors;
 
 use std::path::{Path, PathBuf};
@@ -53,6 +54,8 @@ enum Verb {
     Prove(prove::Options),
     /// Compare what InstCombine removes, and its time, with LLVM's
     Instcombine(instcombine::Options),
+    /// Compare how many exact trip counts scalar evolution finds with LLVM's
+    Trips(trips::Options),
 }
 
 fn main() -> ExitCode {
@@ -68,6 +71,7 @@ fn main() -> ExitCode {
         Verb::Shrink(options) => faults::shrink::run(&options),
         Verb::Prove(options) => prove::run(&options),
         Verb::Instcombine(options) => instcombine::run(&options),
+        Verb::Trips(options) => trips::run(&options),
     };
     if let Err(error) = outcome {
         eprintln!("error: {error:#}");
