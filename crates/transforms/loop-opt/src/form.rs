@@ -26,6 +26,9 @@ pub(crate) enum Form {
     Canonical,
 }
 
+/// Mends one aspect of the form of a loop, and says whether that took an edit.
+type Step = fn(&Nest, &Module, &mut Function, Loop, Form) -> bool;
+
 /// The loops of a function at one moment. A block made since is in no loop.
 pub(crate) struct Nest {
     pub dominators: Rc<Dominators>,
@@ -56,7 +59,7 @@ impl Nest {
         form: Form,
         changed: &mut Changed,
     ) -> Option<Self> {
-        let steps: [fn(&Self, &Module, &mut Function, Loop, Form) -> bool; 2] =
+        let steps: [Step; 2] =
             [Self::mend_header, |nest, _, function, of, _| nest.dedicate_exits(function, of) == Some(true)];
         let mut nest = Self::current(function, cx)?;
         for step in &steps[..if form == Form::Canonical { 2 } else { 1 }] {
