@@ -24,6 +24,7 @@ const TABLE: &[(&str, &str)] = &[
     ("123s", "cleanup(sroa, early-cse, instcombine, simplifycfg)"),
     ("23s", "jump-threading, correlated-propagation"),
     ("123s", "tailcallelim, loop-rotate, licm"),
+    ("23s", "simple-loop-unswitch, indvars, loop-idiom, loop-deletion, loop-unroll-full"),
     ("23s", "gvn, memcpyopt, dse"),
     ("123s", "lower-constant-intrinsics"),
     ("23s", "cleanup(sroa, instcombine, jump-threading, adce, licm)"),
@@ -32,6 +33,9 @@ const TABLE: &[(&str, &str)] = &[
     // What code generation requires, and the end of all that nothing needs.
     ("0123s", "always-inline, lower-constant-intrinsics"),
     ("123s", "elim-avail-extern, globaldce, constmerge"),
+    // Loops take their shape for the machine once nothing more will be inlined or simplified.
+    ("23", "loop-unroll"),
+    ("23s", "loop-reduce"),
 ];
 
 /// The passes of an optimisation level, as `-passes=` would list them.
