@@ -23,13 +23,16 @@
 //! ```
 
 mod bits;
+mod bytes;
 mod carries;
 mod control;
 mod divide;
 mod floats;
 mod library;
 mod loads;
+mod masked;
 mod memory;
+mod narrowing;
 mod rules;
 mod stores;
 mod vectors;
@@ -140,6 +143,7 @@ impl Combine<'_, '_> {
         let opcode = self.dag.opcode(node);
         let replacement = match opcode {
             Opcode::Store(memory) => return memory.access.is_plain() && self.combine_store(node, memory),
+            Opcode::Masked(op, align) => return self.combine_masked(node, op, align).is_some(),
             Opcode::Branch => return self.combine_branch(node),
             Opcode::Call(call) => return self.inline_square_root(node, call),
             _ if self.dag.has_effect(node) => return false,
@@ -161,7 +165,7 @@ impl Combine<'_, '_> {
             Opcode::Binary(op) if op.is_division() => self.combine_division(node, op),
             Opcode::Binary(op) if op.is_float() => self.combine_float(node, op),
             Opcode::Binary(BinaryOp::Or) if is_scalar => {
-                self.join_loads(node).or_else(|| self.join_carries(node))
+                self.join_bytes(node).or_else(|| self.join_carries(node))
             }
             Opcode::Binary(BinaryOp::And | BinaryOp::LShr | BinaryOp::AShr) | Opcode::Cast(CastOp::Trunc)
                 if is_scalar =>
@@ -172,6 +176,7 @@ impl Combine<'_, '_> {
                 self.inline_memory_compare(node, predicate).or_else(|| self.form_carry(node, predicate))
             }
             Opcode::Cast(CastOp::Bitcast) => self.combine_bitcast(node),
+            Opcode::Select => self.select_address(node),
             Opcode::Intrinsic(intrinsic) => self.combine_float_intrinsic(node, intrinsic),
             Opcode::Freeze => self.is_defined(self.dag.operand(node, 0)).then(|| self.dag.operand(node, 0)),
             _ => self.combine_vector(node, opcode),

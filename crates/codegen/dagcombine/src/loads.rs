@@ -1,14 +1,10 @@
-//! Loads: taking a value from an earlier access, loading less, and loading several bytes at once.
+//! Loads: taking a value from an earlier access, loading less, and loading only what is chosen.
 
-use quillon_ir::{BinaryOp, CastOp, Intrinsic, Type};
+use quillon_ir::{BinaryOp, CastOp, Type};
 use quillon_selectiondag::{Memory, Node, Opcode, Value};
-use smallvec::SmallVec;
 
 use crate::Combine;
 use crate::memory::is_whole_bytes;
-
-/// Where each byte of an integer comes from, least significant first: a byte of a load's value, or zero.
-type Bytes = SmallVec<[Option<(Node, i64)>; 8]>;
 
 impl Combine<'_, '_> {
     pub(crate) fn forward_to_load(&mut self, load: Node) -> Option<Value> {
@@ -39,7 +35,11 @@ impl Combine<'_, '_> {
 
     /// A plain load that nothing else uses.
     pub(crate) fn sole_load(&self, value: Value) -> Option<(Node, Memory)> {
-        let load = value.as_node().filter(|_| self.has_one_use(value))?;
+        self.plain_load(value).filter(|_| self.has_one_use(value))
+    }
+
+    fn plain_load(&self, value: Value) -> Option<(Node, Memory)> {
+        let load = value.as_node()?;
         let Opcode::Load(memory) = self.dag.opcode(load) else { return None };
         (memory.access.is_plain() && is_whole_bytes(self.dag.ty(load))).then_some((load, memory))
     }
@@ -84,71 +84,43 @@ impl Combine<'_, '_> {
         ))
     }
 
-    fn bytes_of(&self, value: Value, depth: u32) -> Option<Bytes> {
-        let node =
-            value.as_node().filter(|&node| depth == 0 || depth < 12 && self.dag.use_count(node) == 1)?;
-        let ty =
-            Some(self.dag.ty(node)).filter(|ty| ty.is_int() && ty.bits() <= 64 && is_whole_bytes(*ty))?;
-        let len = ty.bits() as usize / 8;
-        let operand = |index| self.bytes_of(self.dag.resolve(self.dag.operand(node, index)), depth + 1);
-        let mut bytes = match self.dag.opcode(node) {
-            Opcode::Load(_) => (0..len as i64).map(|index| Some((node, index))).collect(),
-            Opcode::Cast(CastOp::ZExt) => operand(0)?,
-            Opcode::Intrinsic(Intrinsic::Bswap) => operand(0)?.into_iter().rev().collect(),
-            Opcode::Binary(BinaryOp::Shl) => {
-                let amount = self
-                    .dag
-                    .as_u64(self.dag.operand(node, 1))
-                    .filter(|&amount| amount % 8 == 0 && amount < 64)?;
-                std::iter::repeat_n(None, amount as usize / 8).chain(operand(0)?).collect()
-            }
-            Opcode::Binary(BinaryOp::Or) => {
-                let pairs = operand(0)?.into_iter().zip(operand(1)?);
-                pairs.map(|(a, b)| a.and(b).is_none().then(|| a.or(b))).collect::<Option<Bytes>>()?
-            }
-            _ => return None,
-        };
-        bytes.resize(len, None);
-        Some(bytes)
-    }
-
-    /// Neighbouring bytes that are loaded one by one and joined, in either order, as one load.
-    pub(crate) fn join_loads(&mut self, node: Node) -> Option<Value> {
-        let bytes = self.bytes_of(node.into(), 0)?;
-        let low = bytes.iter().position(Option::is_some)?;
-        let len = bytes.iter().rposition(Option::is_some)? + 1 - low;
-        let ty = Some(Type::int(8 * len as u32)).filter(|&ty| len > 1 && self.is_legal(ty))?;
-        let first = self.extent(bytes[low]?.0)?;
-        let mut places = SmallVec::<[(i64, Memory); 8]>::new();
-        for &byte in &bytes[low..][..len] {
-            let (load, index) = byte?;
-            let extent = self
-                .extent(load)
-                .filter(|extent| extent.is_comparable(&first) && self.is_still_current(load, node))?;
-            let within = self.byte_position(extent.bytes, 1, 8 * index);
-            places.push((extent.offset + within, extent.memory.at_offset(within as u64)));
-        }
-        let rising = places.windows(2).all(|pair| pair[1].0 == pair[0].0 + 1);
-        let swapped = rising == self.dag.cx().layout.is_big_endian();
-        if !rising && !places.windows(2).all(|pair| pair[1].0 == pair[0].0 - 1)
-            || swapped && !self.target.is_fast(Opcode::Intrinsic(Intrinsic::Bswap), ty)
-        {
-            return None;
-        }
-        let (offset, memory) = places[if rising { 0 } else { len - 1 }];
-        let address = self.dag.offset(first.base, offset);
-        let loaded = self.dag.load(ty, address, memory);
-        let value = if swapped { self.dag.intrinsic(Intrinsic::Bswap, &[loaded]) } else { loaded };
-        let value = self.dag.resize(CastOp::ZExt, value, self.dag.ty(node));
-        Some(if low == 0 { value } else { self.dag.binary_imm(BinaryOp::Shl, value, 8 * low as i64) })
-    }
-
     pub(crate) fn combine_bitcast(&mut self, node: Node) -> Option<Value> {
         let ([source], ty) = (self.args(node), self.dag.ty(node));
         if let Some([original]) = self.matches(source, Opcode::Cast(CastOp::Bitcast)) {
             return Some(self.dag.bitcast(original, ty));
         }
-        let load = self.sole_load(source).filter(|_| self.is_legal(ty) && is_whole_bytes(ty))?;
-        Some(self.reload(load, ty, 0))
+        if !self.is_legal(ty) || !is_whole_bytes(ty) {
+            return None;
+        }
+        self.sole_load(source).map(|load| self.reload(load, ty, 0)).or_else(|| self.slice_load(source, ty))
+    }
+
+    /// A float that is cut out of a loaded integer is loaded by itself, which saves changing register files.
+    fn slice_load(&mut self, bits: Value, ty: Type) -> Option<Value> {
+        let [wide] = self.matches(bits, Opcode::Cast(CastOp::Trunc)).filter(|_| ty.is_float())?;
+        let (source, shift) = match self.matches(wide, Opcode::Binary(BinaryOp::LShr)) {
+            Some([source, amount]) => (source, u32::try_from(self.dag.as_u64(amount)?).ok()?),
+            None => (wide, 0),
+        };
+        let (load, whole) = (self.plain_load(source)?, self.dag.type_of(source));
+        (whole.is_int() && shift % 8 == 0 && shift <= whole.bits() - ty.bits()).then(|| {
+            let offset = self.byte_position((whole.bits() / 8).into(), (ty.bits() / 8).into(), shift.into());
+            self.reload(load, ty, offset)
+        })
+    }
+
+    /// Chooses between two addresses in place of what they hold. Integers are as quick to choose as they are.
+    pub(crate) fn select_address(&mut self, node: Node) -> Option<Value> {
+        let ([condition, a, b], ty) = (self.args(node), self.dag.ty(node));
+        if ty.is_int() || self.dag.type_of(condition) != Type::I1 {
+            return None;
+        }
+        let [a, b] =
+            [a, b].map(|arm| self.sole_load(arm).filter(|&(load, _)| self.is_still_current(load, node)));
+        let ((a, memory), (b, _)) = a.zip(b).filter(|(a, b)| a.1 == b.1)?;
+        // A poison condition made a poison value, but must not make a poison address.
+        let condition = self.dag.node(Opcode::Freeze, Type::I1, &[condition]);
+        let address = self.dag.select(condition, self.args::<1>(a)[0], self.args::<1>(b)[0]);
+        Some(self.dag.load(ty, address, memory))
     }
 }

@@ -38,7 +38,35 @@ impl Combine<'_, '_> {
             return true;
         }
         is_whole_bytes(ty)
-            && (self.narrow_update(store, &extent).is_some() || self.merge_with_earlier(store, &extent))
+            && (self.narrow_update(store, &extent).or_else(|| self.split_halves(store, &extent)).is_some()
+                || self.merge_with_earlier(store, &extent))
+    }
+
+    /// A float that was joined to another value only to be stored need not leave its register file.
+    fn split_halves(&mut self, store: Node, extent: &Extent) -> Option<()> {
+        let [joined] = self.args(store);
+        let [a, b] = self.matches_once(joined, Opcode::Binary(BinaryOp::Or))?;
+        let half = Some(extent.bytes / 2).filter(|half| 2 * half == extent.bytes)?;
+        let narrow = |wide| {
+            let [narrow] = self.matches_once(wide, Opcode::Cast(CastOp::ZExt))?;
+            (self.dag.type_of(narrow) == Type::int(8 * half as u32)).then_some(narrow)
+        };
+        let halves = [(a, b), (b, a)].into_iter().find_map(|(low, shifted)| {
+            let [high, amount] = self.matches_once(shifted, Opcode::Binary(BinaryOp::Shl))?;
+            (self.dag.as_i64(amount)? == 8 * half).then_some([narrow(low)?, narrow(high)?])
+        })?;
+        let is_float = |&bits: &Value| {
+            self.matches(bits, Opcode::Cast(CastOp::Bitcast))
+                .is_some_and(|[from]| self.dag.type_of(from).is_float())
+        };
+        halves.iter().any(is_float).then_some(())?;
+        for (value, shift) in halves.into_iter().zip([0, 8 * half]) {
+            let within = self.byte_position(extent.bytes, half, shift);
+            let address = self.dag.offset(extent.base, extent.offset + within);
+            self.dag.store(value, address, extent.memory.at_offset(within as u64));
+        }
+        self.replace_results(store, &[]);
+        Some(())
     }
 
     /// Setting, clearing or flipping bits of a single byte need touch only that byte.

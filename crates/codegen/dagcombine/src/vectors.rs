@@ -1,6 +1,6 @@
 //! Moving lanes: finding where a lane comes from, and composing inserts, shuffles and subvectors.
 
-use quillon_ir::Type;
+use quillon_ir::{CastOp, Type};
 use quillon_selectiondag::{Node, Opcode, Value};
 use smallvec::SmallVec;
 
@@ -31,6 +31,7 @@ impl Combine<'_, '_> {
                 .map(|_| self.dag.splat(self.dag.ty(node), self.dag.operand(node, 0)))
                 .filter(|splat| splat.as_const().is_some()),
             Opcode::Shuffle(_) => self.combine_shuffle(node),
+            Opcode::Cast(CastOp::Trunc) => self.multiply_high(node),
             Opcode::InsertElement | Opcode::BuildVector => self.combine_build(node, opcode),
             Opcode::ExtractSubvector(start) => self.combine_subvector(node, start),
             _ => None,
@@ -92,10 +93,16 @@ impl Combine<'_, '_> {
             Origin::Poison => Some(self.dag.poison(ty)),
             Origin::Scalar(scalar) => (self.dag.type_of(scalar) == ty).then_some(scalar),
             Origin::Lane(source, lane) if source != vector => Some(self.dag.extract_lane(source, lane)),
-            Origin::Lane(..) => {
-                let load = self.sole_load(vector).filter(|_| is_whole_bytes(ty))?;
-                Some(self.reload(load, ty, i64::from(lane * ty.bits() / 8)))
-            }
+            Origin::Lane(..) => match self.sole_load(vector).filter(|_| is_whole_bytes(ty)) {
+                Some(load) => Some(self.reload(load, ty, i64::from(lane * ty.bits() / 8))),
+                None if self.stage == Stage::AfterLegalisation => None,
+                None => self.operate_on_part(
+                    vector,
+                    ty,
+                    |this, operand| matches!(this.origin(operand, lane, MAX_STEPS), Origin::Scalar(_)),
+                    |this, operand| this.dag.extract_lane(operand, lane),
+                ),
+            },
         }
     }
 
@@ -188,10 +195,18 @@ impl Combine<'_, '_> {
 
     fn combine_subvector(&mut self, node: Node, start: u32) -> Option<Value> {
         let ty = self.dag.ty(node);
-        if let Some(load) = self.sole_load(self.args::<1>(node)[0]) {
+        let [vector] = self.args(node);
+        if let Some(load) = self.sole_load(vector) {
             return Some(self.reload(load, ty, i64::from(start * ty.scalar_bits() / 8)));
         }
-        let (mask, sources) = self.as_shuffle(ty, &self.origins(node, 2))?;
-        Some(self.shuffle(ty, &mask, &sources))
+        if let Some((mask, sources)) = self.as_shuffle(ty, &self.origins(node, 2)) {
+            return Some(self.shuffle(ty, &mask, &sources));
+        }
+        self.operate_on_part(
+            vector,
+            ty,
+            |this, operand| start == 0 || this.dag.opcode_of(operand) == Some(Opcode::Concat),
+            |this, operand| this.dag.node(Opcode::ExtractSubvector(start), ty, &[operand]),
+        )
     }
 }

@@ -24,13 +24,17 @@ impl Shapes<'_, '_> {
         let mut this = Shapes { dag, rng: Rng::with_seed(seed) };
         for _ in 0..4 {
             let ty = this.pick(&INTS);
-            let value = match this.rng.u8(..8) {
+            let value = match this.rng.u8(..12) {
                 0 => this.joined_bytes(ty),
                 1 => this.division(ty),
                 2 => this.carries(ty),
                 3 => this.branches(ty),
                 4 => this.lanes(),
                 5 => this.part_of_load(ty),
+                6 => this.permuted_bytes(ty),
+                7 => this.float_halves(),
+                8 => this.part_of_vector(),
+                9 => this.masked_copy(),
                 _ => this.run_of_stores(),
             };
             let offset = this.rng.u32(..=BUFFER - 16);
@@ -85,6 +89,76 @@ impl Shapes<'_, '_> {
             })
             .collect();
         parts.into_iter().reduce(|all, part| self.dag.binary(BinaryOp::Or, all, part)).unwrap()
+    }
+
+    fn permuted_bytes(&mut self, ty: Type) -> Value {
+        let ([a, b], count) = ([(); 2].map(|()| self.load(ty)), i64::from(ty.bits() / 8));
+        let source = self.dag.binary(BinaryOp::Add, a, b);
+        let mut parts: Vec<_> = (0..count)
+            .map(|to| {
+                let from = if self.rarely() { self.rng.i64(0..count) } else { count - 1 - to };
+                let shift = if from > to { BinaryOp::LShr } else { BinaryOp::Shl };
+                let moved = self.dag.binary_imm(shift, source, 8 * (from - to).abs());
+                self.dag.binary_imm(BinaryOp::And, moved, 0xff << (8 * to))
+            })
+            .collect();
+        if self.rng.bool() {
+            self.rng.shuffle(&mut parts);
+        }
+        parts.into_iter().reduce(|all, part| self.dag.binary(BinaryOp::Or, all, part)).unwrap()
+    }
+
+    /// Two floats, cut from a word or chosen from two loads, then negated and joined again.
+    fn float_halves(&mut self) -> Value {
+        let word = self.load(Type::I64);
+        let [low, high] = [0, 32].map(|position| {
+            let float = if self.rng.bool() {
+                let shifted = self.dag.binary_imm(BinaryOp::LShr, word, self.rng.i64(0..11) * 4);
+                let bits = self.dag.cast(CastOp::Trunc, shifted, Type::I32);
+                self.dag.bitcast(bits, Type::F32)
+            } else {
+                let (condition, [a, b]) =
+                    (self.condition(Type::I8, 0), [(); 2].map(|()| self.load(Type::F32)));
+                self.dag.select(condition, a, b)
+            };
+            let negated = self.dag.node(Opcode::FNeg, Type::F32, &[float]);
+            let bits = self.dag.bitcast(negated, Type::I32);
+            let wide = self.dag.cast(CastOp::ZExt, bits, Type::I64);
+            self.dag.binary_imm(BinaryOp::Shl, wide, position)
+        });
+        self.dag.binary(BinaryOp::Or, low, high)
+    }
+
+    fn part_of_vector(&mut self) -> Value {
+        let [narrow, wide] = [Type::I16, Type::I32].map(|lane| Type::vector(lane, 8));
+        let [a, b] = [(); 2].map(|()| {
+            let (lanes, extension) = (self.load(narrow), self.pick(&[CastOp::ZExt, CastOp::SExt]));
+            self.dag.cast(extension, lanes, wide)
+        });
+        let b = if self.rarely() { self.constant(wide) } else { b };
+        let (product, shift) =
+            (self.dag.binary(BinaryOp::Mul, a, b), self.pick(&[BinaryOp::LShr, BinaryOp::AShr]));
+        let amount = if self.rarely() { 15 } else { 16 };
+        let shifted = self.dag.binary_imm(shift, product, amount);
+        match self.rng.u8(..4) {
+            0 => self.dag.extract_lane(shifted, self.rng.u32(..8)),
+            1 => self.dag.node(
+                Opcode::ExtractSubvector(4 * self.rng.u32(..2)),
+                Type::vector(Type::I32, 4),
+                &[shifted],
+            ),
+            _ => self.dag.cast(CastOp::Trunc, shifted, narrow),
+        }
+    }
+
+    fn masked_copy(&mut self) -> Value {
+        let ty = Type::vector(Type::I32, 4);
+        let [reads, writes] = [(); 2].map(|()| self.constant(Type::vector(Type::I1, 4)));
+        let ([from, to], others) = ([0, 20].map(|offset| self.address(offset)), self.constant(ty));
+        let lanes =
+            self.dag.node(Opcode::Masked(Intrinsic::MaskedLoad, Align::ONE), ty, &[from, reads, others]);
+        self.dag.push(Opcode::Masked(Intrinsic::MaskedStore, Align::ONE), Type::VOID, &[lanes, to, writes]);
+        lanes
     }
 
     fn part_of_load(&mut self, ty: Type) -> Value {

@@ -201,7 +201,7 @@ impl Combiner<'_> {
             return Some(inst.into());
         };
         // As in LLVM, this takes it that a copy so small is not poison in only some of its bytes.
-let (ty, here) = (Type::int(8 * bytes as u32), Position::Before(inst));
+        let (ty, here) = (Type::int(8 * bytes as u32), Position::Before(inst));
         let access = |index, pointer| {
             Access::plain(self.argument_alignment(inst, index).max(self.values().alignment(pointer)))
         };

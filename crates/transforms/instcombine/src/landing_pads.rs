@@ -24,8 +24,7 @@ enum Clause {
 
 impl Combiner<'_> {
     fn null_catches_all(&self) -> bool {
-        let personality =
-            self.module.personality(self.function.id());
+        let personality = self.module.personality(self.function.id());
         personality
             .and_then(Const::as_global)
             .is_some_and(|id| NULL_CATCHES_ALL.contains(&self.module.global(id).name()))

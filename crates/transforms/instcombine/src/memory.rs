@@ -119,7 +119,8 @@ impl Combiner<'_> {
                 }
                 Op::Branch | Op::Switch | Op::Jump => {}
                 // A marker makes memory undefined. A load may still see the old value, but a store must restore it.
-Op::Intrinsic(Intrinsic::LifetimeStart | Intrinsic::LifetimeEnd, _) if matches!(self.op(inst), Op::Load(_)) => {}
+                Op::Intrinsic(Intrinsic::LifetimeStart | Intrinsic::LifetimeEnd, _)
+                    if matches!(self.op(inst), Op::Load(_)) => {}
                 op => self.ignores_memory(op).then_some(())?,
             }
         }
