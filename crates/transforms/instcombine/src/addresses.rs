@@ -58,7 +58,12 @@ impl Combiner<'_> {
             return if self.is_zero(index) {
                 Some(base)
             } else {
-                self.redefine(inst, Op::Gep(Type::I8), flags, &[base, index])
+                // Only constants go, so nothing loses a use.
+                self.function.set_op(inst, Op::Gep(Type::I8));
+                self.function.set_flags(inst, flags);
+                self.function.set_operand(inst, 1, index);
+                self.function.truncate_operands(inst, 2);
+                Some(inst.into())
             };
         }
         // One instruction for each step that moves, in order, so that every promise still holds.
@@ -95,9 +100,11 @@ impl Combiner<'_> {
         let (flags, index_type) = (merged_flags(inner.flags, outer.flags), self.ty(outer.index));
         if inner.scale == outer.scale && inner.index.as_const().is_some() == outer.index.as_const().is_some()
         {
-            let add = Op::Binary(BinaryOp::Add);
-            let index =
-                self.simplifier().operation(add, Flags::empty(), index_type, &[inner.index, outer.index])?;
+            let (add, terms) = (Op::Binary(BinaryOp::Add), [inner.index, outer.index]);
+            let index = match terms.map(|term| self.signed(term)) {
+                [Some(a), Some(b)] if index_type.bits() <= 64 => self.number(index_type, a.wrapping_add(b)),
+                _ => self.simplifier().operation(add, Flags::empty(), index_type, &terms)?,
+            };
             return self.redefine_address(inst, Indexed { index, flags, ..inner });
         }
         // Constant offsets meet across an index.

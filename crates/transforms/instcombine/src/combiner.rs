@@ -16,6 +16,7 @@ use crate::Simplifier;
 use crate::code::Code;
 use crate::graph::Host;
 use crate::library::Callees;
+use crate::memory::Accessed;
 
 /// Where an instruction stands with the sweep.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -45,6 +46,8 @@ pub struct Buffers {
     pub allocations: Vec<Inst>,
     pub scope_declarations: Vec<Inst>,
     pub callees: Callees,
+    /// By block: what had been accessed when the sweep left it.
+    pub accessed_at_end: Vec<Accessed>,
     dying: Vec<Inst>,
 }
 
@@ -57,6 +60,10 @@ pub struct Combiner<'a> {
     pub buffers: &'a mut Buffers,
     /// The instruction being visited. New ones go before it.
     pub current: Inst,
+    /// Whether the current instruction comes from the queue, and so may be anywhere behind the sweep.
+    pub is_revisit: bool,
+    /// As of where the sweep is.
+    pub accessed: Accessed,
     pub prefers_size: bool,
     /// The index type of address space 0.
     pub index_type: Type,

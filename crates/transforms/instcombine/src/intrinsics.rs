@@ -200,19 +200,21 @@ impl Combiner<'_> {
             self.function.set_op(inst, Op::Intrinsic(Intrinsic::Memcpy, call));
             return Some(inst.into());
         };
-        // As in LLVM, this takes it that a copy so small is not poison in only some of its bytes.
         let (ty, here) = (Type::int(8 * bytes as u32), Position::Before(inst));
-        let access = |index, pointer| {
-            Access::plain(self.argument_alignment(inst, index).max(self.values().alignment(pointer)))
+        let access = |this: &Self, index, pointer| {
+            Access::plain(this.argument_alignment(inst, index).max(this.values().alignment(pointer)))
         };
-        let store = Op::Store(access(0, target));
         let value = if intrinsic == Intrinsic::Memset {
             self.constant(ty, &ApInt::splat(&self.int(source)?, ty.scalar_bits()))
-        } else {
-            let load = self.insert_at(here, Op::Load(access(1, source)), Flags::empty(), ty, &[source]);
+        } else if bytes == 1 {
+            let load = self.insert_at(here, Op::Load(access(self, 1, source)), Flags::empty(), ty, &[source]);
             self.copy_access_facts(inst, load, false);
             load.into()
+        } else {
+            // A wider load would spread poison in one byte to the others.
+            self.known_contents(inst, source, ty)?
         };
+        let store = Op::Store(access(self, 0, target));
         let store = self.insert_at(here, store, Flags::empty(), Type::VOID, &[value, target]);
         self.copy_access_facts(inst, store, false);
         self.erase(inst)

@@ -1,6 +1,6 @@
 //! Loads and stores, looking a few instructions back.
 
-use quillon_constfold::{fold_load_anywhere, read_constant};
+use quillon_constfold::{fold_load, fold_load_anywhere, read_constant};
 use quillon_editing::{Survivor, combine_into};
 use quillon_ir::{Access, CastOp, Flags, GlobalKind, Inst, Intrinsic, MdKind, Op, Position, Type, Value};
 
@@ -17,7 +17,26 @@ struct Place {
     offset: i64,
 }
 
+/// A Bloom filter of the places accessed since the last call or join. Most searches would find nothing.
+#[derive(Clone, Copy, Default)]
+pub struct Accessed(u64);
+
 impl Combiner<'_> {
+    /// Notes an access, and returns whether a search might find an earlier one to the same place.
+    #[inline]
+    fn note_access(&mut self, Place { base, offset }: Place) -> bool {
+        // Distinct instructions can be the same base. Constants are numbered in no fixed order.
+        let root = base.as_inst().and_then(|inst| match self.function.op(inst) {
+            Op::Gep(_) => self.function.operand(inst, 0).as_inst(),
+            _ => Some(inst),
+        });
+        let key = root.map_or(0, |root| root.as_u32() << 12).wrapping_add(offset as u32);
+        let bit = 1 << (key.wrapping_mul(0x9e37_79b9) >> 26);
+        let was_accessed = self.accessed.0 & bit != 0;
+        self.accessed.0 |= bit;
+        was_accessed || self.is_revisit
+    }
+
     /// Addresses are canonical by now, so one step finds the base.
     #[inline]
     fn place(&self, address: Value) -> Place {
@@ -143,7 +162,8 @@ impl Combiner<'_> {
         if self.is_undef_or_poison(place.base) {
             return Some(self.poison(ty));
         }
-        let Some(earlier) = self.last_access(load, place, ty) else {
+        let Some(earlier) = self.note_access(place).then(|| self.last_access(load, place, ty)).flatten()
+        else {
             let table = self
                 .function
                 .operand(address.as_inst().filter(|&gep| matches!(self.op(gep), Op::Gep(_)))?, 0);
@@ -161,6 +181,16 @@ impl Combiner<'_> {
             }
             _ => is_reinterpretable(self.ty(stored), ty).then(|| self.cast(CastOp::Bitcast, stored, ty)),
         }
+    }
+
+    /// A value whose store gives exactly the bytes at `address` before `inst`, as many as the integer `ty` has.
+    pub fn known_contents(&self, inst: Inst, address: Value, ty: Type) -> Option<Value> {
+        if let Some(constant) = address.as_const().and_then(|address| fold_load(self.module, ty, address)) {
+            return self.cx().as_int(constant).map(|_| constant.into());
+        }
+        let store = self.last_access(inst, self.place(address), ty)?;
+        let stored = matches!(self.op(store), Op::Store(_)).then(|| self.function.operand(store, 0))?;
+        (self.ty(stored).is_scalar() && self.cx().bits_of(self.ty(stored)) == ty.bits()).then_some(stored)
     }
 
     /// Copies what `from` says about the memory that it accesses, but not about the value.
@@ -212,6 +242,7 @@ impl Combiner<'_> {
         if self.is_undef_or_poison(value) {
             return self.erase(store);
         }
+        self.note_access(place).then_some(())?;
         if let Op::Load(_) = self.op(value)
             && self.same_place(self.place(self.function.operand(value.as_inst()?, 0)), place)
             && self.last_access(store, place, ty) == value.as_inst()

@@ -16,6 +16,7 @@ use smallvec::SmallVec;
 
 use crate::code::Code;
 use crate::combiner::{Buffers, CONDITION_DEPTH, Combiner, Progress, Rewrite};
+use crate::memory::Accessed;
 use crate::scopes::UsedScopes;
 
 /// A run may make this many rewrites for each instruction, and for 64 more.
@@ -64,6 +65,8 @@ pub fn combine_with(
         buffers.progress.resize(size, Progress::Ahead);
         buffers.queue.clear();
         buffers.is_tested.clear();
+        buffers.accessed_at_end.clear();
+        buffers.accessed_at_end.resize(function.block_capacity(), Accessed::default());
         buffers.allocations.clear();
         buffers.scope_declarations.clear();
         let current = function.terminator(function.entry());
@@ -76,6 +79,8 @@ pub fn combine_with(
             rules,
             buffers,
             current,
+            is_revisit: false,
+            accessed: Accessed::default(),
             prefers_size,
             index_type: Type::int(module.cx.layout.index_bits(0)),
             changed,
@@ -105,6 +110,10 @@ impl Sweep<'_> {
                 self.drain()?;
                 continue;
             }
+            let before = self.combiner.function.single_predecessor(block);
+            self.combiner.accessed = before.map_or(Accessed::default(), |from| {
+                self.combiner.buffers.accessed_at_end[from.as_u32() as usize]
+            });
             insts.clear();
             insts.extend(self.combiner.function.insts(block));
             for &inst in insts.iter() {
@@ -113,6 +122,7 @@ impl Sweep<'_> {
                     self.drain()?;
                 }
             }
+            self.combiner.buffers.accessed_at_end[block.as_u32() as usize] = self.combiner.accessed;
             let terminator = self.combiner.function.terminator(block);
             if matches!(self.combiner.op(terminator), Op::Branch | Op::Switch) {
                 self.combiner.mark_tested(self.combiner.function.operand(terminator, 0), CONDITION_DEPTH);
@@ -145,7 +155,8 @@ impl Sweep<'_> {
     #[inline]
     fn visit(&mut self, inst: Inst) -> Result<(), Cycle> {
         let combiner = &mut self.combiner;
-        *combiner.progress(inst) = Progress::Visited;
+        combiner.is_revisit =
+            std::mem::replace(combiner.progress(inst), Progress::Visited) != Progress::Ahead;
         match combiner.function.op(inst) {
             Op::Vacant | Op::Jump | Op::Ret => return Ok(()),
             Op::Store(_) | Op::Branch => {}

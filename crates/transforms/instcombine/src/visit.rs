@@ -9,6 +9,7 @@ use quillon_ir::{BinaryOp, CastOp, Inst, Op, Value};
 use crate::code::Code;
 use crate::combiner::{Combiner, Rewrite};
 use crate::graph::{self, IrGraph};
+use crate::memory::Accessed;
 
 impl Combiner<'_> {
     #[inline]
@@ -46,12 +47,23 @@ impl Combiner<'_> {
                 if self.function.operand(inst, 0).as_const().is_some() || !self.ty(inst).is_ptr() {
                     first!(simplify_shape);
                 }
-                then!(canonicalise_address);
+                // Another spelling of the same address is no news to its users.
+                match self.canonicalise_address(inst) {
+                    Some(value) if value != inst.into() => {
+                        return Some((Rewrite::Named("canonicalise_address"), value));
+                    }
+                    respelled => self.changed |= respelled.is_some(),
+                }
                 first!(merge_addresses, rescale_index, fold_into_select);
             }
             Op::Load(_) => first!(fold_constants, forward_to_load, load_as_used_type),
             Op::Store(_) => first!(remove_useless_store, store_before_bitcast),
-            Op::Call(_) | Op::Invoke(_) => first!(simplify_library_call),
+            Op::Call(_) | Op::Invoke(_) => {
+                first!(simplify_library_call);
+                if !self.is_revisit {
+                    self.accessed = Accessed::default();
+                }
+            }
             Op::Branch => first!(fold_constant_terminator, branch_on_complement),
             Op::Switch => first!(fold_constant_terminator, switch_on_operand),
             Op::IndirectBr => first!(fold_constant_terminator),

@@ -67,6 +67,15 @@ fn shrink(mut text: String, edit: Edit, seed: u64) -> String {
     format!("{text}\n{}", failure(&text).unwrap_or_default())
 }
 
+/// Like [`try_edit`] on a random function, but a failure is shrunk and panics.
+fn check_seed(seed: u64, edit: Edit) -> (isize, u32) {
+    let shape = if seed.is_multiple_of(3) { Shape::default() } else { Shape::straight_line() };
+    let shape = Shape { undef: seed.is_multiple_of(4), ..shape };
+    let make = || random_module(seed, &shape);
+    try_edit(make, edit, seed)
+        .unwrap_or_else(|_| panic!("seed {seed}:\n{}", shrink(print(&make()), edit, seed)))
+}
+
 /// `QUILLON_SEEDS=1000..20000` asks for other seeds.
 fn check_random(default_seeds: &str, edit: Edit) {
     let seeds = std::env::var("QUILLON_SEEDS").unwrap_or(default_seeds.to_owned());
@@ -74,12 +83,7 @@ fn check_random(default_seeds: &str, edit: Edit) {
     let seeds = first.parse::<u64>().unwrap()..end.parse().unwrap();
     let (count, mut removed, mut defined) = (seeds.clone().count(), 0, 0);
     for seed in seeds {
-        let shape = if seed % 3 == 0 { Shape::default() } else { Shape::straight_line() };
-        let shape = Shape { undef: seed % 4 == 0, ..shape };
-        let make = || random_module(seed, &shape);
-        let outcome = try_edit(make, edit, seed);
-        let (fewer, runs) =
-            outcome.unwrap_or_else(|_| panic!("seed {seed}:\n{}", shrink(print(&make()), edit, seed)));
+        let (fewer, runs) = check_seed(seed, edit);
         (removed, defined) = (removed + fewer, defined + runs as usize);
     }
     assert!(
@@ -119,6 +123,12 @@ files!(arithmetic, vectors, memory, control, calls, landing_pads);
 #[test]
 fn the_pass_refines_random_functions() {
     check_random("0..300", run_pass);
+}
+
+#[test]
+fn a_small_copy_does_not_spread_poison() {
+    let (_, defined) = check_seed(5730, run_pass);
+    assert!(defined > 0);
 }
 
 #[test]

@@ -100,3 +100,25 @@ declare void @free(ptr)
 !2 = distinct !{!2, !4}
 !3 = distinct !{!3, !4}
 !4 = distinct !{!4}
+
+@half_poison = constant [2 x i8] [i8 7, i8 poison]
+
+define i8 @run_copy_of_partly_poison_bytes(ptr dereferenceable(64) %p) {
+  %q = getelementptr i8, ptr %p, i64 8
+  call void @llvm.memcpy.p0.p0.i64(ptr %p, ptr @half_poison, i64 2, i1 false)
+  call void @llvm.memcpy.p0.p0.i64(ptr %q, ptr %p, i64 2, i1 false)
+  %first = load i8, ptr %q
+  ret i8 %first
+}
+
+define void @run_copies_of_known_bytes(ptr dereferenceable(64) %p, float %x) {
+  %q = getelementptr i8, ptr %p, i64 8
+  %r = getelementptr i8, ptr %p, i64 16
+  %s = getelementptr i8, ptr %p, i64 24
+  store float %x, ptr %p
+  call void @llvm.memcpy.p0.p0.i64(ptr %q, ptr %p, i64 4, i1 false)
+  call void @llvm.memcpy.p0.p0.i64(ptr %r, ptr %p, i64 8, i1 false)
+  call void @llvm.memcpy.p0.p0.i64(ptr %s, ptr @table, i64 8, i1 false)
+  call void @llvm.memcpy.p0.p0.i64(ptr %p, ptr %r, i64 1, i1 false)
+  ret void
+}
