@@ -143,9 +143,11 @@ fn accepts(kind: Kind, column: Column) -> bool {
         (_, Column::Op(op)) => op == Op::Const,
         // A larger literal can be all ones, as 255 is in a byte.
         (Kind::Literal(value), _) => {
-            column == Column::of_integer(value) || value > 1 && column == Column::AllOnes
+            column == Column::of_integer(value)
+                || value > 1 && column == Column::AllOnes
+                || !(-1..=1).contains(&value) && column == Column::Extreme
         }
-        (Kind::SignedMin | Kind::SignedMax, _) => column == Column::OtherInteger,
+        (Kind::SignedMin | Kind::SignedMax, _) => column == Column::Extreme,
         _ => true,
     }
 }

@@ -62,7 +62,8 @@ impl<'a> Matcher<'a> {
             // In fewer bits, zero, one and the extremes are not all different. A select's condition is such a case.
             let is_wide = op == Op::Const && width > 2 && (root.op, position) != (Op::Select, 0);
             let number = is_wide.then(|| graph.small_int(operand)).flatten();
-            columns[position] = number.map_or(Column::Op(op), Column::of_integer).index();
+            columns[position] =
+                number.map_or(Column::Op(op), |number| Column::of_constant(number, width)).index();
         }
         let mut attempt = Attempt { graph, root, terms: &[], values: [root.operands[0]; MAX_PATTERN_TERMS] };
         let mut filter = dispatch.filters as usize;
@@ -153,6 +154,8 @@ impl<G: Graph> Attempt<'_, G> {
         true
     }
 
+    // Out of line, so that a miss does not pay for its frame.
+    #[inline(never)]
     fn finish(&mut self, matcher: &Matcher, entry: &Entry) -> Option<G::Value> {
         if !entry.guards.of(matcher.guards).iter().all(|&guard| self.passes(guard))
             || !entry.condition.is_none_or(|condition| self.holds(condition))

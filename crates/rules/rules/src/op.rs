@@ -112,7 +112,8 @@ macro_rules! ops {
             /// The number of operands.
             #[inline]
             pub const fn arity(self) -> usize {
-                match self { $($(Self::$op)|* => $arity,)* }
+                const ARITIES: &[u8] = &[$($({ let _ = Op::$op; $arity },)*)*];
+                ARITIES[self as usize] as usize
             }
 
             /// The flags that the operation can carry.

@@ -190,17 +190,20 @@ pub(crate) enum Column {
     Zero,
     One,
     AllOnes,
+    /// The lowest or highest signed number.
+    Extreme,
     OtherInteger,
 }
 
 impl Column {
-    pub const COUNT: usize = Op::COUNT + 4;
+    pub const COUNT: usize = Op::COUNT + 5;
 
     pub fn all() -> impl Iterator<Item = Self> {
         Op::ALL.iter().map(|&op| Self::Op(op)).chain([
             Self::Zero,
             Self::One,
             Self::AllOnes,
+            Self::Extreme,
             Self::OtherInteger,
         ])
     }
@@ -215,6 +218,13 @@ impl Column {
         }
     }
 
+    /// The column of a sign-extended constant that is `width` bits wide.
+    #[inline]
+    pub fn of_constant(value: i64, width: u32) -> Self {
+        let is_extreme = width <= 64 && value ^ value >> 63 == i64::MAX >> (64 - width);
+        if is_extreme { Self::Extreme } else { Self::of_integer(value) }
+    }
+
     #[inline]
     pub fn index(self) -> usize {
         match self {
@@ -222,7 +232,8 @@ impl Column {
             Self::Zero => Op::COUNT,
             Self::One => Op::COUNT + 1,
             Self::AllOnes => Op::COUNT + 2,
-            Self::OtherInteger => Op::COUNT + 3,
+            Self::Extreme => Op::COUNT + 3,
+            Self::OtherInteger => Op::COUNT + 4,
         }
     }
 }

@@ -60,6 +60,7 @@ impl Combiner<'_> {
         self.fold_into_arms(inst, index, select)
     }
 
+    #[inline(never)]
     fn fold_into_arms(&mut self, inst: Inst, index: usize, select: Inst) -> Option<Value> {
         let [condition, yes, no] = self.operands(select);
         let keeps_lanes = self.ty(condition).is_int() || self.ty(condition).lanes() == self.ty(inst).lanes();
@@ -88,6 +89,7 @@ impl Combiner<'_> {
             .then(|| self.fold_into_entries(inst, index, phi))?
     }
 
+    #[inline(never)]
     fn fold_into_entries(&mut self, inst: Inst, index: usize, phi: Inst) -> Option<Value> {
         (self.function.incoming(phi).len() <= MAX_ENTRIES).then_some(())?;
         let (from, to) = (self.ty(phi), self.ty(inst));

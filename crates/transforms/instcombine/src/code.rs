@@ -29,9 +29,13 @@ pub trait Code<'m> {
         &self.module().cx
     }
 
-    #[inline]
+    #[inline(always)]
     fn ty(&self, value: impl Into<Value>) -> Type {
-        self.function().type_of(self.cx(), value.into())
+        let value = value.into();
+        match value.as_inst() {
+            Some(inst) => self.function().ty(inst),
+            None => self.function().type_of(self.cx(), value),
+        }
     }
 
     /// The operation that computes a value; a constant has [`Op::Vacant`].

@@ -80,7 +80,7 @@ impl<'m, H: Host<'m>> Graph for IrGraph<'_, H> {
     type Value = Value;
     type Type = Type;
 
-    #[inline]
+    #[inline(always)]
     fn op(&self, value: Value) -> rules::Op {
         let Some(inst) = value.as_inst() else {
             let is_number = value.as_const().and_then(|constant| self.lane(constant)).is_some();
@@ -122,7 +122,8 @@ impl<'m, H: Host<'m>> Graph for IrGraph<'_, H> {
     #[inline]
     fn small_int(&self, value: Value) -> Option<i64> {
         let constant = value.as_const()?;
-        self.0.cx().as_i64(constant).or_else(|| self.int(value)?.to_i64())
+        let is_null = || (constant == Const::NULL).then_some(0);
+        self.0.cx().as_i64(constant).or_else(is_null).or_else(|| self.int(value)?.to_i64())
     }
 
     fn float(&self, value: Value) -> Option<ApFloat> {

@@ -20,7 +20,7 @@ impl Combiner<'_> {
         };
         let width = self.ty(first).scalar_bits();
         let is_promising =
-            |&operand: &Value| self.may_be_bounded(operand) && !matches!(self.op(operand), Op::Load(_));
+            |&operand: &Value| !matches!(self.op(operand), Op::Load(_)) && self.may_be_bounded(operand);
         (!flags.contains(possible)
             && width <= KnownBits::MAX_WIDTH
             && self.function.operands(inst).iter().all(is_promising))

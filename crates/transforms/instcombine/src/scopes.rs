@@ -12,7 +12,11 @@ use crate::combiner::Combiner;
 pub struct UsedScopes {
     /// The scopes that some access is in, and whether another is said to be outside.
     entered: HashMap<MdRef, bool>,
+    entry_lists: HashSet<MdRef>,
     exclusion_lists: HashSet<MdRef>,
+    /// Metadata is seldom in the cache. Gathering it before any decision lets the reads overlap.
+    scopes: Vec<MdRef>,
+    declared: Vec<(Inst, MdRef)>,
 }
 
 impl Combiner<'_> {
@@ -23,6 +27,7 @@ impl Combiner<'_> {
         }
         let cx = self.cx();
         used.entered.clear();
+        used.entry_lists.clear();
         used.exclusion_lists.clear();
         let mut previous = Attachments::EMPTY;
         for inst in (0..self.function.inst_capacity() as u32).map(Inst::from_u32) {
@@ -33,22 +38,44 @@ impl Combiner<'_> {
             previous = attachments;
             for &(kind, list) in cx.attachments(attachments) {
                 if kind == MdKind::ALIAS_SCOPE {
-                    used.entered.extend(cx.md_operands(list).iter().flatten().map(|&scope| (scope, false)));
+                    used.entry_lists.insert(list);
                 } else if kind == MdKind::NOALIAS {
                     used.exclusion_lists.insert(list);
                 }
             }
         }
-        for scope in used.exclusion_lists.iter().flat_map(|&list| cx.md_operands(list)).flatten() {
-            if let Some(is_excluded) = used.entered.get_mut(scope) {
-                *is_excluded = true;
+        let gather = |scopes: &mut Vec<MdRef>, lists: &HashSet<MdRef>| {
+            scopes.clear();
+            lists.iter().for_each(|&list| scopes.extend(cx.md_operands(list).iter().flatten()));
+        };
+        gather(&mut used.scopes, &used.entry_lists);
+        used.entered.extend(used.scopes.iter().map(|&scope| (scope, false)));
+        if !used.entered.is_empty() {
+            gather(&mut used.scopes, &used.exclusion_lists);
+            for scope in &used.scopes {
+                if let Some(is_excluded) = used.entered.get_mut(scope) {
+                    *is_excluded = true;
+                }
             }
         }
+        let declarations = self.buffers.scope_declarations.iter();
+        used.declared.clear();
+        used.declared
+            .extend(declarations.filter_map(|&inst| Some((inst, declared_scopes(cx, self.function, inst)?))));
+        if used.entered.values().any(|&is_excluded| is_excluded) {
+            // A declaration names one scope. One that names more stays.
+            used.declared.retain_mut(|(_, node)| match *cx.md_operands(*node) {
+                [Some(scope)] => {
+                    *node = scope;
+                    true
+                }
+                _ => false,
+            });
+            used.declared.retain(|(_, scope)| used.entered.get(scope) != Some(&true));
+        }
         let mut removed = 0;
-        while let Some(declaration) = self.buffers.scope_declarations.pop() {
-            if let Some(list) = declared_scopes(cx, self.function, declaration)
-                && cx.md_operands(list).iter().flatten().all(|scope| used.entered.get(scope) != Some(&true))
-            {
+        for &(declaration, _) in &used.declared {
+            if !self.function.is_erased(declaration) {
                 self.erase(declaration);
                 removed += 1;
             }

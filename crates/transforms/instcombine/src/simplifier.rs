@@ -1,6 +1,6 @@
 //! Finds a constant or an existing value for one operation, without changing anything.
 
-use quillon_arith::KnownBits;
+use quillon_arith::{IntRange, KnownBits};
 use quillon_constfold::{fold, fold_inst};
 use quillon_ir::graph::DominatorTree;
 use quillon_ir::{
@@ -268,6 +268,12 @@ impl<'a> Simplifier<'a> {
             (entries.len() <= MAX_BOUNDED_ENTRIES && entries.all(is_bounded))
                 .then(|| values.compare(predicate, a, b))
                 .flatten()
+        } else if let (Op::Load(_), Some(load), Some(constant)) = (self.op(a), a.as_inst(), self.int(b)) {
+            let range = self
+                .function
+                .promises(self.module, load)
+                .and_then(|promises| promises.range(constant.width()));
+            range.and_then(|range| range.compare(predicate, &IntRange::constant(constant)))
         } else if !(self.may_be_bounded(a) && self.may_be_bounded(b)
             || is_made_from(a, b)
             || is_made_from(b, a))

@@ -62,7 +62,9 @@ pub fn combine_with(
     cx.with_scratch(|cx, Scratch { buffers, block, scopes, search }| {
         let size = function.inst_capacity();
         buffers.progress.clear();
-        buffers.progress.resize(size, Progress::Ahead);
+        // Reading the order in sequence also fetches it, which following its links would wait for.
+        let start = |inst| function.block_of(inst).map_or(Progress::Visited, |_| Progress::Ahead);
+        buffers.progress.extend((0..size as u32).map(Inst::from_u32).map(start));
         buffers.queue.clear();
         buffers.is_tested.clear();
         buffers.accessed_at_end.clear();
@@ -160,7 +162,9 @@ impl Sweep<'_> {
         match combiner.function.op(inst) {
             Op::Vacant | Op::Jump | Op::Ret => return Ok(()),
             Op::Store(_) | Op::Branch => {}
-            _ if is_dead(combiner.module, combiner.function, inst) => {
+            _ if combiner.function.use_count(inst) == 0
+                && is_dead(combiner.module, combiner.function, inst) =>
+            {
                 combiner.erase(inst);
                 return Ok(());
             }
@@ -168,6 +172,12 @@ impl Sweep<'_> {
         }
         combiner.current = inst;
         let Some((rewrite, value)) = combiner.visit(inst) else { return Ok(()) };
+        self.follow_up(inst, rewrite, value)
+    }
+
+    #[inline(never)]
+    fn follow_up(&mut self, inst: Inst, rewrite: Rewrite, value: quillon_ir::Value) -> Result<(), Cycle> {
+        let combiner = &mut self.combiner;
         if value != inst.into() {
             combiner.pass_name(inst, value);
             combiner.replace(inst, value);
@@ -204,9 +214,10 @@ impl Combiner<'_> {
     /// Gives a nameless replacement the name of what it replaces.
     #[inline]
     fn pass_name(&mut self, old: Inst, new: quillon_ir::Value) {
-        let name = self.function.name(old.into());
-        let is_new = new.as_inst().is_some_and(|new| new > old && self.function.use_count(new) == 0);
-        if !name.is_empty() && is_new && self.function.name(new).is_empty() {
+        if new.as_inst().is_some_and(|new| new > old && self.function.use_count(new) == 0)
+            && let name @ [_, ..] = self.function.name(old.into())
+            && self.function.name(new).is_empty()
+        {
             let name = SmallVec::<[u8; 32]>::from_slice(name);
             self.function.set_name(new, &name);
         }

@@ -72,14 +72,23 @@ impl Combiner<'_> {
                 first!(simplify_phi, remove_dead_cycle, reuse_equal_phi, sink_through_phi, phi_as_condition)
             }
             Op::ICmp(_) => {
-                first!(simplify_shape, order_operands, rules, compare_addresses, simplify_by_facts);
+                if !self.has_plain_operands(inst) {
+                    first!(simplify_shape, order_operands);
+                }
+                first!(rules, compare_addresses, simplify_by_facts);
                 first!(compare_three_way, fold_into_select, fold_into_phi, narrow_compared_range);
             }
             Op::Binary(op) if op.is_float() => {
-                first!(simplify_shape, order_operands, rules, combine_float_constants, fold_into_select);
+                if !self.has_plain_operands(inst) {
+                    first!(simplify_shape, order_operands);
+                }
+                first!(rules, combine_float_constants, fold_into_select);
             }
             Op::Binary(op) => {
-                first!(simplify_shape, order_operands, rules, simplify_by_facts);
+                if op.is_division() || !self.has_plain_operands(inst) {
+                    first!(simplify_shape, order_operands);
+                }
+                first!(rules, simplify_by_facts);
                 match op {
                     BinaryOp::And => first!(merge_comparisons, logic_before_bitcast),
                     BinaryOp::Or => first!(merge_comparisons, logic_before_bitcast, recognise_byte_swap),
@@ -118,6 +127,13 @@ impl Combiner<'_> {
             _ => {}
         }
         None
+    }
+
+    /// Whether the first of two operands is no constant, and the second is not undefined.
+    #[inline(always)]
+    fn has_plain_operands(&self, inst: Inst) -> bool {
+        let [left, right] = self.operands(inst);
+        left.as_inst().is_some() && !self.is_undef_or_poison(right)
     }
 
     #[inline]
