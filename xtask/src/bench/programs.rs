@@ -105,6 +105,7 @@ static PROGRAMS: &[Program] = &[
     extra("pcre2", 20, Source::Clang(PCRE2)),
     extra("box2d", 10, Source::Clang(BOX2D)),
     extra("rs-markdown", 9, Source::Rust),
+    extra("kernels", 25, Source::Clang(C)),
 ];
 
 /// Which programs a verb works on.

@@ -48,6 +48,8 @@ enum Race {
     O0Text,
     /// `quillon compile -O2` against `clang -O2`
     Raw,
+    /// The same, with clang's vectorisers off
+    Scalar,
     /// `quillon llc -O2` against `llc -O2`
     Opt,
     /// The code of `quillon opt -O2` and LLVM's `llc -O2` against that of `clang -O2`
@@ -67,6 +69,7 @@ enum Race {
 enum Contender {
     Llc(&'static str),
     Clang,
+    ScalarClang,
     Opt,
     Tpde,
     /// Quillon's arguments before the input.
@@ -84,6 +87,7 @@ impl Race {
             Self::O0 => (Form::O0, Encoding::Bc, AT_O0),
             Self::O0Text => (Form::O0, Encoding::Ll, AT_O0),
             Self::Raw => (Form::Raw, Encoding::Bc, &[Clang, Quillon(&["compile", "-O2"])]),
+            Self::Scalar => (Form::Raw, Encoding::Bc, &[ScalarClang, Quillon(&["compile", "-O2"])]),
             Self::Opt => (Form::Opt, Encoding::Bc, &[Llc("-O2"), Quillon(&["llc", "-O2", "-filetype=obj"])]),
             Self::Mixed => (Form::Raw, Encoding::Bc, &[Clang, QuillonOptThenLlc]),
             Self::Optimiser => (Form::Raw, Encoding::Bc, &[Opt, QuillonOpt]),
@@ -106,6 +110,7 @@ impl Contender {
         match self {
             Self::Llc(level) => format!("llc {level}"),
             Self::Clang => "clang -O2".into(),
+            Self::ScalarClang => "clang -O2, scalar".into(),
             Self::Opt => "opt -O2".into(),
             Self::Tpde => TPDE.into(),
             Self::Quillon(args) => format!("quillon {}", args.join(" ")),
@@ -115,7 +120,7 @@ impl Contender {
     }
 
     fn is_llvm(self) -> bool {
-        matches!(self, Self::Llc(_) | Self::Clang | Self::Opt)
+        matches!(self, Self::Llc(_) | Self::Clang | Self::ScalarClang | Self::Opt)
     }
 
     fn makes_object(self) -> bool {
@@ -126,6 +131,10 @@ impl Contender {
         match self {
             Self::Llc(level) => vec![llvm::llc(level, input, object)],
             Self::Clang => vec![cmd!(llvm::CLANG, "-O2", "-fPIE", "-c", input, "-o", object)],
+            Self::ScalarClang => {
+                let scalar = |step: Cmd| step.args(["-fno-vectorize", "-fno-slp-vectorize"]);
+                Self::Clang.steps(quillon, input, object).into_iter().map(scalar).collect()
+            }
             Self::Opt => vec![cmd!(llvm::OPT, "-O2", "-disable-output", input)],
             Self::Tpde => vec![cmd!(TPDE, "-o", object, input)],
             Self::Quillon(args) => {
