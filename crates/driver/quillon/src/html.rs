@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use hashbrown::HashSet;
+use similar::{Algorithm, DiffTag, capture_diff_slices};
 
 /// A function's text after one pass.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -59,22 +59,27 @@ pub fn render_html(name: &str, snapshots: &[Snapshot]) -> String {
          <ins>new</ins>, or that the next change <del>removes</del>, are marked. Click a heading to fold it.</p>\n<main>\n"
     );
     let runs: Vec<_> = snapshots.chunk_by(|a, b| a.text == b.text).collect();
-    let shapes: Vec<HashSet<_>> = runs.iter().map(|run| run[0].text.lines().map(shape).collect()).collect();
-    for (index, run) in runs.iter().enumerate() {
+    let shapes: Vec<Vec<_>> = runs.iter().map(|run| run[0].text.lines().map(shape).collect()).collect();
+    let mut marks: Vec<_> = shapes.iter().map(|lines| vec![None; lines.len()]).collect();
+    for (index, pair) in shapes.windows(2).enumerate() {
+        for edit in capture_diff_slices(Algorithm::Myers, &pair[0], &pair[1]) {
+            if edit.tag() != DiffTag::Equal {
+                marks[index][edit.old_range()].iter_mut().for_each(|mark| *mark = mark.or(Some("del")));
+                marks[index + 1][edit.new_range()].fill(Some("ins"));
+            }
+        }
+    }
+    for (run, marks) in runs.iter().zip(marks) {
         let Snapshot { pass, text } = &run[0];
         let size = match text.lines().count() {
             0 => "removed".into(),
             lines => format!("{lines} lines"),
         };
         _ = write!(page, "<details open><summary>{} <small>{size}</small></summary><pre>", escape(pass));
-        for line in text.lines() {
-            let lacks = |other: Option<usize>| {
-                other.and_then(|other| shapes.get(other)).is_some_and(|set| !set.contains(&shape(line)))
-            };
-            _ = match (lacks(index.checked_sub(1)), lacks(Some(index + 1))) {
-                (true, _) => writeln!(page, "<ins>{}</ins>", escape(line)),
-                (_, true) => writeln!(page, "<del>{}</del>", escape(line)),
-                _ => writeln!(page, "{}", escape(line)),
+        for (line, mark) in text.lines().zip(marks) {
+            _ = match mark {
+                Some(tag) => writeln!(page, "<{tag}>{}</{tag}>", escape(line)),
+                None => writeln!(page, "{}", escape(line)),
             };
         }
         page += "</pre></details>\n";

@@ -56,6 +56,14 @@ impl ArgumentScopes {
         if scoped.is_empty() || !self.trace(module, callee, &scoped) {
             return;
         }
+        // A scope tells nothing unless one access is in it and another outside. Most small callees need none.
+        let sides = callee.all_insts().filter_map(|inst| self.accessed(module, callee, inst, true));
+        let [inside, outside] = sides
+            .map(|origins| self.sides(origins))
+            .fold([0; 2], |all, one| [all[0] | one[0], all[1] | one[1]]);
+        if inside & outside == 0 {
+            return;
+        }
         let domain = new_alias_scope(cx, None);
         for _ in scoped {
             let scope = new_alias_scope(cx, Some(domain));
@@ -123,9 +131,9 @@ impl ArgumentScopes {
     }
 
     /// The origins of all the addresses that an instruction accesses; `None` if it accesses none.
-    fn accessed(&self, module: &Module, function: &Function, inst: Inst) -> Option<Origins> {
+    fn accessed(&self, module: &Module, function: &Function, inst: Inst, is_traced: bool) -> Option<Origins> {
         let operands = function.operands(inst);
-        let traced = |value| if self.scopes.is_empty() { UNKNOWN } else { self.origins_of(value) };
+        let traced = |value| if is_traced { self.origins_of(value) } else { UNKNOWN };
         match function.op(inst) {
             Op::Load(_) | Op::AtomicRmw(..) | Op::CmpXchg { .. } => Some(traced(operands[0])),
             Op::Store(_) => Some(traced(operands[1])),
@@ -145,16 +153,23 @@ impl ArgumentScopes {
         }
     }
 
+    /// The scopes that an access with these origins is in, and those that it is outside of.
+    fn sides(&self, origins: Origins) -> [Origins; 2] {
+        let inside = if origins & !SCOPED == 0 { origins } else { 0 };
+        let reached = origins | if origins & UNKNOWN == 0 { 0 } else { self.escaped };
+        [inside, SCOPED & !reached]
+    }
+
     /// Gives the copy of an access its scopes.
     #[inline]
     pub(super) fn annotate(&mut self, site: &mut Site<'_>, original: Inst, copy: Inst) {
         if self.scopes.is_empty() && self.inherited == [None; 2] {
             return;
         }
-        let Some(origins) = self.accessed(site.module, site.callee, original) else { return };
-        let inside = if origins & !SCOPED == 0 { origins } else { 0 };
-        let reached = origins | if origins & UNKNOWN == 0 { 0 } else { self.escaped };
-        let key = (site.caller.attachments(copy), [inside, SCOPED & !reached]);
+        let Some(origins) = self.accessed(site.module, site.callee, original, !self.scopes.is_empty()) else {
+            return;
+        };
+        let key = (site.caller.attachments(copy), self.sides(origins));
         let new =
             self.annotated.get(&key).copied().unwrap_or_else(|| self.extend(&site.module.cx, key.0, key.1));
         self.annotated.insert(key, new);
