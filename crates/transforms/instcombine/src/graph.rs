@@ -23,7 +23,7 @@ fn rule_flags(op: rules::Op, flags: Flags, operands: &[Value]) -> rules::Flags {
 /// Whether a `select` chooses whole vectors, which rules cannot express.
 #[inline]
 fn chooses_whole<'m>(code: &impl Code<'m>, ty: Type, condition: Value) -> bool {
-    !ty.is_scalar() && !(ty.is_vector() && code.ty(condition).is_vector())
+    !(ty.is_scalar() || ty.is_vector() && code.ty(condition).is_vector())
 }
 
 /// An operation as rules see it, if any could apply.
