@@ -58,11 +58,18 @@ impl Simplifier<'_, '_> {
         }
         let sources: Blocks = function.predecessors(block).collect();
         let hints = cx.attachment(function.attachments(jump), MdKind::LOOP);
+        // `-g` gives every loop a node that holds only locations, which must not change the code.
+        let has_options = |function: &Function, end: Inst| {
+            cx.attachment(function.attachments(end), MdKind::LOOP).is_some_and(|node| {
+                let mut operands = cx.md_operands(node).iter().flatten();
+                operands.any(|&operand| operand != node && cx.di_location(operand).is_none())
+            })
+        };
         let can_redirect = |&source: &Block| {
             let end = function.terminator(source);
 
             !matches!(function.op(end), Op::IndirectBr | Op::CallBr(_))
-                && (hints.is_none() || cx.attachment(function.attachments(end), MdKind::LOOP).is_none())
+                && !(has_options(function, jump) && has_options(function, end))
                 && (!has_phis(function, target)
                     || function.successors(source).all(|successor| successor != target)
                     || function.phis(target).all(|phi| {
@@ -90,10 +97,10 @@ impl Simplifier<'_, '_> {
         self.function.erase_block(block);
         for &source in sources.iter().filter(|_| hints.is_some()) {
             let end = self.function.terminator(source);
-            self.function.set_attachments(
-                end,
-                cx.with_attachment(self.function.attachments(end), MdKind::LOOP, hints),
-            );
+            if !has_options(self.function, end) {
+                let attachments = cx.with_attachment(self.function.attachments(end), MdKind::LOOP, hints);
+                self.function.set_attachments(end, attachments);
+            }
         }
         if is_header {
             self.buffers.headers.insert(target);
