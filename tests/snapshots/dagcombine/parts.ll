@@ -62,3 +62,9 @@ define void @constant_masks(ptr %p, ptr %q, <4 x i32> %others) {
   call void @llvm.masked.store.v4i32.p0(<4 x i32> %all, ptr align 4 %q, <4 x i1> splat (i1 true))
   ret void
 }
+
+define double @negated_product(double %a, double %b, double %c) {
+  %minus = fneg double %b
+  %rest = call double @llvm.fmuladd.f64(double %a, double %minus, double %c)
+  ret double %rest
+}

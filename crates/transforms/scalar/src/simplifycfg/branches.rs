@@ -2,8 +2,8 @@
 
 use quillon_constfold::fold_inst;
 use quillon_editing::{
-    copy_phi_entries, erase_dead_recursively, for_each_phi, known_successor, make_unreachable,
-    prepare_to_speculate, remove_phi_entries, rename_incoming, replace_with_jump,
+    copy_phi_entries, erase_dead_recursively, for_each_phi, known_successor, prepare_to_speculate,
+    remove_phi_entries, rename_incoming, replace_with_jump,
 };
 use quillon_frequency::branch_weights;
 use quillon_ir::{BinaryOp, Block, Builder, Const, Flags, Inst, MdKind, Op, Position, Type, Value};
@@ -67,11 +67,12 @@ impl Simplifier<'_, '_> {
             |&inst: &Inst| function.operands(inst).first().is_some_and(|first| first.as_const().is_some());
         let folded =
             tested.as_inst().filter(has_constants).and_then(|inst| fold_inst(module, function, inst));
-        let condition = folded.map_or(tested, Value::from);
-        if condition.as_const().is_some_and(|constant| module.cx.is_undef_or_poison(constant)) {
-            self.before_cutting(block);
-            make_unreachable(module, self.function, end);
-            return Some(());
+        let mut condition = folded.map_or(tested, Value::from);
+        // The IR leaves this undefined, but C programs do test uninitialised fields where either way is harmless.
+        if let Some(undefined) =
+            condition.as_const().filter(|&constant| module.cx.is_undef_or_poison(constant))
+        {
+            condition = module.cx.zero(module.cx.const_type(undefined)).into();
         }
         let is_threadable = function.op(end) != Op::IndirectBr;
         let source = function.single_predecessor(block).filter(|&source| is_threadable && source != block);
