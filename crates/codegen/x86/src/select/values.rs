@@ -55,7 +55,10 @@ impl Selection<'_, '_> {
         }
         let ty = self.dag.ty(node);
         // Nothing relies on the upper half of such a register unless it is zero, which a 32-bit copy keeps.
-        let is_narrow = ty.is_int() && ty != Type::I64;
+        // But on its other edge, the register of an invoke's result holds the exception.
+        let is_narrow = ty.is_int()
+            && ty != Type::I64
+            && !matches!(self.dag.opcode(self.dag.producer(node).0), Opcode::Invoke(_));
         let vreg = if is_narrow { self.out.function.new_vreg(RegClass::Int, 4) } else { self.temp(ty) };
         self.buffers.vregs[node.index()] = vreg.into();
         vreg

@@ -68,8 +68,9 @@ impl Simplifier<'_, '_> {
         let can_redirect = |&source: &Block| {
             let end = function.terminator(source);
 
-            !matches!(function.op(end), Op::IndirectBr | Op::CallBr(_))
-                && !(has_options(function, jump) && has_options(function, end))
+            let options_clash = has_options(function, jump) && has_options(function, end);
+            !options_clash
+                && !matches!(function.op(end), Op::IndirectBr | Op::CallBr(_))
                 && (!has_phis(function, target)
                     || function.successors(source).all(|successor| successor != target)
                     || function.phis(target).all(|phi| {
