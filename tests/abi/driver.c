@@ -13,11 +13,16 @@ void wrong(const char *place) {
   _exit(REPORTED);
 }
 
+/* A call that wrecks the stack can return anywhere, even into the loop below, where it must not fork again. */
+static volatile int is_child;
+
 int main(void) {
   for (int index = 0; callers[index]; index++) {
     dprintf(STDOUT_FILENO, "f%d: ", index);
+    if (is_child) _exit(1);
     pid_t child = fork();
     if (child == 0) {
+      is_child = 1;
       alarm(SECONDS_PER_CALL);
       callers[index]();
       _exit(0);
