@@ -141,8 +141,8 @@ pub fn encoding_source(row: &Row, form: Form, operands: &[Operand]) -> String {
     let is_vex = form.is_vex() || row.has("vex");
     let vex = if is_vex {
         let last = usize::from(form.letter == 'y') << 2 | prefix;
-        let (vvvv, is4) = (slot(position(Place::Vvvv)), position(Place::Is4).is_some());
-        format!("Some(Vex {{ map: {map}, length_and_prefix: {last}, vvvv: {vvvv}, is4: {is4} }})")
+        let (vvvv, is4) = (slot(position(Place::Vvvv)), position(Place::Is4));
+        format!("Some(Vex {{ map: {map}, length_and_prefix: {last}, vvvv: {vvvv}, is4: {is4:?} }})")
     } else {
         "None".into()
     };

@@ -85,8 +85,8 @@ pub(crate) struct Vex {
     /// L and the mandatory prefix, as in the last byte.
     pub length_and_prefix: u8,
     pub vvvv: Slot,
-    /// Whether the fourth register is in the high half of an immediate byte.
-    pub is4: bool,
+    /// The operand, if any, whose register is in the high half of an immediate byte.
+    pub is4: Option<u8>,
 }
 
 /// The part of an encoding that a shortcut may replace.
@@ -354,8 +354,8 @@ fn encode_case<const PLAIN: bool, const MEMORY: bool>(
         out.byte(opcode | if core.layout == Layout::InOpcode { rm & 7 } else { 0 });
         out.byte_if(core.layout == Layout::ModRm, 0xC0 | modrm | rm & 7);
     }
-    if vex.is_some_and(|vex| vex.is4) {
-        out.byte(inst.regs[3] << 4);
+    if let Some(operand) = vex.and_then(|vex| vex.is4) {
+        out.byte(inst.regs[usize::from(operand)] << 4);
     }
     let imm = out.field(inst.imm, core.imm_bytes);
     Encoded { len: out.len as u8, disp, imm, has_rex: rex != 0 && vex.is_none() }

@@ -36,6 +36,7 @@ features! {
     AVX "avx" [SSE4_2],
     AVX2 "avx2" [AVX],
     FMA "fma" [AVX],
+    FMA4 "fma4" [AVX SSE4A],
     F16C "f16c" [AVX],
     AVX512F "avx512f" [AVX2 FMA F16C],
     AVX512CD "avx512cd" [AVX512F],
