@@ -86,7 +86,7 @@ impl Combine<'_, '_> {
         Some(bytes)
     }
 
-    fn can_swap(&self, ty: Type) -> bool {
+    pub(crate) fn can_swap(&self, ty: Type) -> bool {
         self.target.is_fast(Opcode::Intrinsic(Intrinsic::Bswap), ty)
     }
 

@@ -185,13 +185,12 @@ impl Combine<'_, '_> {
         let ((low, high), half) = (self.slice(low).zip(self.slice(high))?, u64::from(ty.bits() / 2));
         let swapped = low.shift > high.shift;
         let is_oriented = |slice: Slice| slice.swapped == swapped || half == 8;
-        let can_swap = !swapped || self.target.is_fast(Opcode::Intrinsic(Intrinsic::Bswap), ty);
         if !ty.is_int()
             || low.source != high.source
             || low.shift.abs_diff(high.shift) != half
             || !is_oriented(low)
             || !is_oriented(high)
-            || !can_swap
+            || swapped && !self.can_swap(ty)
         {
             return None;
         }
