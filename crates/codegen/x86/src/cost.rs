@@ -1,10 +1,11 @@
 //! x86-64 as the optimiser sees it.
 
 use quillon_ir::{AttrPlace, Context, Function, GlobalId, Module, Type};
-use quillon_target::{AddressMode, Features, RegisterKind, Target};
+use quillon_target::{AddressMode, Cost, Features, PartialSum, RegisterKind, Summand, Target, VectorOp};
 use quillon_x86_asm::Features as Extensions;
 
 use crate::subtarget::Processor;
+use crate::vector_cost::VectorCosts;
 
 /// The costs, addressing modes and features of x86-64, for passes.
 #[derive(Clone, Debug, Default)]
@@ -83,6 +84,14 @@ impl Target for X86 {
         // An address relative to `rip` has no other register.
         let symbol = |id| !mode.has_base && mode.scale == 0 && module.global(id).is_dso_local();
         registers && self.is_legal_immediate(mode.offset) && mode.global.is_none_or(symbol)
+    }
+
+    fn vector_cost(&self, features: Features, work: VectorOp, vector: Type) -> Option<Cost> {
+        VectorCosts { features: extensions(features), lanes: vector.lanes() }.of(work, vector.scalar())
+    }
+
+    fn partial_sum(&self, features: Features, summand: Summand, lanes: u32) -> Option<PartialSum> {
+        VectorCosts { features: extensions(features), lanes }.partial_sum(summand)
     }
 
     fn is_legal_immediate(&self, value: i64) -> bool {

@@ -23,6 +23,7 @@ mod lower;
 mod regs;
 mod select;
 mod subtarget;
+mod vector_cost;
 
 pub use code::Selected;
 pub use cost::X86;

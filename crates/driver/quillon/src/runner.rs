@@ -34,6 +34,7 @@ impl<'a> FunctionRunner<'a> {
     /// A runner for one thread.
     pub fn new(session: &'a Session, module: &'a Module, level: OptLevel) -> Self {
         let mut cx = PassContext::new(module, &*session.target, level);
+        cx.remarks = session.options.remarks;
         cx.statistics = session.options.statistics.then(Statistics::default);
         Self { cx, session, verifier: Verifier::new(module), timer: session.timer() }
     }

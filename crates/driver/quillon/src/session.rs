@@ -34,6 +34,8 @@ pub struct Options {
     pub schedule_seed: Option<u64>,
     /// Count what passes do.
     pub statistics: bool,
+    /// Log each loop that was vectorised, or why it was not, and each stretch of straight-line code that was.
+    pub remarks: bool,
     /// Time passes and phases.
     pub time_passes: bool,
     /// Optional passes that never run.

@@ -18,12 +18,14 @@
 
 mod library;
 mod library_table;
+mod vector;
 
 pub use library::alloc_kind;
 pub use library_table::LibFunc;
 use quillon_ir::{
     AttrPlace, BinaryOp, CastOp, Const, Context, Function, GlobalId, Inst, Intrinsic, Module, Op, Type,
 };
+pub use vector::{PartialSum, Spread, Summand, VectorOp};
 
 /// The instruction-set extensions that one function may use. Only its target knows what the bits mean.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -88,7 +90,8 @@ pub enum RegisterKind {
     Vector,
 }
 
-/// A machine, as the optimiser sees it. All but [`Target::can_inline`] only guide choices between correct forms.
+/// A machine, as the optimiser sees it. All but [`Target::can_inline`] and [`Target::partial_sum`] only guide
+/// choices between correct forms.
 pub trait Target: Sync {
     /// The extensions that a function may use.
     fn features(&self, _module: &Module, _function: GlobalId) -> Features {
@@ -152,6 +155,16 @@ pub trait Target: Sync {
         operand: Type,
     ) -> Cost {
         generic_operation_cost(self, cx, features, kind, op, result, operand)
+    }
+
+    /// The throughput of work on a vector; `None` if it would be done one lane at a time.
+    fn vector_cost(&self, _features: Features, _work: VectorOp, _vector: Type) -> Option<Cost> {
+        None
+    }
+
+    /// The function that adds up a summand over two vectors of this many lanes, if there is one.
+    fn partial_sum(&self, _features: Features, _summand: Summand, _lanes: u32) -> Option<PartialSum> {
+        None
     }
 
     /// The price of an instruction, given its actual operands.

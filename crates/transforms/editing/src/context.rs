@@ -125,6 +125,8 @@ pub struct PassContext<'m> {
     pub statistics: Option<Statistics>,
     /// What printing passes have to say about the current function.
     pub output: String,
+    /// Whether the vectorisers say there what they did, and why not.
+    pub remarks: bool,
     pass: &'static str,
     scratch: Vec<Box<dyn Any>>,
 }
@@ -141,6 +143,7 @@ impl<'m> PassContext<'m> {
             analyses: AnalysisCache::default(),
             statistics: None,
             output: String::new(),
+            remarks: false,
             pass: "",
             scratch: Vec::new(),
         }

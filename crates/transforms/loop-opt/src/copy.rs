@@ -17,6 +17,16 @@ pub(crate) struct Copier {
 }
 
 impl Nest {
+    /// Readies a loop with plain exits for other code to stand in for it: only phis in exit blocks of its own
+    /// see its values.
+    pub fn isolate(&self, module: &Module, function: &mut Function, of: Loop, ssa: &mut SsaUpdater) {
+        self.dedicate_exits(function, of);
+        self.close(module, function, of, ssa);
+        if function.has_records() {
+            confine_records(module, function, self, of);
+        }
+    }
+
     /// The size of those instructions of a loop that `counts` accepts, if that is at most `limit` and the
     /// loop can be copied. The instructions are offered in order.
     pub fn copy_cost(
@@ -43,11 +53,7 @@ impl Nest {
 impl Copier {
     /// Readies a loop that [`Nest::copy_cost`] accepts for [`Copier::copy`].
     pub fn prepare(&mut self, module: &Module, function: &mut Function, nest: &Nest, of: Loop) {
-        nest.dedicate_exits(function, of);
-        nest.close(module, function, of, &mut self.ssa);
-        if function.has_records() {
-            confine_records(module, function, nest, of);
-        }
+        nest.isolate(module, function, of, &mut self.ssa);
     }
 
     /// Copies the blocks of a loop to after `after`, and gives the phis in its exits entries for the copies.

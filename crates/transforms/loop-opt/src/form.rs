@@ -6,7 +6,7 @@ use cranelift_entity::SecondaryMap;
 use quillon_editing::{
     Changed, Dominators, PassContext, pad_of, remove_unreachable_blocks, split_predecessors,
 };
-use quillon_ir::{AttrKind, AttrPlace, Block, Function, Inst, MdKind, Module, Op, Type};
+use quillon_ir::{AttrKind, AttrPlace, Block, Function, Inst, MdKind, Metadata, Module, Op, Type};
 use quillon_loops::{Loop, Loops};
 use smallvec::SmallVec;
 
@@ -17,7 +17,7 @@ pub(crate) type Blocks = SmallVec<[Block; 8]>;
 
 /// How much of the canonical form a pass needs. Each level includes those before it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Form {
+pub enum Form {
     /// One block leads into each loop, and nowhere else.
     Preheader,
     /// Each innermost loop has one latch.
@@ -30,8 +30,10 @@ pub(crate) enum Form {
 type Step = fn(&Nest, &Module, &mut Function, Loop, Form) -> bool;
 
 /// The loops of a function at one moment. A block made since is in no loop.
-pub(crate) struct Nest {
+pub struct Nest {
+    /// The dominator tree.
     pub dominators: Rc<Dominators>,
+    /// The loop forest.
     pub loops: Rc<Loops>,
     /// The loops that passes work on, each after those inside it and those that follow it.
     pub inner_first: Vec<Loop>,
@@ -176,8 +178,23 @@ pub(crate) fn move_hints(module: &Module, function: &mut Function, from: &[Block
     set(to, hints.flatten());
 }
 
+/// Adds hints without values to the `!llvm.loop` of a latch.
+pub fn add_hints(module: &Module, function: &mut Function, latch: Block, names: &[&str]) {
+    let (cx, last) = (&module.cx, function.terminator(latch));
+    let hint = |name: &&str| {
+        let name = cx.add_metadata(Metadata::String(name.as_bytes().into()));
+        Some(cx.add_metadata(Metadata::Tuple { distinct: false, operands: [Some(name)].into() }))
+    };
+    let old =
+        cx.attachment(function.attachments(last), MdKind::LOOP).map_or(&[][..], |old| cx.md_operands(old));
+    let node = cx.reserve_metadata();
+    let operands = [Some(node)].into_iter().chain(old.iter().copied().skip(1)).chain(names.iter().map(hint));
+    cx.define_metadata(node, Metadata::Tuple { distinct: true, operands: operands.collect() });
+    function.set_attachments(last, cx.with_attachment(function.attachments(last), MdKind::LOOP, Some(node)));
+}
+
 /// Ends a round of edits to the control flow.
-pub(crate) fn sweep_unreachable(function: &mut Function, cx: &mut PassContext) -> Changed {
+pub fn sweep_unreachable(function: &mut Function, cx: &mut PassContext) -> Changed {
     cx.invalidate(Changed::Cfg);
     // The tree ignores what is unreachable, so it stays true.
     let dominators = cx.analysis::<Dominators>(function);

@@ -38,7 +38,7 @@ mod widen;
 
 pub use closed::lcssa;
 pub use deletion::loop_deletion;
-pub use form::loop_simplify;
+pub use form::{Form, Nest, add_hints, loop_simplify, sweep_unreachable};
 pub use idiom::loop_idiom;
 pub use indvars::indvars;
 pub use licm::licm;

@@ -7,16 +7,14 @@ use quillon_editing::{
     Changed, OptLevel, PassContext, fold_trivial_phis, make_unreachable, merge_into_predecessor,
     replace_operand, replace_with_jump, split_edge,
 };
-use quillon_ir::{
-    BinaryOp, Block, Builder, Function, Inst, IntPredicate, MdKind, Metadata, Module, Op, Type, Value,
-};
+use quillon_ir::{BinaryOp, Block, Builder, Function, Inst, IntPredicate, MdKind, Module, Op, Type, Value};
 use quillon_loops::Loop;
 use quillon_scev::{Cache, loop_hint};
 use quillon_scev_expander::Expander;
 use smallvec::SmallVec;
 
 use crate::copy::Copier;
-use crate::form::{Blocks, Form, Nest, sweep_unreachable};
+use crate::form::{Blocks, Form, Nest, add_hints, sweep_unreachable};
 
 const DISABLE: &str = "llvm.loop.unroll.disable";
 /// The size of a fully unrolled loop: as a rule, at `-O3`, when size matters, and when the source asks for it.
@@ -343,7 +341,7 @@ impl<'a> Unroller<'a> {
             if self.nest.loops.contains(self.plan.of, first) { 1 } else { 2 }
         });
         if !matches!(self.plan.method, Method::Full(_)) {
-            forbid_unrolling(module, self.function, latch);
+            add_hints(module, self.function, latch, &[DISABLE]);
         }
         match self.plan.method {
             Method::Full(trips) => {
@@ -430,17 +428,4 @@ impl<'a> Unroller<'a> {
         self.function.set_attachments(back, hints);
         self.function.redefine(jump, Op::Branch, Type::VOID, &[any, top.into(), rest.into()]);
     }
-}
-
-/// Adds the hint that keeps a loop from being unrolled again.
-fn forbid_unrolling(module: &Module, function: &mut Function, latch: Block) {
-    let (cx, last) = (&module.cx, function.terminator(latch));
-    let name = cx.add_metadata(Metadata::String(DISABLE.as_bytes().into()));
-    let hint = cx.add_metadata(Metadata::Tuple { distinct: false, operands: [Some(name)].into() });
-    let old =
-        cx.attachment(function.attachments(last), MdKind::LOOP).map_or(&[][..], |old| cx.md_operands(old));
-    let node = cx.reserve_metadata();
-    let operands = [Some(node)].into_iter().chain(old.iter().copied().skip(1)).chain([Some(hint)]).collect();
-    cx.define_metadata(node, Metadata::Tuple { distinct: true, operands });
-    function.set_attachments(last, cx.with_attachment(function.attachments(last), MdKind::LOOP, Some(node)));
 }
