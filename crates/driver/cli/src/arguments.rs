@@ -169,6 +169,9 @@ pub struct Common {
     /// Run only the first N optional passes, and list all; -1 runs all
     #[arg(long, value_name = "N", allow_negative_numbers = true, help_heading = "Diagnosis")]
     opt_bisect_limit: Option<i64>,
+    /// Say of each loop whether it was vectorised, or why not
+    #[arg(long, help_heading = "Diagnosis")]
+    remarks: bool,
     /// Print counts of what the passes did
     #[arg(long, help_heading = "Diagnosis")]
     stats: bool,
@@ -215,6 +218,7 @@ impl Common {
             snapshot_function: self.dump_html.clone(),
             schedule_seed: self.shuffle_jobs,
             statistics: self.stats,
+            remarks: self.remarks,
             time_passes: self.time_passes,
             skipped_passes: self.skip_passes.clone(),
             bisect_limit: self.opt_bisect_limit.map(|limit| limit.try_into().unwrap_or(u64::MAX)),
