@@ -35,6 +35,7 @@ const LAYERS: &[&str] = &[
     "codegen/object",
     "codegen/x86-asm",
     "codegen/x86",
+    "driver/frontend",
     "driver/jit",
     "driver/quillon",
     "driver/cli",

@@ -59,6 +59,12 @@ impl From<std::io::Error> for Error {
     }
 }
 
+impl From<quillon_frontend::Error> for Error {
+    fn from(error: quillon_frontend::Error) -> Self {
+        Self::new(ErrorKind::Input, error.to_string())
+    }
+}
+
 impl From<VerifyError> for Error {
     fn from(error: VerifyError) -> Self {
         Self {

@@ -40,6 +40,7 @@ pub use passes::*;
 pub use pipeline::*;
 pub use prepare::*;
 pub use quillon_editing::OptLevel;
+pub use quillon_frontend as frontend;
 pub use quillon_ir as ir;
 pub use quillon_text as text;
 pub use quillon_x86::Processor;

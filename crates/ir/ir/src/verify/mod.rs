@@ -84,16 +84,27 @@ pub struct Verifier<'m> {
     calls: calls::Accepted,
 }
 
+/// The buffers and verdicts of a [`Verifier`], set aside while its module grows.
+#[derive(Default)]
+pub struct PausedVerifier(constants::Constants, flow::Flow, body::Walk, calls::Accepted);
+
+impl PausedVerifier {
+    /// Goes on verifying the same module, from which nothing may have been removed.
+    pub fn resume(self, module: &Module) -> Verifier<'_> {
+        let Self(constants, flow, walk, calls) = self;
+        Verifier { module, constants, flow, walk, calls }
+    }
+}
+
 impl<'m> Verifier<'m> {
     /// A verifier for one thread.
     pub fn new(module: &'m Module) -> Self {
-        Self {
-            module,
-            constants: Default::default(),
-            flow: Default::default(),
-            walk: Default::default(),
-            calls: Default::default(),
-        }
+        PausedVerifier::default().resume(module)
+    }
+
+    /// Lets go of the module.
+    pub fn pause(self) -> PausedVerifier {
+        PausedVerifier(self.constants, self.flow, self.walk, self.calls)
     }
 
     /// Checks every global, but no body.
@@ -138,8 +149,9 @@ fn global_name(module: &Module, id: GlobalId) -> String {
     before.filter(|&&other| module.global(other).name().is_empty()).count().to_string()
 }
 
+/// A function, and one of its instructions, in words.
 #[cold]
-fn describe_place(module: &Module, function: &Function, inst: Option<Inst>) -> String {
+pub fn describe_place(module: &Module, function: &Function, inst: Option<Inst>) -> String {
     let whole = format!("in function `@{}`", global_name(module, function.id()));
     let Some((inst, block)) = inst.and_then(|inst| Some((inst, function.block_of(inst)?))) else {
         return whole;
