@@ -11,8 +11,9 @@ use object::elf::{self, SectionFlags, SectionType};
 use quillon_ir::Align;
 use quillon_machine::{AsmSection, CompiledFunction, SymbolBinding, SymbolKind, SymbolVisibility};
 
+/// A section of an object.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) struct SectionId(u32);
+pub struct SectionId(u32);
 entity_impl!(SectionId);
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -23,8 +24,9 @@ entity_impl!(GroupId);
 pub(crate) struct PieceId(u32);
 entity_impl!(PieceId);
 
+/// A symbol of an object.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) struct SymbolId(u32);
+pub struct SymbolId(u32);
 entity_impl!(SymbolId);
 
 /// What makes a section different from the others.

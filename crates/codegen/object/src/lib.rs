@@ -23,6 +23,7 @@ mod assembly;
 mod elf;
 mod image;
 mod lower;
+pub mod memory;
 
 use std::io::{self, BufWriter, Write};
 
@@ -76,13 +77,22 @@ pub fn write_object(
     options: Options,
     out: &mut dyn Write,
 ) -> Result<(), Error> {
+    let image = lower_machine_code(module, functions, module_assembly, options)?;
+    let mut out = BufWriter::with_capacity(BUFFER_BYTES, out);
+    elf::write(&image, &|_| 0, &mut out)?;
+    Ok(out.flush()?)
+}
+
+fn lower_machine_code<'a>(
+    module: &'a Module,
+    functions: &'a [(GlobalId, CompiledFunction)],
+    module_assembly: Option<&'a Assembled>,
+    options: Options,
+) -> Result<image::Image<'a>, Error> {
     if module_assembly.is_none() && !module.asm.trim_ascii().is_empty() {
         return Err(Error::Unassembled);
     }
-    let image = lower::lower(module, functions, module_assembly, options, CodeForm::Machine)?;
-    let mut out = BufWriter::with_capacity(BUFFER_BYTES, out);
-    elf::write(&image, &mut out)?;
-    Ok(out.flush()?)
+    lower::lower(module, functions, module_assembly, options, CodeForm::Machine)
 }
 
 /// Writes assembly in AT&T syntax. As [`write_object`], but `functions` hold listings.

@@ -116,7 +116,9 @@ impl<'a> CodeGenerator<'a> {
             place: Place::Global(id, error.inst),
             ..Error::new(ErrorKind::Input, format!("{}: {error}", in_function(module, id)))
         };
+        self.session.interruption.check()?;
         self.select(function).map_err(refused)?;
+        self.session.interruption.check()?;
         let Self { timer, selected, allocation, options, .. } = self;
         let (code, registers) = (&selected.function, &selected.registers);
         let allocated = timer.time("allocate registers", || {
@@ -270,9 +272,20 @@ impl Session {
         pipeline: Option<&Pipeline>,
         options: &CodegenOptions,
     ) -> Result<CompiledModule, Error> {
+        self.compile_adapted(source, pipeline, options, |_| {})
+    }
+
+    pub(crate) fn compile_adapted(
+        &self,
+        source: &[u8],
+        pipeline: Option<&Pipeline>,
+        options: &CodegenOptions,
+        adapt: fn(&mut Module),
+    ) -> Result<CompiledModule, Error> {
         let attachments = options.level != OptLevel::O0 || pipeline.is_some();
         let names = !self.options.print_after.is_empty() || self.options.snapshot_function.is_some();
-        let input = self.open(source, ReadOptions { names, debug_info: false, attachments })?;
+        let mut input = self.open(source, ReadOptions { names, debug_info: false, attachments })?;
+        adapt(&mut input.module);
         if let Some(pipeline) = pipeline {
             let mut module = input.into_module(self, Bodies::Needed)?;
             self.optimise(&mut module, pipeline)?;
@@ -313,9 +326,9 @@ impl Session {
 
 /// A module whose functions are all compiled.
 pub struct CompiledModule {
-    module: Module,
-    functions: Vec<(GlobalId, CompiledFunction)>,
-    assembly: ModuleAssembly,
+    pub(crate) module: Module,
+    pub(crate) functions: Vec<(GlobalId, CompiledFunction)>,
+    pub(crate) assembly: ModuleAssembly,
     options: CodegenOptions,
 }
 

@@ -14,8 +14,10 @@ pub enum ErrorKind {
     Input,
     /// The options make no sense.
     Usage,
-    /// The output could not be written.
+    /// The output could not be written, or the system refused memory for it.
     Output,
+    /// The caller cancelled the work, or its deadline passed.
+    Interrupted,
     /// Quillon itself failed.
     Internal,
 }

@@ -185,6 +185,7 @@ impl Input<'_> {
                 let outcome = catch_panic(
                     || in_function(module, id),
                     || {
+                        session.interruption.check()?;
                         loader.load(id, body)?;
                         step(state, body, &mut Needs { module, needed: &needed, queued })
                     },

@@ -1,7 +1,7 @@
 //! A list of passes, and the text that `-passes=` gives one in.
 
 use crate::levels::standard_passes;
-use crate::{Error, ErrorKind, OptLevel, PASSES, Pass, PassKind};
+use crate::{Closure, Error, ErrorKind, OptLevel, PASSES, Pass, PassKind};
 
 /// The names that group passes in LLVM. Here each pass knows what it works on, so they only nest.
 const ADAPTORS: [&str; 6] = ["module", "cgscc", "devirt", "function", "loop", "loop-mssa"];
@@ -15,6 +15,8 @@ pub struct Step {
     pub options: String,
     /// Its place in a `cleanup(...)` group.
     pub cleanup: Cleanup,
+    /// What runs in place of the pass's own code. See [`Step::function`].
+    pub closure: Option<Closure>,
 }
 
 /// A `cleanup(...)` group skips each function that nothing has changed since the last such group.
@@ -132,15 +134,15 @@ impl Pipeline {
             ("require" | "invalidate", _) => {}
             _ => {
                 let pass = Pass::named(name).map_or_else(|| find_pass(whole), Ok)?;
-                self.steps.push(Step { pass, options: options.into(), cleanup: Cleanup::Outside });
+                self.steps.push(Step { options: options.into(), ..pass.into() });
             }
         }
         Ok(())
     }
 
     /// Adds a pass at the end. It need not be one of [`PASSES`].
-    pub fn push(&mut self, pass: Pass) {
-        self.steps.push(Step { pass, options: String::new(), cleanup: Cleanup::Outside });
+    pub fn push(&mut self, step: impl Into<Step>) {
+        self.steps.push(step.into());
     }
 }
 

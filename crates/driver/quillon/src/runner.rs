@@ -11,8 +11,8 @@ use quillon_ir::verify::{Verifier, VerifyError, verify_module};
 use quillon_ir::{AttrKind, AttrPlace, Function, GlobalId, Module};
 
 use crate::{
-    Cleanup, Error, ErrorKind, OptLevel, Pass, PassKind, Session, Snapshot, Step, Timer, catch_panic,
-    in_function,
+    Cleanup, Closure, Error, ErrorKind, OptLevel, Pass, PassKind, Session, Snapshot, Step, Timer,
+    catch_panic, in_function,
 };
 
 /// Runs function passes on one thread.
@@ -53,6 +53,9 @@ impl<'a> FunctionRunner<'a> {
             for step in if is_cleanup && *is_clean { &[] } else { group } {
                 self.cx.options = &step.options;
                 let changed = match (step.pass.kind, visit.as_deref_mut()) {
+                    _ if let Some(Closure::Function(run)) = &step.closure => {
+                        self.run(step.pass, &**run, function)?
+                    }
                     (PassKind::Function(run), _) => self.run::<FunctionPass>(step.pass, run, function)?,
                     (PassKind::CallGraph(run), Some(visit)) => {
                         self.run(step.pass, |function, cx| run(function, cx, visit), function)?
@@ -85,6 +88,7 @@ impl<'a> FunctionRunner<'a> {
         {
             return Ok(Changed::Nothing);
         }
+        session.interruption.check()?;
         let before = options.verify_each.then(|| Fingerprint::of(function));
         let changed = catch_panic(
             || format!("{}, pass `{}`", in_function(module, id), pass.name),
@@ -174,6 +178,11 @@ impl Session {
         if !self.admits(pass, || "the module".into(), &mut self.report().log) {
             return Ok(EntitySet::new());
         }
+        self.interruption.check()?;
+        let run: &dyn Fn(&mut Module, &mut ModuleContext<'_>) -> Changed = match &step.closure {
+            Some(Closure::Module(run)) => &**run,
+            _ => &run,
+        };
         let mut timer = self.timer();
         let mut cx =
             ModuleContext { options: &step.options, ..ModuleContext::new(&*self.target, level, pass.name) };

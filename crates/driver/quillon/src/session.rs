@@ -3,15 +3,16 @@
 use std::num::NonZeroUsize;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::AtomicU64;
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use quillon_ir::{Function, GlobalId, Module};
 use quillon_target::Target;
 use quillon_text::Printer;
 use quillon_x86::{Processor, X86};
 
+use crate::interruption::Interruption;
 use crate::workers::lock;
-use crate::{Report, Timings, Workers};
+use crate::{Pipeline, Report, Timings, Workers};
 
 /// How a session works. Only the processor and the last two change the result of a compilation that succeeds.
 #[derive(Clone, Debug, Default)]
@@ -45,16 +46,22 @@ pub struct Options {
 }
 
 /// One or more compilations with the same options. There is no state outside it.
+///
+/// Many threads may use one at once. Clones share the threads and the report.
+#[derive(Clone)]
 pub struct Session {
     /// Its options.
-    pub options: Options,
+    pub options: Arc<Options>,
     /// Its threads.
-    pub workers: Workers,
+    pub workers: Arc<Workers>,
     /// What passes know of the machine.
-    pub target: Box<dyn Target>,
+    pub target: Arc<dyn Target + Send>,
     /// How many optional passes have counted towards the bisection limit.
-    pub(crate) bisected: AtomicU64,
-    report: Mutex<Report>,
+    pub(crate) bisected: Arc<AtomicU64>,
+    pub(crate) interruption: Interruption,
+    /// That of each level, once it is needed.
+    pub(crate) pipelines: Arc<[OnceLock<Pipeline>; 5]>,
+    report: Arc<Mutex<Report>>,
 }
 
 impl Session {
@@ -62,12 +69,19 @@ impl Session {
     pub fn new(options: Options) -> Self {
         let threads = if options.bisect_limit.is_some() { Some(NonZeroUsize::MIN) } else { options.threads };
         Self {
-            workers: Workers::new(threads).shuffled(options.schedule_seed),
-            target: Box::new(X86 { processor: options.processor.clone() }),
-            options,
-            bisected: AtomicU64::new(0),
-            report: Mutex::default(),
+            workers: Arc::new(Workers::new(threads).shuffled(options.schedule_seed)),
+            target: Arc::new(X86 { processor: options.processor.clone() }),
+            options: Arc::new(options),
+            bisected: Arc::default(),
+            interruption: Interruption::default(),
+            pipelines: Arc::default(),
+            report: Arc::default(),
         }
+    }
+
+    /// This session, but working on the threads of `pool` and the caller's own.
+    pub fn with_pool(&self, pool: Arc<rayon::ThreadPool>) -> Self {
+        Self { workers: Arc::new(self.workers.on_pool(pool)), ..self.clone() }
     }
 
     /// What has been gathered so far.
@@ -123,6 +137,8 @@ impl DerefMut for Timer<'_> {
 
 impl Drop for Timer<'_> {
     fn drop(&mut self) {
-        self.session.report().timings.merge(&self.timings);
+        if self.session.options.time_passes {
+            self.session.report().timings.merge(&self.timings);
+        }
     }
 }

@@ -4,7 +4,7 @@
 
 use std::collections::VecDeque;
 use std::num::NonZeroUsize;
-use std::sync::{Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
@@ -18,7 +18,7 @@ const STACK_BYTES: usize = 8 << 20;
 /// The threads of a session: the caller's own, and a pool that is made on first need.
 pub struct Workers {
     limit: Option<NonZeroUsize>,
-    pool: OnceLock<Option<ThreadPool>>,
+    pool: OnceLock<Option<Arc<ThreadPool>>>,
     schedule_seed: Option<u64>,
 }
 
@@ -83,14 +83,24 @@ impl Workers {
         Self { schedule_seed, ..self }
     }
 
+    /// Workers with the same limit, whose helpers are the threads of `pool`.
+    pub(crate) fn on_pool(&self, pool: Arc<ThreadPool>) -> Self {
+        Self { pool: Some(pool).into(), ..Self::new(self.limit).shuffled(self.schedule_seed) }
+    }
+
     fn pool(&self, wanted: usize) -> Option<&ThreadPool> {
         let make = || {
             let threads = self.limit.or_else(|| std::thread::available_parallelism().ok())?.get();
             let helpers = NonZeroUsize::new(threads.min(wanted).min(MAX_THREADS) - 1)?;
             // If the system refuses threads, the caller's does all the work.
-            ThreadPoolBuilder::new().num_threads(helpers.get()).stack_size(STACK_BYTES).build().ok()
+            ThreadPoolBuilder::new()
+                .num_threads(helpers.get())
+                .stack_size(STACK_BYTES)
+                .build()
+                .ok()
+                .map(Arc::new)
         };
-        self.pool.get_or_init(make).as_ref()
+        self.pool.get_or_init(make).as_deref()
     }
 
     /// Runs `step` on each job, and on each that a step adds to its list, until none is left.
@@ -114,7 +124,7 @@ impl Workers {
                 step(state.get_or_insert_with(&init), job, running.follow_ups);
             }
         };
-        let wanted = instructions / INSTRUCTIONS_PER_THREAD;
+        let wanted = (instructions / INSTRUCTIONS_PER_THREAD).min(self.limit.map_or(usize::MAX, usize::from));
         match (wanted > 1).then(|| self.pool(wanted)).flatten() {
             None => work(),
             Some(pool) => pool.in_place_scope(|scope| {

@@ -5,6 +5,15 @@ use quillon_ir::{Function, Inst, Module};
 
 use crate::{AlwaysInliner, CalleeBodies, Folder, Hints, always_inlined_callee, is_constant_intrinsic};
 
+/// Whether [`Preparer::prepare`] may have something to do.
+#[inline]
+pub fn needs_preparing(module: &Module, function: &Function) -> bool {
+    // In the order of handles, which reads memory straight through.
+    (0..function.inst_capacity() as u32).map(Inst::from_u32).any(|inst| {
+        is_constant_intrinsic(function.op(inst)) || always_inlined_callee(module, function, inst).is_some()
+    })
+}
+
 /// Prepares functions on one thread, keeping its buffers.
 #[derive(Default)]
 pub struct Preparer {
@@ -23,12 +32,7 @@ impl Preparer {
         function: &mut Function,
         bodies: &mut B,
     ) -> Result<Changed, B::Error> {
-        // In the order of handles, which reads memory straight through.
-        let needs_work = (0..function.inst_capacity() as u32).map(Inst::from_u32).any(|inst| {
-            is_constant_intrinsic(function.op(inst))
-                || always_inlined_callee(module, function, inst).is_some()
-        });
-        if !needs_work {
+        if !needs_preparing(module, function) {
             return Ok(Changed::Nothing);
         }
         let inlined = self.inliner.run(module, function, bodies, Hints::Omit, &mut self.folder);

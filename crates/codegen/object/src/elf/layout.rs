@@ -6,54 +6,61 @@ use quillon_ir::Align;
 use quillon_machine::{RelocKind, SymbolBinding, SymbolKind};
 
 use crate::Error;
-use crate::image::{Base, Content, Definition, Fixup, Image, PieceId, Run, SectionId, SymbolId};
+use crate::image::{Base, Content, Definition, Fixup, Image, PieceId, Run, SectionId, Size, SymbolId};
 
 /// The most that one section may hold.
 const MAX_SECTION_BYTES: u64 = 1 << 47;
 
 /// What a relocation is relative to.
 #[derive(Clone, Copy)]
-pub(super) enum Anchor {
+pub enum Anchor {
+    /// A symbol.
     Symbol(SymbolId),
+    /// The start of a section.
     Section(SectionId),
 }
 
+/// A field that the linker fills.
 #[derive(Clone, Copy)]
-pub(super) struct Relocation {
-    pub(super) offset: u64,
-    pub(super) kind: RelocationType,
-    pub(super) anchor: Anchor,
-    pub(super) addend: i64,
+pub struct Relocation {
+    /// Where it is in its section.
+    pub offset: u64,
+    /// How it is computed.
+    pub kind: RelocationType,
+    /// What it refers to.
+    pub anchor: Anchor,
+    /// What is added to that.
+    pub addend: i64,
 }
 
 /// A field whose value is known.
 #[derive(Clone, Copy)]
-pub(super) struct Patch {
-    pub(super) offset: u64,
-    pub(super) value: i64,
-    pub(super) bytes: u8,
+pub(crate) struct Patch {
+    pub(crate) offset: u64,
+    pub(crate) value: i64,
+    pub(crate) bytes: u8,
 }
 
 #[derive(Clone, Default)]
-pub(super) struct SectionLayout {
-    pub(super) size: u64,
-    pub(super) align: Align,
+pub(crate) struct SectionLayout {
+    pub(crate) size: u64,
+    pub(crate) align: Align,
     /// Whether a relocation needs a symbol for the section.
-    pub(super) is_anchor: bool,
-    pub(super) relocations: Vec<Relocation>,
+    pub(crate) is_anchor: bool,
+    pub(crate) relocations: Vec<Relocation>,
     /// By rising offset.
-    pub(super) patches: Vec<Patch>,
+    pub(crate) patches: Vec<Patch>,
 }
 
-pub(super) struct Layout<'a> {
-    pub(super) image: &'a Image<'a>,
-    pub(super) offsets: SecondaryMap<PieceId, u64>,
-    pub(super) sections: SecondaryMap<SectionId, SectionLayout>,
+pub(crate) struct Layout<'a> {
+    pub(crate) image: &'a Image<'a>,
+    pub(crate) offsets: SecondaryMap<PieceId, u64>,
+    pub(crate) sections: SecondaryMap<SectionId, SectionLayout>,
     /// The symbols that relocations name.
-    pub(super) anchors: SecondaryMap<SymbolId, bool>,
+    pub(crate) anchors: SecondaryMap<SymbolId, bool>,
 }
 
-pub(super) fn size_of(content: &Content<'_>) -> u64 {
+pub(crate) fn size_of(content: &Content<'_>) -> u64 {
     match content {
         &Content::Data(_, size) => size,
         Content::Code(code) => code.function.code.len() as u64,
@@ -82,7 +89,7 @@ fn relocation_type(kind: RelocKind) -> RelocationType {
 }
 
 impl<'a> Layout<'a> {
-    pub(super) fn new(image: &'a Image<'a>) -> Result<Self, Error> {
+    pub(crate) fn new(image: &'a Image<'a>) -> Result<Self, Error> {
         let mut layout = Self {
             image,
             offsets: SecondaryMap::with_capacity(image.pieces.len()),
@@ -108,10 +115,22 @@ impl<'a> Layout<'a> {
 
     /// The section that defines a symbol, and its offset there.
     #[inline]
-    pub(super) fn locate(&self, symbol: SymbolId) -> Option<(SectionId, u64)> {
+    pub(crate) fn locate(&self, symbol: SymbolId) -> Option<(SectionId, u64)> {
         let (base, distance) = self.image.resolve(symbol);
         let Definition::At(piece, offset) = self.image.symbols[base].definition else { return None };
         Some((self.image.pieces[piece].section, (self.offsets[piece] + offset).wrapping_add_signed(distance)))
+    }
+
+    #[inline]
+    pub(crate) fn symbol_size(&self, symbol: SymbolId) -> u64 {
+        match self.image.symbols[symbol].size {
+            Size::Unknown => 0,
+            Size::Bytes(bytes) => bytes,
+            Size::Through(piece) => {
+                let start = self.locate(symbol).map_or(0, |(_, offset)| offset);
+                self.offsets[piece] + size_of(&self.image.pieces[piece].content) - start
+            }
+        }
     }
 
     fn resolve_piece(&mut self, piece: PieceId, content: &Content<'_>) -> Result<(), &'static str> {

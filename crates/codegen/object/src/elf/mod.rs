@@ -2,7 +2,7 @@
 //!
 //! Sections are numbered: groups, the image's own, their relocations, then the tables of symbols and names.
 
-mod layout;
+pub(crate) mod layout;
 mod symbols;
 
 use std::io::{self, Write};
@@ -32,7 +32,12 @@ enum Body<'a> {
     Bytes(&'a [u8]),
 }
 
-pub(crate) fn write(image: &Image<'_>, out: &mut impl Write) -> Result<(), Error> {
+/// `address` gives each section's `sh_addr`.
+pub(crate) fn write(
+    image: &Image<'_>,
+    address: &dyn Fn(SectionId) -> u64,
+    out: &mut impl Write,
+) -> Result<(), Error> {
     let (layout, encoder) = (Layout::new(image)?, encoder());
     let symbols = SymbolTable::new(&layout)?;
     let relocated: Vec<SectionId> =
@@ -73,6 +78,7 @@ pub(crate) fn write(image: &Image<'_>, out: &mut impl Write) -> Result<(), Error
             sh_name: names.add(&[prefix, &key.name]) + prefix.len() as u32,
             sh_type: key.kind,
             sh_flags: key.all_flags(),
+            sh_addr: address(id),
             sh_size: placed.size,
             sh_link: linked.map_or(0, |(other, _)| section_number(image, other)),
             sh_addralign: placed.align.bytes(),
@@ -213,7 +219,7 @@ impl<W: Write> Patcher<'_, W> {
     }
 }
 
-fn write_contents(layout: &Layout<'_>, id: SectionId, out: &mut impl Write) -> io::Result<()> {
+pub(crate) fn write_contents(layout: &Layout<'_>, id: SectionId, out: &mut impl Write) -> io::Result<()> {
     const NOP: u8 = 0x90;
     let (image, section) = (layout.image, &layout.image.sections[id]);
     let padding = if section.key.has(elf::SHF_EXECINSTR) { NOP } else { 0 };

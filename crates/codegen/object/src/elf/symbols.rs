@@ -4,10 +4,10 @@ use cranelift_entity::{EntityRef, SecondaryMap};
 use object::elf::{self, SymbolBind, SymbolInfo, SymbolOther, SymbolType};
 use object::write::elf::Sym;
 
-use super::layout::{Layout, size_of};
+use super::layout::Layout;
 use super::{encoder, section_number};
 use crate::Error;
-use crate::image::{Definition, GroupId, SectionId, Size, SymbolId};
+use crate::image::{Definition, GroupId, SectionId, SymbolId};
 
 const BLANK: Sym = Sym {
     section: None,
@@ -121,13 +121,7 @@ impl SymbolTable {
             }
             _ => {}
         }
-        entry.st_size = match symbol.size {
-            Size::Unknown => 0,
-            Size::Bytes(bytes) => bytes,
-            Size::Through(piece) => {
-                layout.offsets[piece] + size_of(&image.pieces[piece].content) - entry.st_value
-            }
-        };
+        entry.st_size = layout.symbol_size(id);
         let name = if symbol.name.is_empty() { &b".L"[..] } else { &symbol.name };
         self.of_symbol[id] = self.push(name, entry);
         Ok(())
