@@ -57,7 +57,7 @@ fn run(command: &Command) -> Result<(), (u8, String)> {
         ErrorKind::Output => {
             (BAD_INPUT, format!("error: cannot write {}: {error}", command.output().display()))
         }
-        ErrorKind::Input => (BAD_INPUT, error.render(&name, &source)),
+        ErrorKind::Input | ErrorKind::Interrupted => (BAD_INPUT, error.render(&name, &source)),
         ErrorKind::Usage => (BAD_USAGE, error.render(&name, &source)),
         ErrorKind::Internal => (INTERNAL_ERROR, error.render(&name, &source)),
     });
