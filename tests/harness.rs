@@ -5,6 +5,7 @@
 //! | `snapshots/**/*.ll` | Each `; RUN: quillon ...` line succeeds, and prints what the snapshot beside the file holds |
 //! | `errors/**/*.ll` | Each such line fails, with the message and exit code in the snapshot |
 //! | `cases/**/*.ll`, `examples/*.ll`, `run/**/*.ll` | Compiled at each level, as an object and as assembly, it prints its `.expected` file |
+//! | `scripts/*.sh` | Bash runs it without failure, after `prelude.sh` |
 //!
 //! In a `RUN` line, words are split at spaces and `%s` is the file. An error test without one gets
 //! [`DEFAULT_ERROR_RUN`]. In a program, `; LINK: words` adds arguments for `cc`.
@@ -40,6 +41,9 @@ fn main() {
             add(&file, format!(" {level} {emit}"), Expectation::Runs { level, emit });
         }
     }
+    for script in files("scripts", "sh") {
+        trials.push(Trial::test(script.display().to_string(), move || run_script(&script)));
+    }
     trials.push(Trial::test("output is written whole or not at all", output_is_whole_or_absent));
     trials.push(Trial::test("any number of threads gives the same bytes", threads_change_nothing));
     libtest_mimic::run(&Arguments::from_args(), trials).exit();
@@ -49,15 +53,19 @@ fn root() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../tests")
 }
 
-/// The `.ll` files under a folder, relative to [`root`] and sorted.
 fn ir_files(folder: &str) -> Vec<PathBuf> {
+    files(folder, "ll")
+}
+
+/// The files of one kind under a folder, relative to [`root`] and sorted.
+fn files(folder: &str, kind: &str) -> Vec<PathBuf> {
     let (mut files, mut folders) = (Vec::new(), vec![PathBuf::from(folder)]);
     while let Some(folder) = folders.pop() {
         for entry in fs::read_dir(root().join(&folder)).expect("a folder of tests") {
             let path = folder.join(entry.expect("a readable folder").file_name());
             if root().join(&path).is_dir() {
                 folders.push(path);
-            } else if path.extension().is_some_and(|extension| extension == "ll") {
+            } else if path.extension().is_some_and(|extension| extension == kind) {
                 files.push(path);
             }
         }
@@ -140,6 +148,13 @@ fn run_program<'a>(
         return Err(format!("expected:\n{}\nprinted:\n{}", text(&expected), text(&output.stdout)).into());
     }
     Ok(())
+}
+
+fn run_script(script: &Path) -> Result<(), Failed> {
+    let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
+    let mut bash = Command::new("bash");
+    bash.args(["-c", r#"PATH=${0%/*}:$PATH; . "$1"; . "$2""#, env!("CARGO_BIN_EXE_quillon")]);
+    succeed(bash.args([root().join("prelude.sh"), root().join(script)]).current_dir(&folder)).map(drop)
 }
 
 fn output_is_whole_or_absent() -> Result<(), Failed> {

@@ -2,6 +2,7 @@
 
 mod abi;
 mod bench;
+mod builds;
 mod cache;
 mod conformance;
 mod faults;
@@ -16,6 +17,7 @@ mod prove;
 mod quillon;
 mod roundtrip;
 mod seeds;
+mod sources;
 mod test;
 mod trial;
 mod trips;
@@ -36,6 +38,8 @@ enum Verb {
     Test(test::Options),
     /// Race Quillon against LLVM on real programs, or only check that they come out right
     Bench(bench::Options),
+    /// Build real projects and crates with quillon-cc and `quillon cargo`, and run their own tests
+    Builds(builds::Options),
     /// Check GCC's torture programs and csmith's random ones against LLVM
     Conformance(conformance::Options),
     /// Check that reading and printing the benchmark's programs loses nothing
@@ -62,6 +66,7 @@ fn main() -> ExitCode {
     let outcome = match Verb::parse() {
         Verb::Test(options) => test::run(&options),
         Verb::Bench(options) => bench::run(&options),
+        Verb::Builds(options) => builds::run(&options),
         Verb::Conformance(options) => conformance::run(&options),
         Verb::Roundtrip(options) => roundtrip::run(&options),
         Verb::Abi(options) => abi::run(&options),

@@ -1,5 +1,6 @@
 //! A benchmark program's files in the cache: its IR, how to link it and what it must print.
 
+use std::ffi::OsString;
 use std::fmt;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader};
@@ -14,6 +15,7 @@ use crate::cache::{self, Artifact, Cache};
 use crate::link::Linker;
 use crate::llvm::{self, Encoding};
 use crate::process::{Cmd, Usage, cmd};
+use crate::sources;
 use crate::trial::Trial;
 
 /// CPU time after which a workload counts as hung.
@@ -114,24 +116,29 @@ impl Inputs<'_> {
         Ok(cache::hash((source, cache::hash_files(&files)?)))
     }
 
-    /// Compiles each source file to bitcode in `scratch`.
-    fn clang_parts(&self, source: &ClangSource, form: Form, scratch: &Path) -> Result<Vec<PathBuf>> {
-        let crates = download_crates(self.cache)?;
-        let mut clang =
-            cmd!(llvm::CLANG, "-fPIE", "-DNDEBUG", "-emit-llvm", "-c", "-w", self.workload(source))
-                .args(if form == Form::O0 { &["-O0"] } else { llvm::RAW_FLAGS })
-                .args(self.debug.then_some("-g"))
-                .args(source.flags)
-                .dir(scratch);
+    /// The flags and files that every build of the program from its sources has.
+    pub fn clang_arguments(&self, source: &ClangSource) -> Result<Vec<OsString>> {
+        let crates = sources::crates(self.cache, "bench/crates", &folder().join("sources"))?;
+        let flags = ["-fPIE", "-DNDEBUG", "-w"].iter().chain(self.debug.then_some(&"-g")).chain(source.flags);
+        let mut arguments: Vec<_> = flags.map(OsString::from).chain([self.workload(source).into()]).collect();
         for include in source.folders.iter().chain(source.includes) {
-            clang = clang.arg("-I").arg(crates.join(include));
+            arguments.extend(["-I".into(), crates.join(include).into()]);
         }
         for folder in source.folders {
-            let files = cache::list_with_extension(&crates.join(folder), source.extension)?;
-            clang =
-                clang.args(files.iter().filter(|file| !source.skip.iter().any(|name| file.ends_with(name))));
+            let mut files = cache::list_with_extension(&crates.join(folder), source.extension)?;
+            files.retain(|file| !source.skip.iter().any(|name| file.ends_with(name)));
+            arguments.extend(files.into_iter().map(OsString::from));
         }
-        clang.run()?;
+        Ok(arguments)
+    }
+
+    /// Compiles each source file to bitcode in `scratch`.
+    fn clang_parts(&self, source: &ClangSource, form: Form, scratch: &Path) -> Result<Vec<PathBuf>> {
+        cmd!(llvm::CLANG, "-emit-llvm", "-c")
+            .args(if form == Form::O0 { &["-O0"] } else { llvm::RAW_FLAGS })
+            .args(self.clang_arguments(source)?)
+            .dir(scratch)
+            .run()?;
         cache::list_with_extension(scratch, "bc")
     }
 
@@ -196,19 +203,6 @@ impl Inputs<'_> {
 /// The folder of workloads.
 pub fn folder() -> PathBuf {
     crate::root().join("tests/bench")
-}
-
-fn download_crates(cache: &Cache) -> Result<PathBuf> {
-    let package = folder().join("sources");
-    let crates = cache.ensure("bench/crates", cache::read(&package.join("Cargo.lock"))?, |out| {
-        crate::cargo()
-            .args(["vendor", "--locked", "--respect-source-config"])
-            .arg(out)
-            .dir(&package)
-            .run()
-            .map(drop)
-    })?;
-    Ok(crates.path)
 }
 
 /// LLVM prints the first line of an instruction, and nothing else but a switch's closing bracket,

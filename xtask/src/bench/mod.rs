@@ -6,6 +6,7 @@ pub mod programs;
 mod race;
 mod report;
 mod rust;
+mod whole;
 
 use anyhow::Result;
 
@@ -50,7 +51,7 @@ pub fn run(options: &Options) -> Result<()> {
     } else if options.check {
         check::run(&options.checks, &options.quillon.find()?, &programs, &options.forms)
     } else {
-        race::run(&options.races, &options.quillon.find()?, &programs)
+        race::run(&options.races, &options.quillon.find()?, &programs, &options.selection)
     }
 }
 

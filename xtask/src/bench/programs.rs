@@ -117,6 +117,11 @@ pub struct Selection {
 }
 
 impl Selection {
+    /// Whether a program is chosen by its own name, and not just as one of a group.
+    pub fn singles_out(&self, program: &Program) -> bool {
+        self.names.iter().any(|name| name == program.name)
+    }
+
     pub fn programs(&self) -> Result<Vec<&'static Program>> {
         let covers = |name: &String, program: &Program| {
             [program.name, "all", if program.extra { "extra" } else { "standard" }].contains(&name.as_str())

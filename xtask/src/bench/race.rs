@@ -8,7 +8,9 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 
 use super::inputs::{Form, Inputs, Length};
+use super::programs::Selection;
 use super::report::{Figures, Row, Table};
+use super::whole;
 use crate::cache::{self, Artifact};
 use crate::link::Linker;
 use crate::llvm::{self, Encoding};
@@ -22,7 +24,7 @@ const TPDE: &str = "tpde-llc";
 #[group(id = "race-options", conflicts_with = "untimed")]
 pub struct Options {
     /// Races to run
-    #[arg(long, value_delimiter = ',', default_value = "O0,O0-text,raw,opt")]
+    #[arg(long, value_delimiter = ',', default_value = "O0,O0-text,raw,opt,build")]
     races: Vec<Race>,
     /// Keep the best of this many runs
     #[arg(long, value_name = "N", default_value = "5")]
@@ -36,6 +38,16 @@ pub struct Options {
     /// Do not time the generated code; it is still run once and checked
     #[arg(long)]
     compile_only: bool,
+}
+
+impl Options {
+    fn builds(&self) -> u32 {
+        if self.code_only { 1 } else { self.runs.get() }
+    }
+
+    fn timed_runs(&self) -> u32 {
+        if self.compile_only { 0 } else { self.runs.get() }
+    }
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -62,6 +74,8 @@ enum Race {
     /// The same at -O2
     #[value(name = "threads-O2")]
     ThreadsO2,
+    /// Whole builds from source: `quillon-cc -O2` against `clang -O2`, and `quillon cargo` against cargo
+    Build,
 }
 
 /// One way to compile a module.
@@ -87,6 +101,7 @@ impl Race {
             Self::O0 => (Form::O0, Encoding::Bc, AT_O0),
             Self::O0Text => (Form::O0, Encoding::Ll, AT_O0),
             Self::Raw => (Form::Raw, Encoding::Bc, &[Clang, Quillon(&["compile", "-O2"])]),
+            Self::Build => (Form::Raw, Encoding::Bc, &[]),
             Self::Scalar => (Form::Raw, Encoding::Bc, &[ScalarClang, Quillon(&["compile", "-O2"])]),
             Self::Opt => (Form::Opt, Encoding::Bc, &[Llc("-O2"), Quillon(&["llc", "-O2", "-filetype=obj"])]),
             Self::Mixed => (Form::Raw, Encoding::Bc, &[Clang, QuillonOptThenLlc]),
@@ -150,13 +165,23 @@ impl Contender {
     }
 }
 
-pub fn run(options: &Options, quillon: &Quillon, programs: &[Inputs]) -> Result<()> {
+pub fn run(options: &Options, quillon: &Quillon, programs: &[Inputs], selection: &Selection) -> Result<()> {
     let mut failures = 0;
     for &race in &options.races {
         let name = crate::value_name(&race);
+        let takes_part = |Inputs { program, .. }: &&Inputs| {
+            !matches!(race, Race::Build)
+                || whole::DEFAULT_PROGRAMS.contains(&program.name)
+                || selection.singles_out(program)
+        };
+        let programs: Vec<_> = programs.iter().filter(takes_part).collect();
         let mut table = Table::start(&format!("Race {name}, best of {}", options.runs));
-        for inputs in programs {
-            match Trial::attempt(|trial| Heat::new(options, quillon, race, inputs)?.run(trial)) {
+        for inputs in &programs {
+            let outcome = Trial::attempt(|trial| match race {
+                Race::Build => whole::race(trial, quillon, inputs, options.builds(), options.timed_runs()),
+                _ => Heat::new(options, quillon, race, inputs)?.run(trial),
+            });
+            match outcome {
                 Ok(rows) => {
                     table.add(inputs.program.name, inputs.instruction_count(race.line_up().0)?, &rows)
                 }
@@ -257,7 +282,7 @@ impl<'a> Heat<'a> {
                     "{} wrote different objects in two runs",
                     lane.contender.label()
                 );
-                lane.figures.compile = Some(lane.figures.compile.map_or(usage, |best| best.best(usage)));
+                lane.figures.add_compile(usage);
             }
         }
         lanes
@@ -301,11 +326,9 @@ impl<'a> Heat<'a> {
             trial.run(&self.inputs.link(Linker::Gnu, &lane.object, &executable(lane))?)?;
             self.inputs.run(trial, &executable(lane), Length::Short)?;
         }
-        let runs = if self.options.compile_only { 0 } else { self.options.runs.get() };
-        for _ in 0..runs {
+        for _ in 0..self.options.timed_runs() {
             for lane in lanes.iter_mut() {
-                let time = self.inputs.run(trial, &executable(lane), Length::Timed)?.cpu;
-                lane.figures.run = Some(lane.figures.run.map_or(time, |best| best.min(time)));
+                lane.figures.add_run(self.inputs.run(trial, &executable(lane), Length::Timed)?.cpu);
             }
         }
         Ok(())
@@ -332,7 +355,7 @@ fn read_usage(text: &str) -> Option<Usage> {
 }
 
 /// Adds up the code sections in the output of `size -A`.
-fn text_bytes(listing: &str) -> u64 {
+pub fn text_bytes(listing: &str) -> u64 {
     let sections = listing.lines().filter(|line| line.starts_with(".text"));
     sections.filter_map(|line| line.split_whitespace().nth(1)?.parse::<u64>().ok()).sum()
 }

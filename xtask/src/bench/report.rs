@@ -16,6 +16,16 @@ pub struct Figures {
 }
 
 impl Figures {
+    /// Keeps the best of this and earlier compilations.
+    pub fn add_compile(&mut self, usage: Usage) {
+        self.compile = Some(self.compile.map_or(usage, |best| best.best(usage)));
+    }
+
+    /// Keeps the best of this and earlier runs.
+    pub fn add_run(&mut self, time: Duration) {
+        self.run = Some(self.run.map_or(time, |best| best.min(time)));
+    }
+
     /// The figures in the order of `MEASURES`, in `UNITS`.
     fn values(&self) -> [Option<f64>; 5] {
         let millis = |time: Duration| time.as_secs_f64() * 1e3;

@@ -11,7 +11,7 @@ use crate::process::cmd;
 use crate::{cache, llvm};
 
 /// Naming the target keeps `FLAGS` off build scripts.
-const TARGET: &str = "x86_64-unknown-linux-gnu";
+pub const TARGET: &str = "x86_64-unknown-linux-gnu";
 const FLAGS: &[&str] = &["-Clinker-plugin-lto", "-Cno-prepopulate-passes", "-Cpasses=name-anon-globals"];
 
 /// The standard library's crates, each before those it uses.
@@ -19,7 +19,7 @@ const STD_CRATES: &str = "std panic_unwind object memchr addr2line gimli cfg_if 
                           rustc_std_workspace_alloc miniz_oxide adler2 unwind libc rustc_std_workspace_core alloc core \
                           compiler_builtins";
 
-fn package() -> PathBuf {
+pub fn package() -> PathBuf {
     inputs::folder().join("rust")
 }
 

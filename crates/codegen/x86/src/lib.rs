@@ -31,4 +31,4 @@ pub use emit::{EmitOptions, Emitter};
 pub use inline_asm::convert::ModuleAssembly;
 pub use lower::{Parameter, TargetIntrinsic};
 pub use select::{SelectOptions, Selector};
-pub use subtarget::{FunctionSettings, Processor, Subtarget};
+pub use subtarget::{FramePointer, FunctionSettings, Processor, Subtarget};

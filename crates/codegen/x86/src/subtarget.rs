@@ -72,11 +72,26 @@ impl Subtarget {
 }
 
 /// Which functions keep `rbp` pointing at their frame.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum FramePointer {
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum FramePointer {
+    /// Those whose frame cannot do without.
+    #[default]
     WhereNeeded,
+    /// Also those that call others.
     UnlessLeaf,
+    /// All.
     Always,
+}
+
+impl FramePointer {
+    /// The choice that a value of the attribute `"frame-pointer"` stands for.
+    pub fn named(name: Option<&str>) -> Self {
+        match name {
+            None | Some("none") => Self::WhereNeeded,
+            Some("all") => Self::Always,
+            Some(_) => Self::UnlessLeaf,
+        }
+    }
 }
 
 /// All that code generation reads from a function's own attributes. Many functions share one.
@@ -84,7 +99,8 @@ pub(crate) enum FramePointer {
 pub struct FunctionSettings {
     /// The processor.
     pub subtarget: Subtarget,
-    pub(crate) frame_pointer: FramePointer,
+    /// Whether it keeps a frame pointer.
+    pub frame_pointer: FramePointer,
     /// How far the stack pointer may move without the stack being touched.
     pub(crate) probe_interval: Option<u32>,
     pub(crate) red_zone: bool,
@@ -148,11 +164,7 @@ impl FunctionSettings {
             .filter(|size| (16..1 << 30).contains(size));
         Ok(Self {
             subtarget: Subtarget::new(&processor)?,
-            frame_pointer: match text("frame-pointer").as_deref() {
-                None | Some("none") => FramePointer::WhereNeeded,
-                Some("all") => FramePointer::Always,
-                Some(_) => FramePointer::UnlessLeaf,
-            },
+            frame_pointer: FramePointer::named(text("frame-pointer").as_deref()),
             probe_interval: text("probe-stack").map(|_| stated_interval.unwrap_or(4096) & !15),
             red_zone: !attrs.has(AttrKind::NoRedZone),
             forced_alignment: attrs

@@ -2,23 +2,86 @@
 
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use clap::{Args, CommandFactory, FromArgMatches, Parser, ValueEnum};
+use clap::builder::TypedValueParser;
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 use quillon::{
-    CodegenOptions, DAG_COMBINER, DagFormat, Error, FileKind, OptLevel, Options, Pipeline, Processor,
-    find_pass, parse_level,
+    CodegenOptions, DAG_COMBINER, DagFormat, Error, FileKind, FramePointer, OptLevel, Options, Pipeline,
+    Processor, find_pass, parse_level,
 };
+
+use crate::jobs::{self, Jobs};
+use crate::{cargo, cc, failure, files, response, spellings};
+
+const EXAMPLES: &str = "\
+Examples:
+  quillon compile -O2 main.bc -o main.o     Compile LLVM IR
+  make CC=quillon-cc CXX=quillon-cxx        Build a C or C++ project
+  quillon cargo test --release              Build and test a Rust package";
+const COMPILE_EXAMPLES: &str = "\
+Examples:
+  clang -O2 -Xclang -disable-llvm-passes -emit-llvm -c main.c -o main.bc
+  quillon compile -O2 main.bc -o main.o
+  quillon compile -O2 main.bc -o - --emit asm";
+const OPT_EXAMPLES: &str = "\
+Examples:
+  quillon opt -O2 -S in.ll -o out.ll
+  quillon opt -passes=sroa,instcombine --print-after-all < in.ll";
+const LLC_EXAMPLES: &str = "\
+Examples:
+  quillon llc -O2 -filetype=obj in.bc       Write in.o
+  quillon llc -mcpu=haswell < in.ll         Print assembly";
 
 /// An optimising compiler back end: LLVM IR in, x86-64 out.
 #[derive(Parser)]
-#[command(name = "quillon", version, args_override_self = true)]
+#[command(name = "quillon", version, propagate_version = true, args_override_self = true, after_help = EXAMPLES)]
+#[expect(clippy::large_enum_variant, reason = "there is one for each process")]
 pub enum Command {
+    #[command(flatten)]
+    Translate(Translate),
+    /// Compile and link C, with the command line of cc
+    #[command(override_help = cc::HELP)]
+    Cc {
+        #[arg(allow_hyphen_values = true, value_hint = clap::ValueHint::FilePath)]
+        arguments: Vec<OsString>,
+    },
+    /// Compile and link C++, with the command line of c++
+    #[command(name = "c++", override_help = cc::HELP)]
+    Cxx {
+        #[arg(allow_hyphen_values = true, value_hint = clap::ValueHint::FilePath)]
+        arguments: Vec<OsString>,
+    },
+    /// Build, run or test a Rust package
+    #[command(override_help = cargo::HELP)]
+    Cargo {
+        #[arg(allow_hyphen_values = true, value_parser = complete_cargo())]
+        arguments: Vec<OsString>,
+    },
+    /// Print a script that completes this program's arguments in a shell
+    #[command(after_help = "Example:\n  source <(quillon completions bash)")]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+}
+
+/// Offers cargo's commands to a shell.
+fn complete_cargo() -> impl TypedValueParser<Value = OsString> {
+    clap::builder::PossibleValuesParser::new(cargo::COMMANDS).map(OsString::from)
+}
+
+/// The verbs that turn one module into one file.
+#[derive(Subcommand)]
+pub enum Translate {
     /// Optimise a module and generate code
+    #[command(after_help = COMPILE_EXAMPLES)]
     Compile(Compile),
-    /// Run IR passes only, and write text
+    /// Run IR passes only, with opt's flags, and write text
+    #[command(after_help = OPT_EXAMPLES, mut_arg("input", |input| input.required(false).default_value("-")))]
     Opt(Opt),
     /// Generate code only, with llc's flags
+    #[command(after_help = LLC_EXAMPLES, mut_arg("input", |input| input.required(false).default_value("-")))]
     Llc(Llc),
 }
 
@@ -67,14 +130,24 @@ pub struct Opt {
     /// Write nothing
     #[arg(long)]
     pub disable_output: bool,
+    /// Leave the debug information out
+    #[arg(long)]
+    pub strip_debug: bool,
+    /// LLVM's switches that change nothing here
+    #[arg(short = 'f', long, aliases = ["opaque-pointers", "preserve-ll-uselistorder", "enable-new-pm"], hide = true)]
+    force: bool,
+    /// Every alias analysis is always used
+    #[arg(long, hide = true)]
+    aa_pipeline: Option<String>,
     #[command(flatten)]
     pub common: Common,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum FileType {
     Obj,
     Asm,
+    Null,
 }
 
 #[derive(Args)]
@@ -82,15 +155,24 @@ pub struct Llc {
     /// The level: 0, 1, 2, 3 or s
     #[arg(short = 'O', default_value = "2", value_parser = parse_level)]
     pub level: OptLevel,
-    /// The file to write, or -
+    /// The file to write, or - [default: FILE with .s or .o]
     #[arg(short, value_name = "OUT")]
-    pub output: PathBuf,
+    pub output: Option<PathBuf>,
     /// What to write
     #[arg(long, default_value = "asm")]
     pub filetype: FileType,
     /// Code is position-independent either way, which links everywhere
-    #[arg(long, value_name = "MODEL", value_parser = ["pic", "static"])]
-    pub relocation_model: Option<String>,
+    #[arg(long, value_name = "MODEL", value_parser = ["pic", "static", "dynamic-no-pic"])]
+    relocation_model: Option<String>,
+    /// There is one code model
+    #[arg(long, value_name = "MODEL", value_parser = ["small"], hide = true)]
+    code_model: Option<String>,
+    /// There is one syntax
+    #[arg(long, value_name = "SYNTAX", value_parser = ["att"], hide = true)]
+    x86_asm_syntax: Option<String>,
+    /// LLVM's switches that change nothing here
+    #[arg(long, aliases = ["addrsig", "fast-isel", "global-isel", "opaque-pointers"], hide = true)]
+    asm_verbose: bool,
     #[command(flatten)]
     pub codegen: Codegen,
     #[command(flatten)]
@@ -105,12 +187,9 @@ enum Dump {
 
 #[derive(Args)]
 pub struct Codegen {
-    /// The processor, for functions that state none
-    #[arg(long, value_name = "CPU")]
-    mcpu: Option<String>,
-    /// Extensions, as in +avx2,-fma, for functions that state none
-    #[arg(long, value_name = "LIST", allow_hyphen_values = true)]
-    mattr: Option<String>,
+    /// Keep a frame pointer in at least these functions
+    #[arg(long, value_name = "WHERE", value_parser = ["all", "non-leaf", "none"])]
+    frame_pointer: Option<String>,
     /// Give each function a section of its own
     #[arg(long, visible_alias = "function-sections")]
     ffunction_sections: bool,
@@ -118,7 +197,7 @@ pub struct Codegen {
     #[arg(long, visible_alias = "data-sections")]
     fdata_sections: bool,
     /// Check each register allocation independently
-    #[arg(long, help_heading = "Diagnosis")]
+    #[arg(long, visible_alias = "verify-machineinstrs", help_heading = "Diagnosis")]
     check_allocation: bool,
     /// Print each function's selection DAG after each stage, on one thread
     #[arg(long, value_name = "FORMAT", help_heading = "Diagnosis")]
@@ -130,7 +209,19 @@ pub struct Common {
     /// LLVM IR as text or bitcode, or -
     #[arg(value_name = "FILE")]
     pub input: PathBuf,
-    /// The most threads to use [default: all cores]
+    /// The processor, for functions that state none
+    #[arg(long, value_name = "CPU")]
+    mcpu: Option<String>,
+    /// Extensions, as in +avx2,-fma, for functions that state none
+    #[arg(long, value_name = "LIST", allow_hyphen_values = true)]
+    mattr: Option<String>,
+    /// The target, which must be x86-64 with ELF
+    #[arg(long, value_name = "TRIPLE", value_parser = triple)]
+    mtriple: Option<String>,
+    /// There is one architecture
+    #[arg(long, value_parser = ["x86-64", "x86_64"], hide = true)]
+    march: Option<String>,
+    /// The most threads to use [default: all cores, or what a jobserver grants]
     #[arg(short = 'j', value_name = "N")]
     threads: Option<NonZeroUsize>,
     /// Trust the input to be valid
@@ -180,6 +271,14 @@ pub struct Common {
     time_passes: bool,
 }
 
+fn triple(text: &str) -> Result<String, &'static str> {
+    if quillon::is_supported_target(text) {
+        Ok(text.into())
+    } else {
+        Err("only x86-64 with ELF is supported")
+    }
+}
+
 fn pass_name(name: &str) -> Result<String, Error> {
     if name == DAG_COMBINER { Ok(name.to_owned()) } else { find_pass(name).map(|pass| pass.name.to_owned()) }
 }
@@ -195,23 +294,26 @@ impl Codegen {
             check_allocation: self.check_allocation,
             function_sections: self.ffunction_sections,
             data_sections: self.fdata_sections,
-        }
-    }
-
-    fn processor(&self) -> Processor {
-        Processor {
-            cpu: self.mcpu.clone().unwrap_or_default(),
-            features: self.mattr.clone().unwrap_or_default(),
+            frame_pointer: FramePointer::named(self.frame_pointer.as_deref()),
         }
     }
 }
 
 impl Common {
-    fn options(&self, processor: Processor) -> Options {
+    pub fn options(&self) -> Options {
+        let (threads, jobserver) = match jobs::inherited() {
+            Jobs::Alone => (self.threads, None),
+            Jobs::Shared(client) => (self.threads, Some(client.clone())),
+            Jobs::Excluded => (self.threads.or(Some(NonZeroUsize::MIN)), None),
+        };
         Options {
-            processor,
-            threads: self.threads,
-            skip_verification: self.no_verify,
+            processor: Processor {
+                cpu: self.mcpu.clone().unwrap_or_default(),
+                features: self.mattr.clone().unwrap_or_default(),
+            },
+            threads,
+            jobserver,
+            skip_verification: self.no_verify && !self.verify_each,
             verify_each: self.verify_each,
             print_after: if self.print_after_all { vec!["all".into()] } else { self.print_after.clone() },
             print_functions: self.filter_print_funcs.clone(),
@@ -227,41 +329,74 @@ impl Common {
 }
 
 impl Command {
-    /// Reads the process's arguments. For help or bad usage, this prints and exits.
-    pub fn from_process() -> Self {
-        let command = Self::command();
-        let mut arguments: Vec<OsString> = std::env::args_os().collect();
-        let verb = arguments.get(1).and_then(|verb| command.find_subcommand(verb));
-        let options = verb.iter().flat_map(|verb| verb.get_arguments());
-        let longs: Vec<_> =
-            options.filter_map(|option| option.get_long_and_visible_aliases()).flatten().collect();
-        for argument in arguments.iter_mut().take_while(|argument| *argument != "--") {
-            let name = argument.to_str().and_then(|text| text.strip_prefix('-')?.split('=').next());
-            // An unknown `-opt...` must not be read as `-o pt...`.
-            if name.is_some_and(|name| {
-                name == "help" || longs.contains(&name) || name.len() > 1 && name.starts_with('o')
-            }) {
-                *argument = [std::ffi::OsStr::new("-"), argument].into_iter().collect();
-            }
+    /// Reads the arguments after the program's name. For help or bad usage, this prints and exits.
+    pub fn from_arguments(mut arguments: Vec<OsString>) -> failure::Result<Self> {
+        let rest = arguments.split_off(arguments.len().min(1));
+        // These have the command lines of other programs, which clap would change.
+        match arguments.first().and_then(|verb| verb.to_str()) {
+            Some("cc") => return Ok(Self::Cc { arguments: rest }),
+            Some("c++") => return Ok(Self::Cxx { arguments: rest }),
+            Some("cargo") => return Ok(Self::Cargo { arguments: rest }),
+            _ => {}
         }
-        Self::from_arg_matches(&command.get_matches_from(arguments)).unwrap_or_else(|error| error.exit())
+        let command = Self::command();
+        let is_like_llvm = |verb: &&clap::Command| Translate::has_subcommand(verb.get_name());
+        arguments.extend(
+            match arguments.first().and_then(|verb| command.find_subcommand(verb)).filter(is_like_llvm) {
+                Some(verb) => spellings::normalise(verb, response::expand(rest)?),
+                None => rest,
+            },
+        );
+        let matches = command.get_matches_from(["quillon".into()].into_iter().chain(arguments));
+        Ok(Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()))
+    }
+}
+
+/// The options that the environment adds to each compilation of a front end's output.
+pub fn diagnosis_flags() -> Vec<OsString> {
+    response::split(std::env::var_os("QUILLON_FLAGS").unwrap_or_default().as_encoded_bytes())
+}
+
+impl Translate {
+    /// `quillon compile` with these flags, for a module that a front end hands over.
+    pub fn for_front_end(flags: &[&str]) -> failure::Result<Self> {
+        let own = ["compile", "-", "-o", "-"].iter().chain(flags).map(OsString::from);
+        match Command::from_arguments(own.chain(diagnosis_flags()).collect())? {
+            Command::Translate(command) => Ok(command),
+            _ => unreachable!("the verb is `compile`"),
+        }
     }
 
     /// The options of the session.
     pub fn options(&self) -> Options {
-        let (Self::Compile(Compile { codegen, .. }) | Self::Llc(Llc { codegen, .. })) = self else {
-            return self.common().options(Processor::default());
-        };
-        let options = self.common().options(codegen.processor());
-        Options { threads: codegen.dump_dag.map(|_| NonZeroUsize::MIN).or(options.threads), ..options }
+        let options = self.common().options();
+        match self {
+            Self::Compile(Compile { codegen, .. }) | Self::Llc(Llc { codegen, .. })
+                if codegen.dump_dag.is_some() =>
+            {
+                Options { threads: Some(NonZeroUsize::MIN), ..options }
+            }
+            _ => options,
+        }
     }
 
     /// The file to write.
-    pub fn output(&self) -> &Path {
+    pub fn output(&self) -> PathBuf {
         match self {
+            Self::Opt(Opt { disable_output: true, .. }) | Self::Llc(Llc { filetype: FileType::Null, .. }) => {
+                "/dev/null".into()
+            }
             Self::Compile(Compile { output, .. })
             | Self::Opt(Opt { output, .. })
-            | Self::Llc(Llc { output, .. }) => output,
+            | Self::Llc(Llc { output: Some(output), .. }) => output.clone(),
+            Self::Llc(Llc { common: Common { input, .. }, .. }) if files::is_standard_stream(input) => {
+                input.clone()
+            }
+            Self::Llc(Llc { common: Common { input, .. }, filetype, .. }) => {
+                let extension = if *filetype == FileType::Asm { "s" } else { "o" };
+                let is_usual = input.extension().is_some_and(|old| old == "ll" || old == "bc");
+                if is_usual { input.with_extension(extension) } else { input.with_added_extension(extension) }
+            }
         }
     }
 

@@ -12,7 +12,7 @@ use quillon_machine::{Allocation, AsmDefinition, BlockLayout, CompiledFunction, 
 use quillon_regalloc::{FastAllocator, GlobalAllocator};
 use quillon_selectiondag::{BuildOptions, CodegenError, Dag, DagBuilder, Profile};
 use quillon_x86::{
-    EmitOptions, Emitter, FunctionSettings, ModuleAssembly, SelectOptions, Selected, Selector,
+    EmitOptions, Emitter, FramePointer, FunctionSettings, ModuleAssembly, SelectOptions, Selected, Selector,
 };
 
 use crate::{
@@ -57,6 +57,8 @@ pub struct CodegenOptions {
     pub function_sections: bool,
     /// Give each variable a section of its own.
     pub data_sections: bool,
+    /// The functions that keep a frame pointer, besides those whose attributes ask for one.
+    pub frame_pointer: FramePointer,
 }
 
 /// Compiles the functions of one module on one thread, reusing its buffers.
@@ -164,10 +166,10 @@ impl<'a> CodeGenerator<'a> {
         let (module, id) = (dag.module, function.id());
         let (set, optimise) = (attribute_set(module, id), is_optimised(self.options, module, id));
         if !self.settings.contains_key(&set) {
-            self.settings.insert(
-                set,
-                FunctionSettings::new(module, module.cx.attrs(set), &self.session.options.processor)?,
-            );
+            let mut settings =
+                FunctionSettings::new(module, module.cx.attrs(set), &self.session.options.processor)?;
+            settings.frame_pointer = settings.frame_pointer.max(self.options.frame_pointer);
+            self.settings.insert(set, settings);
         }
         let settings = &self.settings[&set];
         let estimates = optimise.then(|| {
@@ -313,10 +315,14 @@ impl Session {
         let is_emitted =
             |&id: &GlobalId| module.global(id).linkage != quillon_ir::Linkage::AvailableExternally;
         let ids: Vec<_> = module.definitions().filter(is_emitted).collect();
-        let bodies = ids.into_iter().filter_map(|id| module.take_body(id)).collect();
+        let bodies: Vec<_> = ids.into_iter().filter_map(|id| module.take_body(id)).collect();
+        self.workers
+            .tracker
+            .begin(crate::Stage::Generating, bodies.iter().map(Function::inst_capacity).sum());
         let assembly = module_assembly(&module, options)?;
         let init = || CodeGenerator::new(self, &module, &assembly, options);
         let results = self.workers.map(bodies, Function::inst_capacity, init, |generator, body| {
+            self.workers.tracker.advance(body.inst_capacity());
             Ok((body.id(), catch_panic(|| in_function(&module, body.id()), || generator.compile(&body))?))
         });
         let functions = results.into_iter().collect::<Result<_, Error>>()?;

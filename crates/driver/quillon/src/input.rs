@@ -173,6 +173,7 @@ impl Input<'_> {
         let size = |&id: &GlobalId| self.source.encoded_size(id) / self.bytes_per_instruction;
         let total = module.definitions().map(|id| size(&id)).sum();
         start_with_largest(&mut roots, total, size);
+        session.workers.tracker.begin(crate::Stage::Reading, total);
 
         let outcomes = Mutex::new((0..needed.flags.len()).map(|_| None).collect::<Vec<_>>());
         session.workers.drain(
@@ -195,6 +196,7 @@ impl Input<'_> {
                     *worker = None;
                 }
                 lock(&outcomes)[id.index()] = Some(outcome);
+                session.workers.tracker.advance(size(&id));
             },
         );
         let mut outcomes = lock(&outcomes);

@@ -61,6 +61,7 @@ impl Session {
         let is_parallel = |step: &Step| !matches!(step.pass.kind, PassKind::Module(_));
         let mut clean = EntitySet::new();
         self.snapshot_module(module, "input");
+        self.workers.tracker.begin(crate::Stage::Optimising, pipeline.steps.len());
         for steps in pipeline.steps.chunk_by(|a, b| is_parallel(a) && is_parallel(b)) {
             let phase = Phase { level: pipeline.level, steps, clean: &clean };
             let outcomes = if let PassKind::Module(run) = steps[0].pass.kind {
@@ -73,6 +74,7 @@ impl Session {
                 self.run_in_any_order(module, phase)
             };
             module.merge_late_changes();
+            self.workers.tracker.advance(steps.len());
             for Outcome { id, is_clean, log, verdict } in outcomes {
                 _ = if is_clean { clean.insert(id) } else { clean.remove(id) };
                 self.report().log += &log;

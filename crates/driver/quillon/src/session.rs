@@ -21,6 +21,8 @@ pub struct Options {
     pub processor: Processor,
     /// The most threads to use; by default, one for each core.
     pub threads: Option<NonZeroUsize>,
+    /// The jobserver of a parallel build. Each thread but the caller's then works only while it holds a token.
+    pub jobserver: Option<jobserver::Client>,
     /// Trust the input. Invalid IR may then cause an internal error or wrong code.
     pub skip_verification: bool,
     /// Verify after each pass, and check that it changed no more than it says.
@@ -69,7 +71,9 @@ impl Session {
     pub fn new(options: Options) -> Self {
         let threads = if options.bisect_limit.is_some() { Some(NonZeroUsize::MIN) } else { options.threads };
         Self {
-            workers: Arc::new(Workers::new(threads).shuffled(options.schedule_seed)),
+            workers: Arc::new(
+                Workers::new(threads).shuffled(options.schedule_seed).sharing(options.jobserver.clone()),
+            ),
             target: Arc::new(X86 { processor: options.processor.clone() }),
             options: Arc::new(options),
             bisected: Arc::default(),

@@ -5,7 +5,8 @@ use target_lexicon::{Architecture, BinaryFormat, Environment, OperatingSystem, T
 
 use crate::{Error, ErrorKind, Place};
 
-fn is_supported(text: &str) -> bool {
+/// Whether code for the target with this triple can be generated.
+pub fn is_supported_target(text: &str) -> bool {
     let parts = text.split('-').map(|part| if part.is_empty() { "unknown" } else { part });
     parts.collect::<Vec<_>>().join("-").parse().is_ok_and(|triple: Triple| {
         let is_bare = matches!(triple.operating_system, OperatingSystem::Unknown | OperatingSystem::None_);
@@ -21,7 +22,7 @@ fn is_supported(text: &str) -> bool {
 /// Refuses a module that was made for another target. `text` is its source, unless that is bitcode.
 pub(crate) fn check_target(module: &Module, text: Option<&[u8]>) -> Result<(), Error> {
     let layout = &module.cx.layout;
-    let (stated, message) = if !module.triple.is_empty() && !is_supported(&module.triple) {
+    let (stated, message) = if !module.triple.is_empty() && !is_supported_target(&module.triple) {
         (&*module.triple, format!("the target `{}` is not supported: only x86-64 with ELF is", module.triple))
     } else if layout.is_big_endian() || layout.pointer_bits(0) != 64 {
         (
@@ -38,7 +39,7 @@ pub(crate) fn check_target(module: &Module, text: Option<&[u8]>) -> Result<(), E
 }
 
 #[test]
-fn only_64_bit_x86_with_elf_is_supported() {
+fn only_64_bit_x86_with_elf_is_supported_target() {
     for good in [
         "x86_64",
         "x86_64--",
@@ -47,7 +48,7 @@ fn only_64_bit_x86_with_elf_is_supported() {
         "x86_64-redhat-linux",
         "x86_64-alpine-linux-musl",
     ] {
-        assert!(is_supported(good), "{good}");
+        assert!(is_supported_target(good), "{good}");
     }
     for bad in [
         "i686-pc-linux-gnu",
@@ -56,6 +57,6 @@ fn only_64_bit_x86_with_elf_is_supported() {
         "x86_64-linux-gnux32",
         "?",
     ] {
-        assert!(!is_supported(bad), "{bad}");
+        assert!(!is_supported_target(bad), "{bad}");
     }
 }

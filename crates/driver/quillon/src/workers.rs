@@ -5,8 +5,12 @@
 use std::collections::VecDeque;
 use std::num::NonZeroUsize;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::Duration;
 
+use jobserver::{Acquired, Client};
 use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use crate::progress::Tracker;
 
 /// The work, in IR instructions, that pays for waking one more thread.
 const INSTRUCTIONS_PER_THREAD: usize = 2000;
@@ -14,12 +18,16 @@ const INSTRUCTIONS_PER_THREAD: usize = 2000;
 const MAX_THREADS: usize = 256;
 /// As much as a main thread usually has, so that the limits on nesting hold on every thread.
 const STACK_BYTES: usize = 8 << 20;
+/// How long a thread waits before it asks a jobserver again.
+const TOKEN_RETRY: Duration = Duration::from_millis(10);
 
 /// The threads of a session: the caller's own, and a pool that is made on first need.
 pub struct Workers {
     limit: Option<NonZeroUsize>,
     pool: OnceLock<Option<Arc<ThreadPool>>>,
     schedule_seed: Option<u64>,
+    jobserver: Option<Client>,
+    pub(crate) tracker: Tracker,
 }
 
 struct Queue<T> {
@@ -32,6 +40,8 @@ struct Queue<T> {
 struct Shared<T> {
     queue: Mutex<Queue<T>>,
     wake: Condvar,
+    /// What the threads without a token wait on.
+    finished: Condvar,
 }
 
 /// A job in progress. Dropping it, even by a panic, queues its follow-ups and lets the others finish.
@@ -46,6 +56,21 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl<T> Shared<T> {
+    /// Waits for a token while there is work. Asking without blocking leaves the first choice to the build's
+    /// waiting commands, which use a core better than one more thread does.
+    fn token(&self, jobserver: &Client) -> Option<Acquired> {
+        let mut queue = lock(&self.queue);
+        while !queue.waiting.is_empty() || queue.running > 0 {
+            if !queue.waiting.is_empty()
+                && let Some(token) = jobserver.try_acquire().ok()?
+            {
+                return Some(token);
+            }
+            queue = self.finished.wait_timeout(queue, TOKEN_RETRY).unwrap_or_else(PoisonError::into_inner).0;
+        }
+        None
+    }
+
     fn next_job(&self) -> Option<T> {
         let mut queue = lock(&self.queue);
         while queue.waiting.is_empty() && queue.running > 0 {
@@ -69,13 +94,22 @@ impl<T> Drop for Running<'_, T> {
         if queue.sleeping > 0 && (is_finished || queue.waiting.len() > 1 || std::thread::panicking()) {
             self.shared.wake.notify_all();
         }
+        if is_finished {
+            self.shared.finished.notify_all();
+        }
     }
 }
 
 impl Workers {
     /// At most `limit` threads in all; without a limit, one for each core.
     pub fn new(limit: Option<NonZeroUsize>) -> Self {
-        Self { limit, pool: OnceLock::new(), schedule_seed: None }
+        Self {
+            limit,
+            pool: OnceLock::new(),
+            schedule_seed: None,
+            jobserver: None,
+            tracker: Tracker::default(),
+        }
     }
 
     /// With a seed, the same workers taking their jobs in a random order.
@@ -83,9 +117,17 @@ impl Workers {
         Self { schedule_seed, ..self }
     }
 
+    /// With a jobserver, the same workers taking a token for each thread but the caller's.
+    pub fn sharing(self, jobserver: Option<Client>) -> Self {
+        Self { jobserver, ..self }
+    }
+
     /// Workers with the same limit, whose helpers are the threads of `pool`.
     pub(crate) fn on_pool(&self, pool: Arc<ThreadPool>) -> Self {
-        Self { pool: Some(pool).into(), ..Self::new(self.limit).shuffled(self.schedule_seed) }
+        Self {
+            pool: Some(pool).into(),
+            ..Self::new(self.limit).shuffled(self.schedule_seed).sharing(self.jobserver.clone())
+        }
     }
 
     fn pool(&self, wanted: usize) -> Option<&ThreadPool> {
@@ -116,7 +158,7 @@ impl Workers {
         let shuffler = self.schedule_seed.map(fastrand::Rng::with_seed);
         let queue =
             Mutex::new(Queue { waiting: jobs.into_iter().collect(), running: 0, sleeping: 0, shuffler });
-        let shared = Shared { queue, wake: Condvar::new() };
+        let shared = Shared { queue, wake: Condvar::new(), finished: Condvar::new() };
         let work = || {
             let (mut state, mut follow_ups) = (None, Vec::new());
             while let Some(job) = shared.next_job() {
@@ -124,11 +166,15 @@ impl Workers {
                 step(state.get_or_insert_with(&init), job, running.follow_ups);
             }
         };
+        let help = || match &self.jobserver {
+            Some(jobserver) => shared.token(jobserver).into_iter().for_each(|_token| work()),
+            None => work(),
+        };
         let wanted = (instructions / INSTRUCTIONS_PER_THREAD).min(self.limit.map_or(usize::MAX, usize::from));
         match (wanted > 1).then(|| self.pool(wanted)).flatten() {
             None => work(),
             Some(pool) => pool.in_place_scope(|scope| {
-                (0..pool.current_num_threads().min(wanted - 1)).for_each(|_| scope.spawn(|_| work()));
+                (0..pool.current_num_threads().min(wanted - 1)).for_each(|_| scope.spawn(|_| help()));
                 work();
             }),
         }
@@ -186,6 +232,22 @@ mod tests {
             },
         );
         assert_eq!(count.into_inner(), 1023);
+    }
+
+    #[test]
+    fn each_further_thread_holds_a_token() {
+        for tokens in [0, 2] {
+            let jobserver = Client::new(tokens).unwrap();
+            let (threads, all_there) = (AtomicUsize::new(0), std::sync::Barrier::new(tokens + 1));
+            let start = || {
+                if threads.fetch_add(1, Ordering::Relaxed) <= tokens {
+                    all_there.wait();
+                }
+            };
+            let workers = Workers::new(NonZeroUsize::new(6)).sharing(Some(jobserver.clone()));
+            workers.drain(1 << 20, 0..20, start, |(), _, _| std::thread::sleep(Duration::from_millis(1)));
+            assert_eq!((threads.into_inner(), jobserver.available().unwrap()), (tokens + 1, tokens));
+        }
     }
 
     #[test]
