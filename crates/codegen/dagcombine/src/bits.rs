@@ -1,12 +1,15 @@
 //! What is known of a value's bits, and dropping work on bits that nothing reads.
 
 use quillon_arith::{IntCast, KnownBits};
-use quillon_ir::{ApInt, BinaryOp, CastOp, Type};
-use quillon_selectiondag::{Node, Opcode, Value};
+use quillon_ir::{BinaryOp, CastOp, Const, IntPredicate, Intrinsic};
+use quillon_rules::bits::{self, low_bits};
+use quillon_selectiondag::{Hint, Node, Opcode, Value};
 
 use crate::Combine;
 
 const MAX_DEPTH: u32 = 4;
+/// How many operations are rebuilt to drop work on bits that nothing reads.
+const DEMAND_DEPTH: u32 = 2;
 
 impl Combine<'_, '_> {
     /// The bits that every lane of an integer has, unless it is poison.
@@ -19,6 +22,9 @@ impl Combine<'_, '_> {
         let operand = |index| self.known_bits(self.dag.resolve(self.dag.operand(node, index)), depth + 1);
         let flags = self.dag.flags(node).int_flags();
         match self.dag.opcode(node) {
+            _ if let Hint::LeadingZeros(count) = self.dag.hint(node) => {
+                KnownBits::unknown(width - u32::from(count)).zext(width)
+            }
             _ if depth >= MAX_DEPTH || !self.has_ir_meaning(node) => unknown,
             Opcode::Frame(slot) => KnownBits::aligned(width, self.dag.frame[slot].align.log2()),
             Opcode::Binary(op) => op.int_op().map_or(unknown, |op| operand(0).binary(op, operand(1), flags)),
@@ -26,6 +32,11 @@ impl Combine<'_, '_> {
             Opcode::Cast(CastOp::SExt) => operand(0).cast(IntCast::SExt, width, flags),
             Opcode::Cast(CastOp::Trunc) => operand(0).cast(IntCast::Trunc, width, flags),
             Opcode::Select => operand(1).either(operand(2)),
+            Opcode::Intrinsic(Intrinsic::Ctpop | Intrinsic::Ctlz | Intrinsic::Cttz)
+                if width <= KnownBits::MAX_WIDTH =>
+            {
+                KnownBits::between(width, 0, width.into())
+            }
             Opcode::SignBits => {
                 KnownBits::unknown(self.dag.type_of(self.dag.operand(node, 0)).lanes().min(width)).zext(width)
             }
@@ -60,45 +71,89 @@ impl Combine<'_, '_> {
         }
     }
 
-    /// Bypasses a mask, or an extension's kind, that affects only bits which the node then discards.
+    /// Drops a mask that clears nothing, or work that affects only bits which the node then discards.
     pub(crate) fn drop_undemanded(&mut self, node: Node) -> Option<Value> {
-        let ([source], ty) = (self.args(node), self.dag.ty(node));
-        let width = self.dag.type_of(source).bits();
-        let right = self.dag.operands(node).get(1).and_then(|&right| self.dag.as_splat_int(right));
-        let demanded = match self.dag.opcode(node) {
-            Opcode::Cast(_) => ApInt::low_bits(width, ty.bits()),
-            Opcode::Binary(BinaryOp::And) => right?,
-            _ => ApInt::high_bits(width, width - right?.clamp_to_u32(width - 1)),
-        };
-        let simpler = self.with_same_bits(source, &demanded)?;
+        let ([source], bits) = (self.args(node), self.dag.ty(node).bits());
+        let all = low_bits(Some(bits).filter(|&bits| bits <= KnownBits::MAX_WIDTH)?);
+        let demanded = bits::demanded_of_operand(self, node.into(), 0, all)?;
+        if self.dag.opcode(node) == Opcode::Binary(BinaryOp::And) {
+            if demanded == all {
+                return None;
+            } else if demanded | self.known_bits(source, 0).zeros() == all {
+                return Some(source);
+            }
+        }
+        let simpler = self.with_same_bits(source, demanded, DEMAND_DEPTH)?;
+        Some(self.rebuild(node, self.dag.opcode(node), 0, simpler))
+    }
+
+    /// A node's operands with one replaced, under an operation that makes no promise.
+    fn rebuild(&mut self, node: Node, opcode: Opcode, index: usize, operand: Value) -> Value {
         let mut operands = smallvec::SmallVec::<[Value; 2]>::from_slice(self.dag.operands(node));
-        operands[0] = simpler;
-        Some(self.dag.node(self.dag.opcode(node), ty, &operands))
+        operands[index] = operand;
+        self.dag.node(opcode, self.dag.ty(node), &operands)
     }
 
     /// A cheaper value that agrees with `value` in the `demanded` bits.
-    fn with_same_bits(&mut self, value: Value, demanded: &ApInt) -> Option<Value> {
-        let node = value.as_node()?;
-        match self.dag.opcode(node) {
-            Opcode::Binary(op @ (BinaryOp::And | BinaryOp::Or | BinaryOp::Xor)) => {
-                let [a, b] = self.args(node);
-                let is_neutral = |side| {
-                    let known = self.known_bits(side, 1);
-                    demanded.is_subset_of(&if op == BinaryOp::And {
-                        known.one_bits()
-                    } else {
-                        known.zero_bits()
-                    })
-                };
-                if is_neutral(b) { Some(a) } else { is_neutral(a).then_some(b) }
-            }
-            Opcode::Cast(CastOp::SExt) if self.has_one_use(value) => {
-                let [narrow] = self.args(node);
-                let from: Type = self.dag.type_of(narrow);
-                (demanded.active_bits() <= from.bits())
-                    .then(|| self.dag.cast(CastOp::ZExt, narrow, self.dag.ty(node)))
-            }
-            _ => None,
+    pub(crate) fn with_same_bits(&mut self, value: Value, demanded: u128, depth: u32) -> Option<Value> {
+        let node = value
+            .as_node()
+            .filter(|&node| matches!(self.dag.opcode(node), Opcode::Binary(_) | Opcode::Cast(_)))?;
+        if let Some(part) = bits::equivalent_in_bits(self, value, demanded) {
+            return Some(part);
+        } else if depth == 0 || !self.is_local_temporary(value) {
+            return None;
         }
+        if let Some(weaker) = bits::weaker_operation(self, value, demanded) {
+            return Some(self.rebuild(node, Opcode::from_ir(weaker.to_ir()?)?, 0, self.dag.operand(node, 0)));
+        }
+        (0..self.dag.operands(node).len()).find_map(|index| {
+            let demanded = bits::demanded_of_operand(self, value, index, demanded)?;
+            let operand = self.dag.resolve(self.dag.operand(node, index));
+            let simpler = self.with_same_bits(operand, demanded, depth - 1)?;
+            Some(self.rebuild(node, self.dag.opcode(node), index, simpler))
+        })
+    }
+
+    /// A count of zeros needs no answer for zero if that cannot come.
+    pub(crate) fn count_nonzero(&mut self, node: Node) -> Option<Value> {
+        let [value, zero_is_poison] = self.args(node);
+        (self.dag.is_zero(zero_is_poison) && self.known_bits(value, 0).is_non_zero())
+            .then(|| self.rebuild(node, self.dag.opcode(node), 1, Const::TRUE.into()))
+    }
+
+    /// Whether there is at most one bit, or just one, without counting them.
+    pub(crate) fn test_one_bit(&mut self, node: Node, predicate: IntPredicate) -> Option<Value> {
+        use IntPredicate::*;
+        let ([count, bound], ctpop) = (self.args(node), Opcode::Intrinsic(Intrinsic::Ctpop));
+        let ([x], ty) = (self.matches_once(count, ctpop)?, self.dag.type_of(count));
+        let (op, test) = match (predicate, self.dag.as_u64(bound)?) {
+            _ if self.target.is_fast(ctpop, ty) => return None,
+            (Ult, 2) => (BinaryOp::And, Eq),
+            (Ugt, 1) => (BinaryOp::And, Ne),
+            (Eq, 1) => (BinaryOp::Xor, Ugt),
+            (Ne, 1) => (BinaryOp::Xor, Ule),
+            _ => return None,
+        };
+        let below = self.dag.binary_imm(BinaryOp::Add, x, -1);
+        let joined = self.dag.binary(op, x, below);
+        Some(self.dag.icmp(test, joined, if op == BinaryOp::And { self.dag.zero(ty) } else { below }))
+    }
+
+    /// `(x & m) | (y & !m)` in three operations.
+    pub(crate) fn merge_under_mask(&mut self, node: Node) -> Option<Value> {
+        let and = Opcode::Binary(BinaryOp::And);
+        let [a, b] = self.args(node);
+        let ([a, b], [c, d]) = (self.matches_once(a, and)?, self.matches_once(b, and)?);
+        let orders = [[a, b, c, d], [b, a, c, d], [a, b, d, c], [b, a, d, c]];
+        let is_complement = |&[_, mask, _, other]: &[Value; 4]| {
+            self.matches_once(other, Opcode::Binary(BinaryOp::Xor))
+                .is_some_and(|[inner, ones]| inner == mask && self.dag.as_i64(ones) == Some(-1))
+        };
+        let [x, mask, y, _] =
+            orders.into_iter().flat_map(|[a, b, c, d]| [[a, b, c, d], [c, d, a, b]]).find(is_complement)?;
+        let different = self.dag.binary(BinaryOp::Xor, x, y);
+        let chosen = self.dag.binary(BinaryOp::And, different, mask);
+        Some(self.dag.binary(BinaryOp::Xor, chosen, y))
     }
 }

@@ -30,12 +30,40 @@ impl Combine<'_, '_> {
         };
         let [a, b] = self.args(node);
         let trivial = self.dag.is_zero(b) || plain != BinaryOp::Sub && self.dag.is_zero(a);
-        if !trivial && self.dag.use_count(second) != 0 {
-            return false;
+        if !trivial && self.dag.use_count(second) != 0 && !self.never_overflows(node) {
+            return self.double_by_adding(node).is_some();
         }
         let value = self.dag.binary(plain, a, b);
         self.replace_results(node, &[value, self.dag.zero(self.dag.ty(second))]);
         true
+    }
+
+    /// Whether the operands have enough spare bits on top for their sum or product.
+    fn never_overflows(&self, node: Node) -> bool {
+        use Intrinsic::*;
+        let ([a, b], bits) = (self.args(node), self.dag.ty(node).bits());
+        let zeros = |value| self.known_bits(value, 1).min_leading_zeros();
+        let signs = |value| self.sign_bits(value, 1);
+        match self.dag.opcode(node) {
+            Opcode::Intrinsic(UAddOverflow) => zeros(b) > 0 && zeros(a) > 0,
+            Opcode::Intrinsic(SAddOverflow | SSubOverflow) => signs(b) > 1 && signs(a) > 1,
+            Opcode::Intrinsic(UMulOverflow) | Opcode::UMulWide => zeros(a) + zeros(b) >= bits,
+            Opcode::Intrinsic(SMulOverflow) => signs(a) + signs(b) > bits + 1,
+            _ => false,
+        }
+    }
+
+    fn double_by_adding(&mut self, node: Node) -> Option<()> {
+        let ([a, factor], ty) = (self.args(node), self.dag.ty(node));
+        let addition = match self.dag.opcode(node) {
+            _ if self.dag.as_i64(factor) != Some(2) => return None,
+            Opcode::Intrinsic(Intrinsic::UMulOverflow) => Intrinsic::UAddOverflow,
+            Opcode::Intrinsic(Intrinsic::SMulOverflow) => Intrinsic::SAddOverflow,
+            _ => return None,
+        };
+        let (sum, flag) = self.dag.node_pair(Opcode::Intrinsic(addition), [ty, Type::I1], &[a, a]);
+        self.replace_results(node, &[sum, flag]);
+        Some(())
     }
 
     /// `a + b < a` is the carry of that addition, if the compare comes straight after it.

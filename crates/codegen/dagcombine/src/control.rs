@@ -1,6 +1,6 @@
 //! Branches: on constants, on negations, and on two conditions at once.
 
-use quillon_ir::{BinaryOp, Const};
+use quillon_ir::{BinaryOp, Const, Intrinsic};
 use quillon_selectiondag::{Block, Edge, Node, Opcode, Position, Value};
 use smallvec::SmallVec;
 
@@ -40,7 +40,7 @@ impl Combine<'_, '_> {
     }
 
     pub(crate) fn combine_branch(&mut self, node: Node) -> bool {
-        let [condition] = self.args(node);
+        let ([condition], block) = (self.args(node), self.dag.current_block());
         let likelihood = |[first, second]: [&Way; 2]| {
             if first.weight + second.weight > 0.0 {
                 first.weight / (first.weight + second.weight)
@@ -71,7 +71,7 @@ impl Combine<'_, '_> {
             self.dag.set_position(Position::End(middle));
             self.dag.branch(second, late, if_true.side(), if_false.side());
             self.erase_dying();
-            self.sink_condition(second, middle);
+            self.sink(second, block, middle);
             self.buffers.blocks.push(middle);
         } else {
             return false;
@@ -116,9 +116,7 @@ impl Combine<'_, '_> {
                 let reads = |other: Node, value| {
                     self.dag.operands(other).iter().any(|&operand| self.dag.resolve(operand) == value)
                 };
-                let later =
-                    std::iter::successors(self.dag.next_node(node), |&other| self.dag.next_node(other))
-                        .take(MAX_DISTANCE);
+                let later = self.nodes_after(node).take(MAX_DISTANCE);
                 // An address may be folded into a later access, so the move goes as far as it can.
                 let (mut passes_a_read, mut stop) = (false, None);
                 for other in later {
@@ -135,11 +133,10 @@ impl Combine<'_, '_> {
         }
     }
 
-    /// Moves the operations that only the second test needs to its block, where they may not have to run.
-    fn sink_condition(&mut self, condition: Value, to: Block) {
+    /// Moves the operations that only `value` needs from `from` to its successor `to`, where they may not have to run.
+    pub(crate) fn sink(&mut self, value: Value, from: Block, to: Block) {
         const MAX_SUNK: usize = 8;
-        let from = condition.as_node().and_then(|node| self.dag.block_of(node));
-        let mut pending = SmallVec::<[Value; 8]>::from_elem(condition, 1);
+        let mut pending = SmallVec::<[Value; 8]>::from_elem(value, 1);
         for _ in 0..MAX_SUNK {
             let Some(value) = pending.pop() else { break };
             let Some(node) = self.dag.resolve(value).as_node().filter(|&node| self.dag.use_count(node) == 1)
@@ -148,11 +145,13 @@ impl Combine<'_, '_> {
             };
             let is_movable = matches!(
                 self.dag.opcode(node),
-                Opcode::ICmp(_) | Opcode::Cast(_) | Opcode::Select | Opcode::Binary(_)
+                Opcode::ICmp(_)
+                    | Opcode::Cast(_)
+                    | Opcode::Select
+                    | Opcode::Binary(_)
+                    | Opcode::Intrinsic(Intrinsic::Sqrt)
             );
-            let is_just_above = self.dag.block_of(node) == from
-                && from.is_some_and(|from| self.dag.edges(from).any(|edge| self.dag.target(edge) == to));
-            if is_movable && is_just_above && !self.dag.has_effect(node) {
+            if is_movable && self.dag.block_of(node) == Some(from) && !self.dag.has_effect(node) {
                 pending.extend_from_slice(self.dag.operands(node));
                 self.dag.move_node(node, self.dag.first_node(to).map_or(Position::End(to), Position::Before));
             }

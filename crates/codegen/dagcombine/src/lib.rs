@@ -26,22 +26,26 @@ mod bits;
 mod bytes;
 mod carries;
 mod control;
+mod conversions;
 mod divide;
+mod estimates;
 mod floats;
 mod library;
 mod loads;
 mod masked;
 mod memory;
 mod narrowing;
+mod promotion;
 mod rules;
+mod selects;
 mod stores;
 mod vectors;
 
 use std::hash::BuildHasher;
 
 use hashbrown::{DefaultHashBuilder, HashTable};
-use quillon_ir::{BinaryOp, CastOp, Const, Type};
-use quillon_selectiondag::{Block, Dag, Node, Opcode, TargetDescription, Value};
+use quillon_ir::{BinaryOp, CastOp, Const, Intrinsic, Type};
+use quillon_selectiondag::{Block, Dag, Hint, Node, Opcode, TargetDescription, Value};
 use smallvec::SmallVec;
 
 /// When the combiner runs.
@@ -55,6 +59,11 @@ pub enum Stage {
 
 /// How many replacements may be made for each node of the input, which ends any cycle of combines.
 const FUEL_PER_NODE: usize = 8;
+
+/// How far ahead the one user of a node is looked for.
+const USER_DISTANCE: usize = 8;
+/// The most nodes that may follow the place where a block is split, which takes time for each.
+const MAX_SPLIT_NODES: usize = 256;
 
 /// Combines DAGs, keeping its buffers from one function to the next.
 #[derive(Default)]
@@ -145,12 +154,19 @@ impl Combine<'_, '_> {
             Opcode::Store(memory) => return memory.access.is_plain() && self.combine_store(node, memory),
             Opcode::Masked(op, align) => return self.combine_masked(node, op, align).is_some(),
             Opcode::Branch => return self.combine_branch(node),
-            Opcode::Call(call) => return self.inline_square_root(node, call),
+            Opcode::Call(call) => {
+                return self.inline_square_root(node, call) || self.inline_memory_order(node, call).is_some();
+            }
+            Opcode::Intrinsic(Intrinsic::LifetimeEnd) | Opcode::Return => {
+                return self.drop_dying_stores(node);
+            }
+            Opcode::Select if self.branch_for_select(node).is_some() => return true,
             _ if self.dag.has_effect(node) => return false,
             Opcode::Load(_) => self.forward_to_load(node),
             _ if self.dag.has_later_results(node) => return self.combine_overflow(node),
             _ => self
                 .fold(node)
+                .or_else(|| self.settle_undef(node))
                 .or_else(|| self.apply_rules(node))
                 .or_else(|| self.search(node, opcode))
                 .or_else(|| self.number(node)),
@@ -164,20 +180,36 @@ impl Combine<'_, '_> {
         match opcode {
             Opcode::Binary(op) if op.is_division() => self.combine_division(node, op),
             Opcode::Binary(op) if op.is_float() => self.combine_float(node, op),
-            Opcode::Binary(BinaryOp::Or) if is_scalar => {
-                self.join_bytes(node).or_else(|| self.join_carries(node))
-            }
+            Opcode::Binary(BinaryOp::Or) if is_scalar => self
+                .join_bytes(node)
+                .or_else(|| self.join_carries(node))
+                .or_else(|| self.merge_under_mask(node)),
             Opcode::Binary(BinaryOp::And | BinaryOp::LShr | BinaryOp::AShr) | Opcode::Cast(CastOp::Trunc)
                 if is_scalar =>
             {
-                self.narrow_load(node).or_else(|| self.drop_undemanded(node))
+                self.narrow_load(node)
+                    .or_else(|| self.drop_undemanded(node))
+                    .or_else(|| self.mask_loads(node))
             }
-            Opcode::ICmp(predicate) if is_scalar => {
-                self.inline_memory_compare(node, predicate).or_else(|| self.form_carry(node, predicate))
+            Opcode::Binary(BinaryOp::Shl) if is_scalar => self.drop_undemanded(node),
+            Opcode::Binary(BinaryOp::Sub) if is_scalar => self.scalar_distance(node),
+            Opcode::ICmp(predicate) if is_scalar => self
+                .inline_memory_compare(node, predicate)
+                .or_else(|| self.form_carry(node, predicate))
+                .or_else(|| self.test_one_bit(node, predicate))
+                .or_else(|| self.test_divisibility(node, predicate))
+                .or_else(|| self.compare_ordering(node, predicate)),
+            Opcode::Cast(op @ (CastOp::ZExt | CastOp::SExt)) if is_scalar => self.promote(node, op),
+            Opcode::Cast(CastOp::Bitcast) => {
+                self.combine_bitcast(node).or_else(|| self.change_sign_bit(node))
             }
-            Opcode::Cast(CastOp::Bitcast) => self.combine_bitcast(node),
-            Opcode::Select => self.select_address(node),
-            Opcode::Intrinsic(intrinsic) => self.combine_float_intrinsic(node, intrinsic),
+            Opcode::Cast(op) if let Some(value) = self.combine_conversion(node, op) => Some(value),
+            Opcode::FNeg => self.negate_fused(node),
+            Opcode::Select => self.select_address(node).or_else(|| self.vector_distance(node)),
+            Opcode::Intrinsic(Intrinsic::Ctlz | Intrinsic::Cttz) => self.count_nonzero(node),
+            Opcode::Intrinsic(intrinsic) if self.dag.ty(node).scalar().is_float() => {
+                self.combine_float_intrinsic(node, intrinsic)
+            }
             Opcode::Freeze => self.is_defined(self.dag.operand(node, 0)).then(|| self.dag.operand(node, 0)),
             _ => self.combine_vector(node, opcode),
         }
@@ -199,6 +231,21 @@ impl Combine<'_, '_> {
         let folded = quillon_constfold::fold(self.dag.module, op, self.dag.flags(node), ty, &operands)?;
         let is_plain = |constant: Const| cx.as_expr(constant).is_none();
         (is_plain(folded) && cx.const_operands(folded).iter().copied().all(is_plain)).then(|| folded.into())
+    }
+
+    /// Gives `undef` one value where arithmetic reads it, so that every node has the same bits at each use.
+    fn settle_undef(&mut self, node: Node) -> Option<Value> {
+        let (opcode @ (Opcode::Binary(_) | Opcode::ICmp(_)), ty) = (self.dag.opcode(node), self.dag.ty(node))
+        else {
+            return None;
+        };
+        let operands = self.dag.args::<2>(node);
+        let is_undef =
+            |value| self.dag.is_undefined(value) && value != self.dag.poison(self.dag.type_of(value));
+        (ty.is_int() && operands.into_iter().any(is_undef)).then_some(())?;
+        let operands = operands
+            .map(|value| if is_undef(value) { self.dag.zero(self.dag.type_of(value)) } else { value });
+        Some(self.dag.node(opcode, ty, &operands))
     }
 
     /// Whether a node means what the IR's operation of the same name does. Legal vector compares and
@@ -227,8 +274,16 @@ impl Combine<'_, '_> {
         let earlier = *available.entry(hash(&node), is_same, hash).or_insert(node).get();
         (earlier != node).then(|| {
             self.dag.set_flags(earlier, self.dag.flags(earlier) & self.dag.flags(node));
+            self.weaken_hint(earlier, node);
             earlier.into()
         })
+    }
+
+    /// Keeps only what two nodes both promise, since `kept` is to stand for the other.
+    fn weaken_hint(&mut self, kept: Node, other: Node) {
+        if self.dag.hint(kept) != self.dag.hint(other) {
+            self.dag.set_hint(kept, Hint::None);
+        }
     }
 
     fn replace(&mut self, node: Node, value: Value) {
@@ -283,6 +338,34 @@ impl Combine<'_, '_> {
     #[inline]
     fn has_one_use(&self, value: Value) -> bool {
         value.as_node().is_some_and(|node| self.dag.use_count(node) == 1)
+    }
+
+    /// Whether a value is made in the current block for one user, so that it may be made again just here.
+    #[inline]
+    fn is_local_temporary(&self, value: Value) -> bool {
+        self.has_one_use(value)
+            && value.as_node().and_then(|node| self.dag.block_of(node)) == Some(self.dag.current_block())
+    }
+
+    /// The only user of a node, if it comes soon after.
+    fn sole_user(&self, node: Node) -> Option<Node> {
+        let reads = |&user: &Node| {
+            self.dag.operands(user).iter().any(|&operand| self.dag.resolve(operand) == node.into())
+        };
+        self.nodes_after(node).take(USER_DISTANCE).find(reads).filter(|_| self.has_one_use(node.into()))
+    }
+
+    fn nodes_after(&self, node: Node) -> impl Iterator<Item = Node> {
+        std::iter::successors(self.dag.next_node(node), |&node| self.dag.next_node(node))
+    }
+
+    /// Moves what follows a node to a new block, which is swept next. The old one is left without its end.
+    fn split_after(&mut self, node: Node) -> Option<Block> {
+        let next =
+            self.dag.next_node(node).filter(|_| self.nodes_after(node).nth(MAX_SPLIT_NODES).is_none())?;
+        let rest = self.dag.split_block_before(next);
+        self.buffers.blocks.push(rest);
+        Some(rest)
     }
 
     /// The same as [`Combine::matches`], for a value that nothing else uses.

@@ -8,8 +8,6 @@ use crate::{Combine, Stage};
 
 /// The most pairs of loads that a comparison becomes.
 const MAX_COMPARED_WORDS: u64 = 4;
-/// The most nodes that may follow a call in its block, if that is to be split.
-const MAX_SPLIT_NODES: usize = 256;
 
 impl Combine<'_, '_> {
     /// `memcmp(a, b, n) == 0` for a small constant `n`, as the `or` of the `xor`s of words, the last of which may overlap.
@@ -48,6 +46,43 @@ impl Combine<'_, '_> {
         Some(self.dag.icmp_imm(predicate, difference, 0))
     }
 
+    /// `memcmp` of one word, for its order: that of the two words with their first bytes on top.
+    pub(crate) fn inline_memory_order(&mut self, call: Node, id: CallId) -> Option<()> {
+        (self.dag.call(id).library == Some(LibFunc::Memcmp) && !self.dag.prefers_size).then_some(())?;
+        let ([a, b, size], result) = (self.args(call), self.dag.ty(call));
+        let ty = Type::int(8 * self.dag.as_u64(size).filter(|size| matches!(size, 2 | 4 | 8))? as u32);
+        let is_equality =
+            |user| matches!(self.dag.opcode(user), Opcode::ICmp(predicate) if predicate.is_equality());
+        (self.can_swap(ty) && !self.sole_user(call).is_some_and(is_equality)).then_some(())?;
+        let words = [a, b].map(|address| {
+            let word = self.dag.load(ty, address, Memory::plain(Align::ONE));
+            if self.dag.cx().layout.is_big_endian() {
+                word
+            } else {
+                self.dag.intrinsic(Intrinsic::Bswap, &[word])
+            }
+        });
+        let order = self.dag.node(Opcode::Intrinsic(Intrinsic::UCmp), result, &words);
+        self.replace(call, order);
+        Some(())
+    }
+
+    /// A test of the sign of a three-way comparison is a test of its operands.
+    pub(crate) fn compare_ordering(&mut self, node: Node, predicate: IntPredicate) -> Option<Value> {
+        use IntPredicate::*;
+        let [order, bound] = self.args(node);
+        let [a, b] = self.matches_once(order, Opcode::Intrinsic(Intrinsic::UCmp))?;
+        let direct = match (predicate, self.dag.as_i64(bound)?) {
+            (Slt, 0) => Ult,
+            (Slt, 1) => Ule,
+            (Sgt, 0) => Ugt,
+            (Sgt, -1) => Uge,
+            (Eq | Ne, 0) => predicate,
+            _ => return None,
+        };
+        Some(self.dag.icmp(direct, a, b))
+    }
+
     /// `sqrt` is called only for a negative argument, for which it sets `errno`.
     pub(crate) fn inline_square_root(&mut self, node: Node, id: CallId) -> bool {
         let (ty, sqrt) = (self.dag.ty(node), Opcode::Intrinsic(Intrinsic::Sqrt));
@@ -59,12 +94,8 @@ impl Combine<'_, '_> {
         {
             return false;
         }
-        // Splitting a block takes time for all that follows.
-        let mut rest = std::iter::successors(self.dag.next_node(node), |&node| self.dag.next_node(node));
-        let (Some(next), None) = (rest.next(), rest.nth(MAX_SPLIT_NODES)) else { return false };
-        let operands @ [x, _] = self.args(node);
-        let (rest, quick, slow) =
-            (self.dag.split_block_before(next), self.dag.add_block(), self.dag.add_block());
+        let Some(rest) = self.split_after(node) else { return false };
+        let (operands @ [x, _], quick, slow) = (self.args(node), self.dag.add_block(), self.dag.add_block());
         let result = self.dag.add_param(rest, ty);
         self.dag.replace(node, result);
         let is_negative = self.dag.fcmp(FloatPredicate::Olt, x, self.dag.zero(ty));
@@ -75,7 +106,6 @@ impl Combine<'_, '_> {
             let root = self.dag.node(opcode, ty, operands);
             self.dag.jump(rest, &[root]);
         }
-        self.buffers.blocks.push(rest);
         true
     }
 }

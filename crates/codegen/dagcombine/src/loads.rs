@@ -18,7 +18,12 @@ impl Combine<'_, '_> {
         })?;
         let value = if self.is_store(source) { self.args::<1>(source)[0] } else { source.into() };
         let held = self.dag.type_of(value);
-        if !extent.contains(&wanted) || held != ty && !(is_whole_bytes(held) && is_whole_bytes(ty)) {
+        self.weaken_hint(source, load);
+        // A load gives the same bits to each of its users.
+        if self.dag.is_undefined(value)
+            || !extent.contains(&wanted)
+            || held != ty && !(is_whole_bytes(held) && is_whole_bytes(ty))
+        {
             None
         } else if extent.bytes == wanted.bytes {
             Some(self.dag.bitcast(value, ty))
@@ -82,6 +87,23 @@ impl Combine<'_, '_> {
             part,
             ty,
         ))
+    }
+
+    /// A mask of the low bytes of logic on loads is that logic on narrower loads.
+    pub(crate) fn mask_loads(&mut self, node: Node) -> Option<Value> {
+        let [logic, mask] = self.matches(node.into(), Opcode::Binary(BinaryOp::And))?;
+        let opcode @ Opcode::Binary(BinaryOp::And | BinaryOp::Or | BinaryOp::Xor) =
+            self.dag.opcode_of(logic)?
+        else {
+            return None;
+        };
+        let loads: [Value; 2] = self.matches_once(logic, opcode)?;
+        let mask_bits = self.dag.as_u64(mask).filter(|mask| matches!(mask, 0xff | 0xffff))?.count_ones();
+        (self.is_legal(Type::int(mask_bits)) && loads.iter().all(|&load| self.sole_load(load).is_some()))
+            .then(|| {
+                let parts = loads.map(|load| self.dag.binary(BinaryOp::And, load, mask));
+                self.dag.node(opcode, self.dag.ty(node), &parts)
+            })
     }
 
     pub(crate) fn combine_bitcast(&mut self, node: Node) -> Option<Value> {

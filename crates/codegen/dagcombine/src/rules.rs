@@ -120,6 +120,10 @@ impl Graph for Combine<'_, '_> {
         Combine::is_defined(self, value)
     }
 
+    fn is_not_undef(&mut self, value: Value) -> bool {
+        !self.dag.is_undefined(value)
+    }
+
     fn is_desirable(&self, from: Type, to: Type) -> bool {
         !Combine::is_legal(self, from) || Combine::is_legal(self, to) && to.bits() >= from.bits().min(32)
     }

@@ -42,6 +42,27 @@ impl Combine<'_, '_> {
                 || self.merge_with_earlier(store, &extent))
     }
 
+    /// Drops the stores that nothing reads before their object's life ends, at a marker or at a return.
+    pub(crate) fn drop_dying_stores(&mut self, end: Node) -> bool {
+        let object = (self.dag.opcode(end) != Opcode::Return).then(|| self.args::<1>(end)[0]);
+        if self.dag.frame.is_empty() {
+            return false;
+        }
+        let mut reads = SmallVec::<[Extent; 16]>::new();
+        for (access, extent) in self.accesses_before(end).collect::<SmallVec<[_; 16]>>() {
+            let is_dying = matches!(self.dag.opcode_of(extent.base), Some(Opcode::Frame(_)))
+                && object.is_none_or(|object| object == extent.base)
+                && extent.memory.space == 0;
+            if !self.is_store(access) {
+                // A load may have gone with the store that it fed.
+                reads.extend(self.dag.block_of(access).map(|_| extent));
+            } else if is_dying && reads.iter().all(|read| !self.may_overlap(read, &extent)) {
+                self.replace_results(access, &[]);
+            }
+        }
+        object.inspect(|_| self.replace_results(end, &[])).is_some()
+    }
+
     /// A float that was joined to another value only to be stored need not leave its register file.
     fn split_halves(&mut self, store: Node, extent: &Extent) -> Option<()> {
         let [joined] = self.args(store);

@@ -7,7 +7,7 @@ use quillon_legalize_types::Legalizer;
 use quillon_selectiondag::eval::random::{
     Generator, Machine, Object, RUNS, Repertoire, check_rewrite, random_lane, seeds, start_dag,
 };
-use quillon_selectiondag::{Dag, Memory, Opcode, Position, Value};
+use quillon_selectiondag::{Dag, Hint, Memory, Opcode, Position, Value};
 
 const BUFFER: u32 = 40;
 const INTS: [Type; 4] = [Type::I8, Type::I16, Type::I32, Type::I64];
@@ -24,7 +24,7 @@ impl Shapes<'_, '_> {
         let mut this = Shapes { dag, rng: Rng::with_seed(seed) };
         for _ in 0..4 {
             let ty = this.pick(&INTS);
-            let value = match this.rng.u8(..12) {
+            let value = match this.rng.u8(..20) {
                 0 => this.joined_bytes(ty),
                 1 => this.division(ty),
                 2 => this.carries(ty),
@@ -35,6 +35,14 @@ impl Shapes<'_, '_> {
                 7 => this.float_halves(),
                 8 => this.part_of_vector(),
                 9 => this.masked_copy(),
+                10 => this.promoted(ty),
+                11 => this.unread_bits(ty),
+                12 => this.divisibility(ty),
+                13 => this.hinted_selects(ty),
+                14 => this.distance(ty),
+                15 => this.dying_object(ty),
+                16 => this.converted(),
+                17 => this.small_operands(ty),
                 _ => this.run_of_stores(),
             };
             let offset = this.rng.u32(..=BUFFER - 16);
@@ -201,7 +209,8 @@ impl Shapes<'_, '_> {
     }
 
     fn division(&mut self, lane: Type) -> Value {
-        let ty = self.pick(&[lane, lane, Type::vector(lane, 2), Type::I128, Type::int(24)]);
+        let ty =
+            self.pick(&[lane, lane, Type::vector(lane, 2), Type::vector(lane, 2), Type::I128, Type::int(24)]);
         let (a, signed) = (self.load(ty), self.rng.bool());
         let b = if self.rarely() { self.load(ty) } else { self.constant(ty) };
         let b = self.dag.node(Opcode::Intrinsic(Intrinsic::UMax), ty, &[b, self.dag.int(ty, 2)]);
@@ -214,6 +223,138 @@ impl Shapes<'_, '_> {
         let exact = self.dag.node_with(Opcode::Binary(divide), Flags::EXACT, ty, &[multiple, b]);
         let both = self.dag.binary(BinaryOp::Xor, x, y);
         self.dag.binary(BinaryOp::Add, both, exact)
+    }
+
+    fn divisibility(&mut self, ty: Type) -> Value {
+        let (byte, divisor) = (self.load(Type::I8), self.pick(&[3, 6, 7, 8, 20, -6, -8, 127, -128]));
+        let small = self.dag.resize(CastOp::SExt, byte, ty);
+        let factor = self.pick(&[divisor, divisor, 1, 2]);
+        let multiple = self.dag.binary_imm(BinaryOp::Mul, small, factor);
+        let other = self.load(ty);
+        let (dividend, op) = (self.pick(&[multiple, other]), self.pick(&[BinaryOp::SRem, BinaryOp::URem]));
+        let (remainder, predicate) =
+            (self.dag.binary_imm(op, dividend, divisor), self.pick(&IntPredicate::ALL[..3]));
+        let test = self.dag.icmp_imm(predicate, remainder, 0);
+        self.dag.cast(CastOp::ZExt, test, ty)
+    }
+
+    /// A tree of arithmetic that does not trap, over loads and constants.
+    fn tree(&mut self, ty: Type, depth: u32) -> Value {
+        use BinaryOp::*;
+        if depth == 0 {
+            let narrow = self.pick(&[ty, ty, Type::I8]);
+            let (loaded, extension) = (self.load(narrow), self.pick(&[CastOp::ZExt, CastOp::SExt]));
+            return self.dag.resize(extension, loaded, ty);
+        }
+        let (op, a) = (self.pick(&[Add, Sub, Mul, And, Or, Xor, Shl, LShr, AShr]), self.tree(ty, depth - 1));
+        let b = match self.rng.bool() {
+            _ if op.is_shift() => self.dag.int(ty, self.rng.i64(0..ty.bits().into())),
+            true => self.constant(ty),
+            false => self.tree(ty, depth - 1),
+        };
+        let flags = if matches!(op, Add | Sub | Mul | Shl) {
+            self.pick(&[Flags::NUW, Flags::NSW])
+        } else {
+            Flags::empty()
+        };
+        let flags = self.pick(&[flags, Flags::empty()]);
+        self.dag.node_with(Opcode::Binary(op), flags, ty, &[a, b])
+    }
+
+    fn promoted(&mut self, ty: Type) -> Value {
+        let (narrow, extension) = (self.tree(ty, 2), self.pick(&[CastOp::ZExt, CastOp::SExt]));
+        self.dag.resize(extension, narrow, Type::I64)
+    }
+
+    fn unread_bits(&mut self, ty: Type) -> Value {
+        let depth = self.rng.u32(1..4);
+        let (value, mask) = (self.tree(ty, depth), self.pick(&[1, 0xf, 0xf0, 0xff, 0xffff]));
+        self.dag.binary_imm(BinaryOp::And, value, mask)
+    }
+
+    fn hinted_selects(&mut self, ty: Type) -> Value {
+        let (condition, [a, b, c]) = (self.condition(ty, 1), [(); 3].map(|()| self.tree(ty, 1)));
+        let first = self.dag.select(condition, a, b);
+        self.dag.set_hint(first.as_node().unwrap(), Hint::Mostly(self.rng.bool()));
+        let other = self.pick(&[first, a]);
+        let second = self.dag.select(condition, c, other);
+        self.dag.binary(BinaryOp::Xor, first, second)
+    }
+
+    fn distance(&mut self, lane: Type) -> Value {
+        use Intrinsic::*;
+        let ty = self.pick(&[lane, Type::vector(lane, 2)]);
+        let [a, b] = [(); 2].map(|()| self.load(ty));
+        if self.rng.bool() {
+            let [max, min] = self
+                .pick(&[[UMax, UMin], [SMax, SMin], [UMax, SMin]])
+                .map(|op| self.dag.intrinsic(op, &[a, b]));
+            return self.dag.binary(BinaryOp::Sub, max, min);
+        }
+        let predicate = self.pick(&IntPredicate::ALL);
+        let [up, down] = [(b, a), (a, b)].map(|(from, taken)| self.dag.binary(BinaryOp::Sub, from, taken));
+        let condition = self.dag.icmp(predicate, a, b);
+        self.dag.select(condition, up, down)
+    }
+
+    /// Values that pass through an object, some of them read back in part, before its life ends.
+    fn dying_object(&mut self, ty: Type) -> Value {
+        let object = self.dag.temporary(16, Align::ONE);
+        for offset in [0, 8, self.rng.i64(0..8)] {
+            let (value, address) = (self.load(Type::I64), self.dag.offset(object, offset));
+            self.dag.store(value, address, Memory::default());
+        }
+        let address = self.dag.offset(object, self.rng.i64(0..8));
+        let value = self.dag.load(ty, address, Memory::default());
+        self.dag.push(Opcode::Intrinsic(Intrinsic::LifetimeEnd), Type::VOID, &[object]);
+        value
+    }
+
+    fn converted(&mut self) -> Value {
+        let (int, float) = (self.pick(&INTS), self.pick(&[Type::F32, Type::F64]));
+        let (number, conversion) = (self.tree(int, 1), self.pick(&[CastOp::SiToFp, CastOp::UiToFp]));
+        let mut value = self.dag.cast(conversion, number, float);
+        for _ in 0..self.rng.u8(..3) {
+            let bits = Type::int(float.bits());
+            value = match self.rng.u8(..4) {
+                0 => {
+                    let op = self.pick(&[Intrinsic::Floor, Intrinsic::FAbs]);
+                    self.dag.intrinsic(op, &[value])
+                }
+                1 => {
+                    let signs = [
+                        self.load(float),
+                        self.dag.zero(float),
+                        self.dag.float(float, 1 << (float.bits() - 1)),
+                    ];
+                    let sign = self.pick(&signs);
+                    self.dag.intrinsic(Intrinsic::CopySign, &[value, sign])
+                }
+                2 => self.dag.node(Opcode::FNeg, float, &[value]),
+                _ => {
+                    let (word, sign) = (self.dag.bitcast(value, bits), 1 << (float.bits() - 1));
+                    let (op, mask) =
+                        self.pick(&[(BinaryOp::Xor, sign), (BinaryOp::And, !sign), (BinaryOp::Or, sign)]);
+                    let changed = self.dag.binary_imm(op, word, mask);
+                    self.dag.bitcast(changed, float)
+                }
+            };
+        }
+        let (back, to) = (self.pick(&[CastOp::FpToSi, CastOp::FpToUi]), self.pick(&INTS));
+        self.dag.cast(back, value, to)
+    }
+
+    /// A checked operation whose operands have about as many spare bits as it needs.
+    fn small_operands(&mut self, ty: Type) -> Value {
+        use Intrinsic::*;
+        let op = self.pick(&[UAddOverflow, SAddOverflow, SSubOverflow, UMulOverflow, SMulOverflow]);
+        let (shift, half) = (self.pick(&[BinaryOp::LShr, BinaryOp::AShr]), i64::from(ty.bits() / 2));
+        let operands = [(); 2].map(|()| {
+            let (value, spare) = (self.load(ty), self.pick(&[0, 1, half - 1, half, half + 1]));
+            if self.rarely() { self.dag.int(ty, 2) } else { self.dag.binary_imm(shift, value, spare) }
+        });
+        let (value, overflows) = self.dag.node_pair(Opcode::Intrinsic(op), [ty, Type::I1], &operands);
+        self.dag.select(overflows, operands[0], value)
     }
 
     fn carries(&mut self, ty: Type) -> Value {

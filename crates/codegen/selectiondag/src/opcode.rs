@@ -292,6 +292,7 @@ impl Opcode {
             Binary(op) => !op.is_float() && !op.is_division(),
             Cast(op) => matches!(op, CastOp::Trunc | CastOp::ZExt | CastOp::SExt),
             Load(memory) | Store(memory) => memory.access.ordering == Ordering::NotAtomic,
+            Intrinsic(intrinsic) => intrinsic == quillon_ir::Intrinsic::LifetimeEnd,
             Result(_) | Param | Frame(_) | Entry(_) | ICmp(_) | Select | Freeze | Call(_) => true,
             _ => self.is_terminator(),
         }

@@ -19,6 +19,17 @@ pub enum Action {
     Custom,
 }
 
+/// A function of floats for which a target may have a quick approximation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Estimate {
+    /// `1 / x`
+    Reciprocal,
+    /// `1 / sqrt(x)`, for its own sake.
+    InverseRoot,
+    /// `1 / sqrt(x)`, on the way to `sqrt(x)`.
+    Root,
+}
+
 /// A target, with the features of one function.
 pub trait TargetDescription {
     /// The types that fit a register as they are. Scalar `i1` must be one of them.
@@ -41,6 +52,16 @@ pub trait TargetDescription {
     /// Whether an operation that not every target has is one quick instruction for a result of this type.
     fn is_fast(&self, _opcode: Opcode, _ty: Type) -> bool {
         false
+    }
+
+    /// Whether an integer type is better extended before it is computed with than after.
+    fn dislikes(&self, _ty: Type) -> bool {
+        false
+    }
+
+    /// Builds an approximation where that is to be used, and says how many Newton steps should refine it.
+    fn estimate(&self, _dag: &mut Dag, _of: Estimate, _x: Value) -> Option<(Value, u8)> {
+        None
     }
 
     /// Whether values of these types, legal or not, are returned in registers.

@@ -148,13 +148,20 @@ impl Arguments {
 #[inline]
 pub(crate) fn results(types: impl Iterator<Item = Type>) -> Option<SmallVec<[Location; 4]>> {
     let (mut ints, mut vectors, mut x87) = (INT_RESULTS.iter(), 0, 0..2);
-    let place = |ty: Type| match ty {
-        Type::F80 => x87.next().map(|_| Location::X87),
-        _ if ty.is_int() => ints.next().copied().map(Location::Register),
-        _ => {
+    let place = |ty: Type| {
+        let registers = match ty {
+            _ if ty.is_int() => return ints.next().copied().map(Location::Register),
+            _ if ty.is_vector() => 4,
+            Type::F16 | Type::BF16 => 3,
+            Type::F80 => 0,
+            _ => 2,
+        };
+        if vectors < registers {
             vectors += 1;
-            (vectors <= if ty.is_vector() { 4 } else { 2 }).then(|| Location::Register(xmm(vectors - 1)))
+            return Some(Location::Register(xmm(vectors - 1)));
         }
+        // No standard says so, but LLVM returns a third and a fourth `float` or `double` on the x87 stack.
+        x87.next().filter(|_| matches!(ty, Type::F32 | Type::F64 | Type::F80)).map(|_| Location::X87)
     };
     types.map(place).collect()
 }

@@ -154,9 +154,9 @@ pub(crate) struct CallSite {
     pub(crate) callee_pops: bool,
     /// Whether a 256-bit vector is passed.
     pub(crate) wide: bool,
-    /// How many results come back on the x87 stack, and the slot through which they reach
+    /// The row that pops each result that comes back on the x87 stack, and the slot through which it reaches
     /// [`X87_RESULTS`].
-    pub(crate) x87_results: Option<(u8, FrameSlot)>,
+    pub(crate) x87_results: [Option<(Opcode, FrameSlot)>; 2],
     /// If it unwinds to a landing pad by its second edge, that pad's actions.
     pub(crate) actions: Option<u32>,
 }

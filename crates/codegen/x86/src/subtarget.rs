@@ -4,6 +4,8 @@ use quillon_ir::{AttrKind, Attrs, Module, Type};
 use quillon_selectiondag::{CodegenError, Result};
 use quillon_x86_asm::{Features, Form};
 
+use crate::lower::Estimates;
+
 /// A processor, as LLVM's options and attributes name it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Processor {
@@ -35,6 +37,7 @@ impl Processor {
 pub struct Subtarget {
     pub(crate) features: Features,
     pub(crate) legal_types: Vec<Type>,
+    pub(crate) estimates: Estimates,
 }
 
 impl Subtarget {
@@ -52,7 +55,7 @@ impl Subtarget {
                 legal_types.push(Type::F80);
             }
         }
-        Ok(Self { features, legal_types })
+        Ok(Self { features, legal_types, estimates: Estimates::default() })
     }
 
     #[inline]
@@ -163,7 +166,10 @@ impl FunctionSettings {
             .and_then(|size| size.parse().ok())
             .filter(|size| (16..1 << 30).contains(size));
         Ok(Self {
-            subtarget: Subtarget::new(&processor)?,
+            subtarget: Subtarget {
+                estimates: Estimates::parse(&text("reciprocal-estimates").unwrap_or_default()),
+                ..Subtarget::new(&processor)?
+            },
             frame_pointer: FramePointer::named(text("frame-pointer").as_deref()),
             probe_interval: text("probe-stack").map(|_| stated_interval.unwrap_or(4096) & !15),
             red_zone: !attrs.has(AttrKind::NoRedZone),

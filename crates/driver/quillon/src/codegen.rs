@@ -138,12 +138,7 @@ impl<'a> CodeGenerator<'a> {
                 .time("check allocation", || quillon_regalloc::check(code, registers, allocation))
                 .map_err(broken)?;
         }
-        let attrs = module.attrs_of(id, AttrPlace::Function);
-        let loop_align = if options.level == OptLevel::Os || attrs.has(AttrKind::OptSize) {
-            Align::ONE
-        } else {
-            Align::covering(16)
-        };
+        let loop_align = if prefers_size(options, module, id) { Align::ONE } else { Align::covering(16) };
         let layout = is_optimised(options, module, id).then(|| {
             timer.time("lay out blocks", || {
                 self.layout.compute(code, loop_align, |block| selected.can_fall_through(block))
@@ -180,12 +175,19 @@ impl<'a> CodeGenerator<'a> {
         });
         let profile =
             estimates.as_ref().map(|(probabilities, frequencies)| Profile { probabilities, frequencies });
-        let build = BuildOptions { optimise_calls: optimise, share_objects: optimise, profile };
+        let combines =
+            optimise && !self.session.options.skipped_passes.iter().any(|name| name == DAG_COMBINER);
+        let prefers_size = optimise && prefers_size(self.options, module, id);
+        let build = BuildOptions {
+            optimise_calls: optimise,
+            share_objects: optimise,
+            hints: combines,
+            prefers_size,
+            profile,
+        };
         timer.time("build DAG", || self.builder.build(function, &settings.subtarget, build, dag))?;
         let target = &settings.subtarget;
         let show = |stage, dag: &Dag| dump(self.session, self.options, id, stage, dag);
-        let combines =
-            optimise && !self.session.options.skipped_passes.iter().any(|name| name == DAG_COMBINER);
         show("building", dag);
         if combines {
             timer.time("combine DAG", || self.combiner.run(dag, target, Stage::BeforeLegalisation));
@@ -227,6 +229,11 @@ fn attribute_set(module: &Module, id: GlobalId) -> AttrSet {
 
 fn is_optimised(options: &CodegenOptions, module: &Module, id: GlobalId) -> bool {
     options.level != OptLevel::O0 && !module.attrs_of(id, AttrPlace::Function).has(AttrKind::OptNone)
+}
+
+fn prefers_size(options: &CodegenOptions, module: &Module, id: GlobalId) -> bool {
+    options.level == OptLevel::Os
+        || module.attrs_of(id, AttrPlace::Function).has_any(&[AttrKind::OptSize, AttrKind::MinSize])
 }
 
 /// The module's own assembly. In a listing it is passed on as text, for the user's assembler to judge.

@@ -4,6 +4,7 @@
 //! - [`SHARED`] is the text of the rules that InstCombine and the DAG combiner run.
 //! - A build script calls [`generate`] for its [`Stage`], and the crate includes the output as a static
 //!   [`Matcher`]. That is plain data, so it compiles quickly, and it runs on any [`Graph`].
+//! - [`bits`] has the searches over bits and bytes that run on any [`Graph`] too.
 //! - [`parse`] and [`Rule::instances`] give SMT queries: see [`proof`].
 //!
 //! ```
@@ -19,6 +20,7 @@
 //! # Ok::<(), quillon_rules::Error>(())
 //! ```
 
+pub mod bits;
 mod constant;
 mod generate;
 mod graph;

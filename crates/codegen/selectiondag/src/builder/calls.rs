@@ -139,8 +139,9 @@ impl<'m> Lowering<'_, 'm> {
             if attrs.has(AttrKind::StructRet) {
                 sret = Some(types.len());
             }
+            let passed = if self.promised_extension(ty, attrs.site).is_some() { Type::I32 } else { ty };
             types.extend(
-                self.leaves_of(ty)?
+                self.leaves_of(passed)?
                     .iter()
                     .map(|leaf| self.arriving_type(leaf.ty, lists, AttrPlace::Param(index))),
             );
@@ -153,7 +154,7 @@ impl<'m> Lowering<'_, 'm> {
             result_address.map(|index| (self.dag.result(entry, index).into(), returns_in_memory));
 
         let mut next = usize::from(returns_in_memory);
-        for arg in self.function.args() {
+        for (index, arg) in self.function.args().enumerate() {
             let leaves = self.leaves_of(self.function.ty(arg))?;
             let values: Values = (next..)
                 .zip(&leaves)
@@ -161,6 +162,16 @@ impl<'m> Lowering<'_, 'm> {
                 .collect();
             next += values.len();
             self.define_leaves(arg, &values);
+            if self.options.hints {
+                self.add_hint(arg);
+                let attrs = self.attrs(lists, AttrPlace::Param(index)).site;
+                let promise = self.promised_extension(self.function.ty(arg), attrs);
+                if let Some((flags, truncation)) =
+                    promise.and_then(|flags| Some((flags, values[0].as_node()?)))
+                {
+                    self.dag.set_flags(truncation, flags);
+                }
+            }
         }
         Ok(())
     }
@@ -263,7 +274,7 @@ impl<'m> Lowering<'_, 'm> {
         self.define_leaves(inst, &values);
     }
 
-    fn reserved_callee(&self, inst: Inst) -> Option<ir::GlobalId> {
+    pub(super) fn reserved_callee(&self, inst: Inst) -> Option<ir::GlobalId> {
         self.function.callee(inst)?.as_global().filter(|&id| self.dag.module.global(id).is_reserved())
     }
 

@@ -24,6 +24,10 @@ impl Lowering<'_, '_> {
     pub(super) fn intrinsic(&mut self, inst: Inst, intrinsic: Intrinsic) -> Result<()> {
         use Intrinsic::*;
         match intrinsic {
+            LifetimeEnd if self.options.hints => {
+                self.end_lifetime(inst);
+                return Ok(());
+            }
             LifetimeStart | LifetimeEnd | InvariantEnd | Assume | NoAliasScopeDecl | SideEffect
             | DoNothing | VaEnd => {
                 return Ok(());

@@ -8,7 +8,7 @@ use cranelift_entity::{EntityRef, SecondaryMap};
 use quillon_ir::{self as ir, AttrKind, AttrPlace, Inst, Intrinsic, Op};
 
 use super::Lowering;
-use crate::{FrameObject, FrameRole};
+use crate::{FrameObject, FrameRole, Opcode};
 
 /// How many steps the whole search may take for each instruction.
 const STEPS_PER_INSTRUCTION: usize = 16;
@@ -17,6 +17,7 @@ const PLACES_TRIED: usize = 48;
 
 #[derive(Clone, Copy)]
 struct Marker {
+    inst: Inst,
     object: Inst,
     position: u32,
     block: ir::Block,
@@ -39,6 +40,8 @@ struct Search<'a> {
     /// The last object that was alive on entering each block.
     entered: SecondaryMap<ir::Block, Option<Inst>>,
     budget: usize,
+    /// Each marker that ends a life, with its object. Any other may come while the room is in other use.
+    ends: Vec<(Inst, Inst)>,
 }
 
 impl Search<'_> {
@@ -57,6 +60,7 @@ impl Search<'_> {
             let next = markers
                 .get(markers.partition_point(|marker| marker.position <= from))
                 .filter(|marker| marker.block == block);
+            self.ends.extend(next.filter(|marker| !marker.starts).map(|marker| (marker.inst, marker.object)));
             ranges.push((from, next.map_or(self.spans[block].1, |marker| marker.position)));
             for target in self.function.successors(block).filter(|_| next.is_none()) {
                 if std::mem::replace(&mut self.entered[target], object) != object {
@@ -76,8 +80,13 @@ impl Lowering<'_, '_> {
     pub(super) fn share_objects(&mut self, order: &[ir::Block]) {
         let (function, module) = (self.function, self.dag.module);
         let budget = STEPS_PER_INSTRUCTION * function.inst_capacity();
-        let mut search =
-            Search { function, spans: SecondaryMap::new(), entered: SecondaryMap::new(), budget };
+        let mut search = Search {
+            function,
+            spans: SecondaryMap::new(),
+            entered: SecondaryMap::new(),
+            budget,
+            ends: Vec::new(),
+        };
         let (mut markers, mut position) = (Vec::new(), 0);
         if !function.insts(function.entry()).any(|inst| matches!(function.op(inst), Op::Alloca { .. })) {
             return;
@@ -94,6 +103,7 @@ impl Lowering<'_, '_> {
                             .as_inst()
                             .filter(|&object| function.is_static_alloca(self.cx, object));
                         markers.extend(object.map(|object| Marker {
+                            inst,
                             object,
                             position,
                             block,
@@ -157,6 +167,17 @@ impl Lowering<'_, '_> {
                 }
             };
             self.buffers.values[inst.index()] = address;
+        }
+        for (end, object) in search.ends {
+            self.buffers.values[end.index()] = self.buffers.values[object.index()];
+        }
+    }
+
+    /// Marks where what an object holds stops mattering, if anything in the block could have stored that.
+    pub(super) fn end_lifetime(&mut self, end: Inst) {
+        let address = self.buffers.values[end.index()];
+        if address.as_node().is_some() && self.dag.last_node(self.dag.current_block()).is_some() {
+            self.dag.push(Opcode::Intrinsic(Intrinsic::LifetimeEnd), ir::Type::VOID, &[address]);
         }
     }
 }

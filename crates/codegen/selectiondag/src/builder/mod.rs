@@ -5,6 +5,7 @@
 
 mod calls;
 mod control;
+mod hints;
 mod intrinsics;
 mod lanes;
 mod lifetimes;
@@ -31,6 +32,10 @@ pub struct BuildOptions<'a> {
     pub optimise_calls: bool,
     /// Let stack objects whose lifetimes never meet share their room.
     pub share_objects: bool,
+    /// Keep what only the combiner reads: promises about values, and the ends of lifetimes.
+    pub hints: bool,
+    /// Make the code small before it is fast.
+    pub prefers_size: bool,
     /// How often each part of the function runs.
     pub profile: Option<Profile<'a>>,
 }
@@ -88,6 +93,7 @@ impl DagBuilder {
     ) -> Result<()> {
         dag.clear();
         dag.strict_float = dag.module.attrs_of(function.id(), AttrPlace::Function).has(AttrKind::StrictFp);
+        dag.prefers_size = options.prefers_size;
         self.values.clear();
         self.values.resize(function.inst_capacity(), Const::FALSE.into());
         self.leaves.clear();
@@ -150,6 +156,7 @@ impl Lowering<'_, '_> {
         for inst in self.function.insts(block) {
             self.dag.loc = self.function.loc(inst);
             match self.lower_inst(inst) {
+                Ok(Flow::Continues) if self.options.hints => self.add_hint(inst),
                 Ok(Flow::Continues) => {}
                 Ok(Flow::Left) => break,
                 Err(error) => return Err(at(error, inst)),

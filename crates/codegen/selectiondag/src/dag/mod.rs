@@ -105,6 +105,20 @@ pub struct FrameObject {
     pub role: FrameRole,
 }
 
+/// What the IR says of a value beyond how it is computed. Dropping it is always correct.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Hint {
+    /// Nothing.
+    #[default]
+    None,
+    /// An integer is poison unless this many top bits, which are not all of them, are zero.
+    LeadingZeros(u8),
+    /// The condition of a select nearly always has this truth.
+    Mostly(bool),
+    /// The condition of a select follows no pattern.
+    Unpredictable,
+}
+
 /// A stretch of the pool of values.
 #[derive(Clone, Copy, Debug, Default)]
 struct Span {
@@ -123,6 +137,7 @@ impl Span {
 struct NodeData {
     opcode: Opcode,
     flags: Flags,
+    hint: Hint,
     ty: Type,
     operands: Span,
     uses: u32,
@@ -143,6 +158,8 @@ pub struct Dag<'m> {
     /// Whether float operations may raise exceptions that are seen, and depend on the rounding mode.
     /// They are then effects: see [`Dag::has_effect`].
     pub strict_float: bool,
+    /// Whether the code should be small before it is fast.
+    pub prefers_size: bool,
     /// The location that new nodes get.
     pub loc: Loc,
     /// The objects of fixed size in the frame.
@@ -164,6 +181,7 @@ impl<'m> Dag<'m> {
         Self {
             module,
             strict_float: false,
+            prefers_size: false,
             loc: Loc::NONE,
             frame: PrimaryMap::new(),
             pointer: Type::int(module.cx.layout.pointer_bits(0)),
@@ -240,6 +258,18 @@ impl<'m> Dag<'m> {
     #[inline]
     pub fn set_flags(&mut self, node: Node, flags: Flags) {
         self.nodes[node].flags = flags;
+    }
+
+    /// What is known of a node's own result.
+    #[inline]
+    pub fn hint(&self, node: Node) -> Hint {
+        self.nodes[node].hint
+    }
+
+    /// Replaces a node's hint.
+    #[inline]
+    pub fn set_hint(&mut self, node: Node, hint: Hint) {
+        self.nodes[node].hint = hint;
     }
 
     /// The type of a node's own result; `void` if it has none.
@@ -415,6 +445,7 @@ impl<'m> Dag<'m> {
         self.nodes.push(NodeData {
             opcode,
             flags: Flags::empty(),
+            hint: Hint::None,
             ty,
             operands,
             uses: 0,

@@ -85,7 +85,7 @@ impl Evaluator<'_, '_> {
         let (dag, ty) = (self.dag, self.dag.ty(node));
         let resized = |lanes: &[Lane], bits| vec![lanes[0].as_ref().map(|lane| lane.zext(bits))];
         Some(match (dag.opcode(node), operands) {
-            (Opcode::Fence(..), _) => Ok(Vec::new()),
+            (Opcode::Fence(..) | Opcode::Intrinsic(quillon_ir::Intrinsic::LifetimeEnd), _) => Ok(Vec::new()),
             (Opcode::Load(memory), [address]) => {
                 self.load(ty, &address[0], memory.access.align).map(|value| vec![value])
             }

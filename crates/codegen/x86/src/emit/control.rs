@@ -382,12 +382,10 @@ impl<'a> Emission<'a> {
         if site.callee_pops {
             self.undo_pop(site.stack_bytes);
         }
-        if let Some((count, slot)) = site.x87_results {
+        for (&(pop, slot), register) in site.x87_results.iter().flatten().zip(X87_RESULTS) {
             let scratch = Mem::base(self.base, self.frame.object(slot));
-            for &register in &X87_RESULTS[..count.into()] {
-                self.writer.reg_mem(Opcode::FSTP_M80, Form::Plain, 0, scratch);
-                self.writer.reg_mem(Opcode::MOVUPS_LOAD, self.vector_form(16), register, scratch);
-            }
+            self.writer.reg_mem(pop, Form::Plain, 0, scratch);
+            self.writer.reg_mem(Opcode::MOVUPS_LOAD, self.vector_form(16), register, scratch);
         }
         (start, end)
     }

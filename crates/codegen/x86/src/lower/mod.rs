@@ -1,19 +1,21 @@
 //! The target as the DAG's builder and legaliser see it, and the rewrites that only x86 needs.
 
+mod estimates;
 mod foreign;
 mod scalar;
 mod vector;
 
 use quillon_ir::{CallConv, Intrinsic, Type};
 use quillon_selectiondag::{
-    Action, ArgRole, CallData, Dag, LegalTypes, Node, Opcode as DagOp, Result, TargetDescription, TargetOp,
-    Value,
+    Action, ArgRole, CallData, Dag, Estimate, LegalTypes, Node, Opcode as DagOp, Result, TargetDescription,
+    TargetOp, Value,
 };
 use quillon_x86_asm::{Cond, Features, Form, Opcode};
 use smallvec::SmallVec;
 
 use crate::Subtarget;
 use crate::abi::{self, Arguments, Convention};
+pub(crate) use estimates::Estimates;
 pub use foreign::{Parameter, TargetIntrinsic};
 use vector::Vectors;
 
@@ -96,9 +98,18 @@ impl TargetDescription for Subtarget {
         match opcode {
             DagOp::Intrinsic(Intrinsic::Fma) => is_sse && self.has(Features::FMA),
             DagOp::Intrinsic(Intrinsic::Sqrt) => is_sse,
+            DagOp::Intrinsic(Intrinsic::Ctpop) => ty.is_int() && self.has(Features::POPCNT),
             DagOp::Intrinsic(Intrinsic::Bswap) => matches!(ty, Type::I16 | Type::I32 | Type::I64),
             _ => false,
         }
+    }
+
+    fn dislikes(&self, ty: Type) -> bool {
+        matches!(ty, Type::I8 | Type::I16)
+    }
+
+    fn estimate(&self, dag: &mut Dag, of: Estimate, x: Value) -> Option<(Value, u8)> {
+        self.build_estimate(dag, of, x)
     }
 
     fn returns_in_registers(&self, _: CallConv, types: &[Type]) -> bool {

@@ -112,14 +112,15 @@ impl Subtarget {
             Ctpop if !self.has(Features::POPCNT) => Action::Expand,
             Ctpop | Ctlz | Cttz => legal_if(ty.bits() >= 32, promoted),
             _ if ty == Type::I1 => Action::Expand,
+            Abs => Action::Legal,
+            SCmp | UCmp => legal_if(dag.type_of(dag.operand(node, 0)) != Type::I1, Action::Expand),
             Fshl | Fshr => {
                 legal_if(ty.bits() >= 32 || dag.operand(node, 0) == dag.operand(node, 1), Action::Expand)
             }
             Bswap | SAddOverflow | UAddOverflow | SSubOverflow | USubOverflow | SMulOverflow
             | UMulOverflow => Action::Legal,
-            UbsanTrap | Prefetch | VaStart | StackRestore | FrameAddress | ReturnAddress | EhTypeIdFor => {
-                Action::Legal
-            }
+            LifetimeEnd | UbsanTrap | Prefetch | VaStart | StackRestore | FrameAddress | ReturnAddress
+            | EhTypeIdFor => Action::Legal,
             _ => Action::Expand,
         }
     }

@@ -1,8 +1,8 @@
 //! Instructions that do the work of several bit operations: `bts` and its kin, and those of BMI and BMI2.
 
-use quillon_ir::{BinaryOp, Type};
+use quillon_ir::{BinaryOp, Intrinsic, Type};
 use quillon_machine::VReg;
-use quillon_selectiondag::Value;
+use quillon_selectiondag::{Node, Opcode as DagOp, Value};
 use quillon_x86_asm::{Features, Opcode};
 
 use super::Selection;
@@ -21,6 +21,39 @@ impl Selection<'_, '_> {
         self.sole_binary(value, BinaryOp::Shl)
             .filter(|&[left, _]| self.dag.as_i64(left) == Some(constant))
             .map(|[_, count]| count)
+    }
+
+    /// The position of the highest bit, which `xor` or `sub` make from a count of leading zeros, is `bsr`.
+    pub(super) fn highest_bit(&mut self, ty: Type, dst: VReg, count: Value, last_bit: Value) -> bool {
+        let is_count = |&node: &Node| {
+            self.dag.opcode(node) == DagOp::Intrinsic(Intrinsic::Ctlz) && self.dag.use_count(node) == 1
+        };
+        let Some([value, zero_is_poison]) = count.as_node().filter(is_count).map(|node| self.dag.args(node))
+        else {
+            return false;
+        };
+        if self.has(Features::LZCNT)
+            || self.dag.is_zero(zero_is_poison)
+            || self.imm(last_bit) != Some(i64::from(ty.bits()) - 1)
+        {
+            return false;
+        }
+        let source = self.reg(value).into();
+        self.row(Opcode::BSR_R_RM, word_form(ty), Some(dst), &[source, source]);
+        true
+    }
+
+    /// The word and the position of the one bit that `a & b` keeps, where `bt` is better than `test`.
+    pub(super) fn tested_bit(&self, a: Value, b: Value) -> Option<(Value, Value)> {
+        let ty = Some(self.dag.type_of(a)).filter(|ty| ty.bits() >= 32)?;
+        match self.dag.as_u64(b) {
+            Some(1) => self.sole_binary(a, BinaryOp::LShr).map(|[word, position]| (word, position)),
+            Some(bit) => (bit.is_power_of_two() && self.imm(b).is_none())
+                .then(|| (a, self.dag.int(ty, bit.ilog2().into()))),
+            None => [(a, b), (b, a)]
+                .into_iter()
+                .find_map(|(word, bit)| Some((word, self.shifted_constant(bit, 1)?))),
+        }
     }
 
     /// Selects `a op b` as one such instruction, if there is one.

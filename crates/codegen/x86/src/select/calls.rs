@@ -9,6 +9,7 @@ use quillon_x86_asm::{Features, Form, Inst, Opcode, Prefixes};
 use super::Selection;
 use super::address::Address;
 use super::rows::{Operands, add_address};
+use super::x87::pop_row;
 use crate::abi::{self, Arguments, Convention, Location};
 use crate::code::{Anchor, CallSite, Kind, X87_RESULTS, template};
 use crate::regs::{R11, RAX, RCX, RDI, RDX, RSI, is_vector, xmm};
@@ -103,9 +104,9 @@ impl Selection<'_, '_> {
             let register = match location {
                 Location::Register(register) => register,
                 _ => {
+                    site.x87_results[x87_count] = Some((pop_row(self.dag.ty(result)), self.x87_slot()));
                     x87_count += 1;
-                    site.x87_results = Some((x87_count, self.x87_slot()));
-                    xmm(X87_RESULTS[usize::from(x87_count) - 1])
+                    xmm(X87_RESULTS[x87_count - 1])
                 }
             };
             // An invoke's own edges have not demanded their arguments yet.

@@ -12,6 +12,9 @@ use super::rows::Source;
 use super::values::{exact_form, word_form};
 use crate::code::{Kind, Test, template};
 
+/// How many nodes back the flags of a compare are looked for.
+const FLAG_DISTANCE: usize = 4;
+
 fn int_condition(predicate: IntPredicate) -> Cond {
     use Cond::*;
     [E, Ne, A, Ae, B, Be, G, Ge, L, Le][predicate as usize]
@@ -60,6 +63,8 @@ impl Selection<'_, '_> {
                 }
                 (DagOp::ICmp(predicate), &[a, b]) => break Test::Is(self.int_compare(predicate, a, b, sole)),
                 (DagOp::FCmp(_), _) if !self.dag.strict_float => break self.float_compare(node, sole),
+                // One test of a poison condition has some outcome, which is all that its one user asks.
+                (DagOp::Freeze, &[inner]) if sole && self.is_here(node) => condition = inner,
                 (DagOp::Cast(CastOp::Trunc), &[wide]) => break self.test_bit(wide, sole),
                 _ => {
                     break self
@@ -95,22 +100,61 @@ impl Selection<'_, '_> {
         if let Some([word, position]) =
             self.sole_binary(value, BinaryOp::LShr).filter(|[word, _]| self.dag.type_of(*word).bits() >= 32)
         {
-            let (form, word) = (word_form(self.dag.type_of(word)), self.reg(word));
-            // With a register for the position, a memory operand would be a whole bit string.
-            let mut inst = template(Opcode::BT_RM_R, form).with_regs([0, 1]);
-            let mut operands = super::rows::Operands::from_elem(Operand::read(word), 1);
-            match self.imm(position) {
-                Some(position) => {
-                    inst = template(Opcode::BT_RM_I, form).with_regs([0]).with_imm(position & 63)
-                }
-                None => operands.push(Operand::read(self.reg(position))),
-            }
-            self.push(Kind::Plain, inst, Default::default(), &operands);
+            self.bit_to_carry(word, position);
             return Test::Is(Cond::B);
         }
         let source = self.compared(value, sole);
         self.row_imm(Opcode::TEST_RM_I, Form::B8, None, &[source], 1);
         Test::Is(Cond::Ne)
+    }
+
+    fn bit_to_carry(&mut self, word: Value, position: Value) {
+        let (ty, word) = (self.dag.type_of(word), self.reg(word));
+        // With a register for the position, a memory operand would be a whole bit string.
+        let mut inst = template(Opcode::BT_RM_R, word_form(ty)).with_regs([0, 1]);
+        let mut operands = super::rows::Operands::from_elem(Operand::read(word), 1);
+        match self.imm(position) {
+            Some(position) => {
+                inst = template(Opcode::BT_RM_I, word_form(ty)).with_regs([0]).with_imm(position & 63)
+            }
+            None => operands.push(Operand::read(self.shift_count(position, i64::from(ty.bits()) - 1))),
+        }
+        self.push(Kind::Plain, inst, Default::default(), &operands);
+    }
+
+    /// Makes a compare that nothing else uses so that it decides the carry flag alone, if it can.
+    /// Says whether the flag is then set or clear where the condition holds.
+    pub(super) fn set_carry(&mut self, condition: Value) -> Option<bool> {
+        use IntPredicate::*;
+        let node = condition.as_node().filter(|&node| self.dag.use_count(node) == 1 && self.is_here(node))?;
+        let DagOp::ICmp(predicate) = self.dag.opcode(node) else { return None };
+        let [a, b] = self.dag.args(node);
+        let ty = Some(self.dag.type_of(a)).filter(|&ty| ty != Type::I1 && a.as_node().is_some())?;
+        let (a, b, is_set) = match (predicate, self.imm(b)) {
+            (Ult | Uge, None | Some(1..)) => (a, b, predicate == Ult),
+            (Ugt | Ule, None) => (b, a, predicate == Ugt),
+            (Ugt, Some(bound @ 0..0x7f)) => (a, self.dag.int(ty, bound + 1), false),
+            (Eq | Ne, Some(0)) => (a, self.dag.int(ty, 1), predicate == Eq),
+            _ => return None,
+        };
+        self.compare_exactly(a, b, true);
+        Some(is_set)
+    }
+
+    /// `(a > b) - (a < b)`
+    pub(super) fn three_way_compare(&mut self, node: Node, signed: bool) {
+        let ([a, b], ty, dst) = (self.dag.args(node), self.dag.ty(node), self.def(node));
+        self.compare_exactly(a, b, true);
+        let [greater, less] = if signed { [Cond::G, Cond::L] } else { [Cond::A, Cond::B] }.map(|cond| {
+            let bit = self.temp(Type::I8);
+            self.set_condition(bit, Test::Is(cond));
+            bit.into()
+        });
+        let order = if ty == Type::I8 { dst } else { self.temp(Type::I8) };
+        self.row(Opcode::SUB_R_RM, Form::B8, Some(order), &[greater, less]);
+        if ty != Type::I8 {
+            self.row(Opcode::MOVSX_R_RM8, word_form(ty), Some(dst), &[order.into()]);
+        }
     }
 
     /// An operand of a compare, which may take a load along only if nothing else uses the compare.
@@ -129,17 +173,41 @@ impl Selection<'_, '_> {
             // The byte is 1 where the value is -1, so the signed order is the other way round.
             cond = int_condition(predicate.swapped());
         }
-        if let Some(cond) = self.imm(b).filter(|&imm| imm == 0).and_then(|_| self.reuse_flags(a, cond)) {
-            return cond;
-        }
         if let (Cond::G, Some(-1)) = (cond, self.imm(b)) {
             (cond, b) = (Cond::Ge, self.dag.zero(ty));
         }
+        if let Some(cond) = self.reuse_flags(a, b, cond) {
+            return cond;
+        }
+        let only_zero_flag = matches!(cond, Cond::E | Cond::Ne);
         match (self.imm(b), self.sole_binary(a, BinaryOp::And)) {
-            (Some(0), Some([bits, mask])) => {
-                self.test_mask(form, bits, mask, sole, matches!(cond, Cond::E | Cond::Ne))
+            (Some(0), Some([bits, mask])) => match self.tested_bit(bits, mask).filter(|_| only_zero_flag) {
+                Some((word, position)) => {
+                    self.bit_to_carry(word, position);
+                    return if cond == Cond::E { Cond::Ae } else { Cond::B };
+                }
+                None => self.test_mask(form, bits, mask, sole, only_zero_flag),
+            },
+            // A 16-bit immediate changes the length of the instruction, which stalls the decoder.
+            (Some(imm), _)
+                if ty == Type::I16
+                    && i8::try_from(imm).is_err()
+                    && !predicate.is_signed()
+                    && self.is_zero_extended(a) =>
+            {
+                let source = self.reg(a).into();
+                self.row_imm(Opcode::CMP_RM_I, Form::B32, None, &[source], imm & 0xffff);
             }
-            (Some(imm), _) => match self.compared(a, sole) {
+            _ => self.compare_exactly(a, b, sole),
+        }
+        cond
+    }
+
+    /// Leaves the flags of `a - b`.
+    fn compare_exactly(&mut self, a: Value, b: Value, sole: bool) {
+        let form = exact_form(self.dag.type_of(a));
+        match self.imm(b) {
+            Some(imm) => match self.compared(a, sole) {
                 Source::Reg(a) if imm == 0 => {
                     self.push(
                         Kind::Plain,
@@ -150,39 +218,64 @@ impl Selection<'_, '_> {
                 }
                 source => _ = self.row_imm(Opcode::CMP_RM_I, form, None, &[source], imm),
             },
-            (None, _) if sole && self.foldable_load(b).is_none() && self.foldable_load(a).is_some() => {
+            None if sole && self.foldable_load(b).is_none() && self.foldable_load(a).is_some() => {
                 let sources = [self.reg_or_mem(a), self.reg(b).into()];
                 self.row(Opcode::CMP_RM_R, form, None, &sources);
             }
-            (None, _) => {
+            None => {
                 let sources = [self.reg(a).into(), self.compared(b, sole)];
                 self.row(Opcode::CMP_R_RM, form, None, &sources);
             }
         }
-        cond
     }
 
-    /// The condition to branch on without comparing `value` with zero, if the last instruction computes it.
-    fn reuse_flags(&mut self, value: Value, cond: Cond) -> Option<Cond> {
-        let node = value.as_node().filter(|_| self.dag.opcode(self.current) == DagOp::Branch)?;
-        let DagOp::Binary(op) = self.dag.opcode(node) else { return None };
-        let cond = match cond {
-            // An `and` that is only tested needs no destination.
-            _ if Alu::of(op).is_none() || op == BinaryOp::And && self.dag.use_count(node) == 1 => {
-                return None;
-            }
-            Cond::E | Cond::Ne => cond,
-            Cond::L => Cond::S,
-            Cond::Ge => Cond::Ns,
-            _ => return None,
+    /// The condition to use without comparing `a` with `b`, if the last arithmetic has left the flags for that:
+    /// it computes `a` and `b` is zero, or it takes one from the other.
+    fn reuse_flags(&mut self, a: Value, b: Value, cond: Cond) -> Option<Cond> {
+        let (dag, current) = (self.dag, self.current);
+        let earlier = std::iter::successors(dag.prev_node(current), |&node| dag.prev_node(node));
+        let is_remade = |node: Node| {
+            matches!(dag.opcode(node), DagOp::ICmp(_))
+                && dag.use_count(node) == 1
+                && dag.operand(current, 0) == node.into()
         };
-        let mut earlier =
-            std::iter::successors(self.dag.prev_node(self.current), |&node| self.dag.prev_node(node)).take(4);
-        (earlier.find(|&other| other == node || self.is_needed(other)) == Some(node)).then(|| {
-            self.def(node);
-            self.flags_wanted = Some(node);
-            cond
-        })
+        for node in earlier.take(FLAG_DISTANCE) {
+            match self.flags_of(node, a, b, cond) {
+                Some(cond) => {
+                    self.def(node);
+                    self.flags_wanted = Some(node);
+                    return Some(cond);
+                }
+                // Only a branch has asked for all that it needs by now.
+                None if self.is_needed(node)
+                    || self.dag.opcode(self.current) != DagOp::Branch && !is_remade(node) =>
+                {
+                    break;
+                }
+                None => {}
+            }
+        }
+        None
+    }
+
+    fn flags_of(&self, node: Node, a: Value, b: Value, cond: Cond) -> Option<Cond> {
+        let DagOp::Binary(op) = self.dag.opcode(node) else { return None };
+        let ([x, y], is_equality) = (self.dag.args(node), matches!(cond, Cond::E | Cond::Ne));
+        if a == node.into() && self.imm(b) == Some(0) {
+            return match cond {
+                // An `and` that is only tested needs no destination.
+                _ if Alu::of(op).is_none() || op == BinaryOp::And && self.dag.use_count(node) == 1 => None,
+                Cond::L => Some(Cond::S),
+                Cond::Ge => Some(Cond::Ns),
+                _ => is_equality.then_some(cond),
+            };
+        }
+        let cancels = || self.imm(y).zip(self.imm(b)).is_some_and(|(y, b)| y == -b);
+        match op {
+            BinaryOp::Sub if [x, y] == [a, b] => Some(cond),
+            BinaryOp::Add if x == a && is_equality && cancels() => Some(cond),
+            _ => None,
+        }
     }
 
     fn test_mask(&mut self, form: Form, bits: Value, mask: Value, sole: bool, only_zero_flag: bool) {
@@ -254,6 +347,16 @@ impl Selection<'_, '_> {
             (self.dag.args(node), self.dag.ty(node), self.def(node));
         if self.select_floats(dst, condition, if_true, if_false).is_some() {
             return;
+        }
+        // A logical operator with a shield for poison is the plain one, if the shielded byte is a bit anyway.
+        if if_false == Const::FALSE.into() || if_true == Const::TRUE.into() && self.is_always_bit(if_false, 2)
+        {
+            let (opcode, other) = if if_false == Const::FALSE.into() {
+                (Opcode::AND_R_RM, if_true)
+            } else {
+                (Opcode::OR_R_RM, if_false)
+            };
+            return self.two_registers(opcode, Form::B32, dst, condition, other);
         }
         let test = self.test(condition);
         let (if_true, if_false) = (self.reg(if_true), self.reg(if_false));

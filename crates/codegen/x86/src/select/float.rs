@@ -166,10 +166,22 @@ impl Selection<'_, '_> {
                 self.convert(node, by_type(ty, Opcode::CVTSS2SI_64, Opcode::CVTSD2SI_64))
             }
             (Intrinsic::Fma | Intrinsic::FMulAdd, _) => {
-                let ([a, b, addend], dst) = (self.dag.args(node), self.def(node));
-                let inst =
-                    template(by_type(ty, Opcode::VFMADD231SS, Opcode::VFMADD231SD), self.vector_form(ty));
-                self.row_of_values(inst, Some(dst), &[addend, a, b]);
+                let [(a, minus_a), (b, minus_b), (addend, subtracts)] = self.dag.args(node).map(|value| {
+                    let is_negation =
+                        |&node: &Node| self.dag.opcode(node) == DagOp::FNeg && self.dag.use_count(node) == 1;
+                    value
+                        .as_node()
+                        .filter(is_negation)
+                        .map_or((value, false), |node| (self.dag.operand(node, 0), true))
+                });
+                let opcode = match (minus_a != minus_b, subtracts) {
+                    (false, false) => by_type(ty, Opcode::VFMADD231SS, Opcode::VFMADD231SD),
+                    (false, true) => by_type(ty, Opcode::VFMSUB231SS, Opcode::VFMSUB231SD),
+                    (true, false) => by_type(ty, Opcode::VFNMADD231SS, Opcode::VFNMADD231SD),
+                    (true, true) => by_type(ty, Opcode::VFNMSUB231SS, Opcode::VFNMSUB231SD),
+                };
+                let dst = self.def(node);
+                self.row_of_values(template(opcode, self.vector_form(ty)), Some(dst), &[addend, a, b]);
             }
             _ => return Err(self.cannot_select(node)),
         }

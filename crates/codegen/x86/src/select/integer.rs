@@ -54,6 +54,10 @@ impl Selection<'_, '_> {
                 self.alu(Alu::of(op).expect("only these leave flags"), exact_form(ty), dst, a, b)
             }
             BinaryOp::AShr if self.extend_in_register(ty, dst, a, b) => {}
+            BinaryOp::Add if self.add_carry(true, dst, a, b) || self.add_carry(true, dst, b, a) => {}
+            BinaryOp::Sub if self.add_carry(false, dst, a, b) => {}
+            BinaryOp::Xor if self.highest_bit(ty, dst, a, b) => {}
+            BinaryOp::Sub if self.highest_bit(ty, dst, b, a) => {}
             BinaryOp::Add if self.add_by_lea(node, dst, a, b) => {}
             BinaryOp::Sub if self.dag.is_zero(a) => self.unary(Opcode::NEG_RM, form, dst, b),
             BinaryOp::Xor if constant == Some(-1) && ty != Type::I1 => {
@@ -85,6 +89,30 @@ impl Selection<'_, '_> {
                 }
             }
         }
+    }
+
+    /// Adds or subtracts the extension of a compare that leaves its result in the carry flag.
+    fn add_carry(&mut self, adding: bool, dst: VReg, a: Value, extension: Value) -> bool {
+        let Some(node) = extension.as_node() else { return false };
+        let DagOp::Cast(op @ (CastOp::ZExt | CastOp::SExt)) = self.dag.opcode(node) else { return false };
+        self.dag.use_count(node) == 1
+            && self.is_here(node)
+            && self.step_by_carry(
+                adding == (op == CastOp::ZExt),
+                self.dag.ty(node),
+                dst,
+                a,
+                self.dag.operand(node, 0),
+            )
+    }
+
+    /// `dst = a + 1` or `dst = a - 1` where the condition holds, and otherwise `dst = a`.
+    fn step_by_carry(&mut self, upwards: bool, ty: Type, dst: VReg, a: Value, condition: Value) -> bool {
+        let Some(is_set) = self.set_carry(condition) else { return false };
+        // Without the carry it is one step, and the carry takes that back.
+        let (alu, source) = (if upwards == is_set { Alu::ADC } else { Alu::SBB }, self.reg(a).into());
+        self.row_imm(alu.with_imm, word_form(ty), Some(dst), &[source], -i64::from(!is_set));
+        true
     }
 
     /// Shifting up and back down by the same amount is a sign extension of what stayed.
@@ -343,10 +371,9 @@ impl Selection<'_, '_> {
         }
         let dst = self.def(node);
         match op {
-            CastOp::Trunc => {
-                let source = self.reg(source).into();
-                self.row_imm(Opcode::AND_RM_I, Form::B32, Some(dst), &[source], 1);
-            }
+            CastOp::Trunc => self.keep_lowest_bit(node),
+            CastOp::SExt
+                if from == Type::I1 && self.step_by_carry(false, to, dst, self.dag.zero(to), source) => {}
             CastOp::SExt if from == Type::I1 => {
                 let bit = self.temp(to);
                 self.extend(bit, source, from, false, Form::B32);
@@ -355,6 +382,11 @@ impl Selection<'_, '_> {
             _ => self.extend(dst, source, from, op == CastOp::SExt, word_form(to)),
         }
         Ok(())
+    }
+
+    pub(super) fn keep_lowest_bit(&mut self, node: Node) {
+        let (dst, source) = (self.def(node), self.reg(self.dag.operand(node, 0)).into());
+        self.row_imm(Opcode::AND_RM_I, Form::B32, Some(dst), &[source], 1);
     }
 
     /// Extends the low `from` bits of a value that has at least that many.

@@ -39,6 +39,14 @@ impl Selection<'_, '_> {
                     if ty == Type::I16 { 8 } else { 0 },
                 );
             }
+            Abs => {
+                let (dst, negated) = (self.def(node), self.temp(ty));
+                self.unary(Opcode::NEG_RM, exact_form(ty), negated, operands[0]);
+                let source = self.reg(operands[0]);
+                self.conditional_move(word_form(ty), Cond::S, dst, source, negated);
+            }
+            SCmp | UCmp => self.three_way_compare(node, intrinsic == SCmp),
+            LifetimeEnd => {}
             Fshl | Fshr => self.funnel_shift(node, intrinsic == Fshl),
             SAddOverflow | UAddOverflow | SSubOverflow | USubOverflow | SMulOverflow | UMulOverflow => {
                 self.checked(node, intrinsic)

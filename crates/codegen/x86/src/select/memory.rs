@@ -83,20 +83,12 @@ impl Selection<'_, '_> {
     #[inline]
     pub(super) fn store_value(&mut self, value: Value, address: &Address) {
         let ty = self.dag.type_of(value);
-        let float_bits = || {
-            self.dag
-                .cx()
-                .as_float_bits(value.as_const()?)
-                .filter(|&bits| ty == Type::F32 || ty == Type::F64 && bits == 0)
-        };
+        let float_bits =
+            || self.dag.cx().as_float_bits(value.as_const()?).filter(|_| ty == Type::F32 || ty == Type::F64);
         if let Some(imm) = self.imm(value) {
             self.store_row(template(Opcode::MOV_RM_I, exact_form(ty)).with_imm(imm), address, None);
         } else if let Some(bits) = float_bits() {
-            self.store_row(
-                template(Opcode::MOV_RM_I, exact_form(Type::int(ty.bits()))).with_imm((bits as i32).into()),
-                address,
-                None,
-            );
+            self.store_value(self.dag.int(Type::int(ty.bits()), bits as i64), address);
         } else {
             let source = self.reg(value);
             self.store_register(ty, source, address);
@@ -136,21 +128,36 @@ impl Selection<'_, '_> {
     fn update_in_memory(&mut self, value: Value, pointer: Value, memory: Memory) -> bool {
         let Some(node) = value.as_node() else { return false };
         let (DagOp::Binary(op), ty) = (self.dag.opcode(node), self.dag.ty(node)) else { return false };
-        let Some(alu) = Alu::of(op).filter(|_| ty.is_int() && self.dag.use_count(node) == 1) else {
+        if !ty.is_int() || self.dag.use_count(node) != 1 {
             return false;
-        };
+        }
         let is_old_value = |value| {
             self.foldable_load(value).is_some_and(|(load, loaded)| {
                 loaded.space == memory.space && self.same_address(self.dag.operand(load, 0), pointer)
             })
         };
-        let other = match self.dag.args(node) {
-            [old, other] if is_old_value(old) => other,
-            [other, old] if op.is_commutative() && is_old_value(old) => other,
-            _ => return false,
+        let [a, b] = self.dag.args(node);
+        let (other, is_reversed) = match () {
+            () if is_old_value(a) => (b, false),
+            () if is_old_value(b) => (a, !op.is_commutative()),
+            () => return false,
+        };
+        let row = |opcode| template(opcode, exact_form(ty));
+        let unary = match (op, self.imm(other), is_reversed) {
+            (BinaryOp::Sub, Some(0), true) => row(Opcode::NEG_RM),
+            (_, _, true) => return false,
+            (BinaryOp::Shl, Some(amount), _) => row(Opcode::SHL_RM_I).with_imm(amount & 63),
+            (BinaryOp::LShr, Some(amount), _) => row(Opcode::SHR_RM_I).with_imm(amount & 63),
+            (BinaryOp::AShr, Some(amount), _) => row(Opcode::SAR_RM_I).with_imm(amount & 63),
+            _ => {
+                let Some(alu) = Alu::of(op) else { return false };
+                let address = self.address(pointer, memory);
+                self.alu_to_memory(alu, Prefixes::empty(), other, &address);
+                return true;
+            }
         };
         let address = self.address(pointer, memory);
-        self.alu_to_memory(alu, Prefixes::empty(), other, &address);
+        self.store_row(unary, &address, None);
         true
     }
 

@@ -213,6 +213,7 @@ impl Selection<'_, '_> {
             | Opcode::JumpTable(_)
             | Opcode::IndirectJump
             | Opcode::Unreachable => self.terminator(node),
+            Opcode::Freeze if self.alias_of(node).is_none() => self.keep_lowest_bit(node),
             // In a strict function these count as effects, but are still only other names for their operand.
             _ if self.alias_of(node).is_some() => {}
             _ => return Err(self.cannot_select(node)),

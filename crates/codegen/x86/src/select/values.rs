@@ -104,7 +104,8 @@ impl Selection<'_, '_> {
         let (ty, source) = (self.dag.ty(node), *self.dag.operands(node).first()?);
         let same_class = |other: Value| self.dag.type_of(other).is_int() == ty.is_int();
         let is_alias = match self.dag.opcode(node) {
-            Opcode::Freeze | Opcode::ExtractSubvector(0) => true,
+            Opcode::Freeze => ty != Type::I1 || source.as_const().is_some() || self.is_always_bit(source, 2),
+            Opcode::ExtractSubvector(0) => true,
             Opcode::Cast(CastOp::Trunc) => {
                 ty.is_int() && (ty != Type::I1 || self.dag.flags(node).contains(Flags::NUW))
             }
@@ -117,6 +118,19 @@ impl Selection<'_, '_> {
             _ => false,
         };
         is_alias.then_some(source)
+    }
+
+    /// Whether an `i1` is a byte that is 0 or 1 even when it is poison.
+    pub(super) fn is_always_bit(&self, value: Value, depth: u32) -> bool {
+        let Some(node) = value.as_node() else { return true };
+        match self.dag.opcode(node) {
+            Opcode::ICmp(_) | Opcode::FCmp(_) | Opcode::Freeze => true,
+            Opcode::Binary(_) | Opcode::Select => {
+                depth > 0
+                    && self.dag.operands(node).iter().all(|&operand| self.is_always_bit(operand, depth - 1))
+            }
+            _ => false,
+        }
     }
 
     /// Whether the instruction for an integer leaves zeros in all the bits above it.

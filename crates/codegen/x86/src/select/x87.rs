@@ -13,6 +13,16 @@ use crate::code::{Anchor, Kind, template};
 /// The control word's rounding field, when it says "towards zero".
 const ROUND_TO_ZERO: i64 = 0xc00;
 
+/// The row that pops the top to memory, rounded to a float type or to `i64`.
+pub(super) fn pop_row(ty: Type) -> Opcode {
+    match ty {
+        Type::F80 => Opcode::FSTP_M80,
+        Type::F64 => Opcode::FSTP_M64,
+        Type::F32 => Opcode::FSTP_M32,
+        _ => Opcode::FISTP_M64,
+    }
+}
+
 impl Selection<'_, '_> {
     /// Sixteen bytes for a value, then two control words.
     pub(super) fn x87_slot(&mut self) -> FrameSlot {
@@ -56,14 +66,8 @@ impl Selection<'_, '_> {
 
     /// Pops the top, rounded to a float type or to `i64`.
     pub(super) fn x87_pop(&mut self, ty: Type, dst: VReg) {
-        let opcode = match ty {
-            Type::F80 => Opcode::FSTP_M80,
-            Type::F64 => Opcode::FSTP_M64,
-            Type::F32 => Opcode::FSTP_M32,
-            _ => Opcode::FISTP_M64,
-        };
         let scratch = self.scratch();
-        self.x87_memory(opcode, &scratch);
+        self.x87_memory(pop_row(ty), &scratch);
         self.load_value(ty, dst, &scratch);
     }
 

@@ -160,6 +160,10 @@ impl TargetDescription for Machine {
         matches!(self.repertoire, Repertoire::Everything) && self.legal.contains(&ty)
     }
 
+    fn dislikes(&self, ty: Type) -> bool {
+        matches!(ty, Type::I8 | Type::I16)
+    }
+
     fn returns_in_registers(&self, _: CallConv, _: &[Type]) -> bool {
         true
     }
