@@ -25,6 +25,7 @@ step cargo xtask bench --check bzip2 lua --forms raw
 step cargo xtask bench --check zlib meshopt json rs-json --forms raw,opt --ways bc
 step cargo xtask bench --check sqlite zstd --forms O0 --ways bc -O0
 step cargo xtask bench bzip2 --races O0 --runs 1 --compile-only
+step cargo xtask builds stages cxx failures jobserver ccache
 step cargo xtask conformance --every 6 --count 30
 step cargo xtask abi --seeds 1..5
 step cargo xtask vectors --seeds 0..2
