@@ -46,6 +46,8 @@ enum Verb {
     Roundtrip(roundtrip::Options),
     /// Check calls with random signatures between Quillon's objects and clang's
     Abi(abi::Options),
+    /// Check the front-end builder's C calls and definitions against GCC and clang
+    Interop(abi::Options),
     /// Check constant folding and the interpreter against LLVM on random cases
     Fold(fold::Options),
     /// Check the x86 intrinsics and random vector programs against LLVM
@@ -70,6 +72,7 @@ fn main() -> ExitCode {
         Verb::Conformance(options) => conformance::run(&options),
         Verb::Roundtrip(options) => roundtrip::run(&options),
         Verb::Abi(options) => abi::run(&options),
+        Verb::Interop(options) => abi::interop::run(&options),
         Verb::Fold(options) => fold::run(&options),
         Verb::Vectors(options) => vectors::run(&options),
         Verb::Bisect(subject) => faults::bisect::run(&subject),

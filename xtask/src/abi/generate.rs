@@ -3,22 +3,32 @@
 //! Each side writes constants into what it sends and compares what it receives, scalar by scalar, so
 //! padding plays no part. A mismatch calls `wrong` in `tests/abi/driver.c`.
 
-use super::types::{Part, Random, Type, Types};
+use super::types::{Dialect, Part, Random, Type, Types};
 
 const NESTING: usize = 2;
 const PRELUDE: &str = "#include <stdarg.h>\nvoid wrong(const char *place);\n";
 
+#[derive(Default)]
 pub struct Batch {
     pub callers: String,
     pub callees: String,
     pub prototypes: Vec<String>,
+    pub signatures: Vec<Signature>,
+}
+
+/// One function, with the values that are sent to it and back.
+pub struct Signature {
+    pub arguments: Vec<Value>,
+    /// How many of the arguments are named, if there is a `...`.
+    pub named: Option<usize>,
+    pub result: Option<Value>,
 }
 
 /// An argument or a result.
-struct Value {
+pub struct Value {
     variable: String,
-    ty: Type,
-    parts: Vec<Part>,
+    pub ty: Type,
+    pub parts: Vec<Part>,
 }
 
 impl Value {
@@ -35,12 +45,13 @@ impl Value {
     fn fill(&self) -> String {
         let stores: String =
             self.parts.iter().map(|part| format!("  {} = {};\n", part.place, part.literal)).collect();
-        format!("  {} = {{}};\n{stores}", self.declaration())
+        let variable = &self.variable;
+        format!("  {};\n  __builtin_memset(&{variable}, 0, sizeof {variable});\n{stores}", self.declaration())
     }
 
     fn check(&self) -> String {
         let check =
-            |Part { place, literal }: &Part| format!("  if ({place} != {literal}) wrong(\"{place}\");\n");
+            |Part { place, literal, .. }: &Part| format!("  if ({place} != {literal}) wrong(\"{place}\");\n");
         self.parts.iter().map(check).collect()
     }
 }
@@ -60,9 +71,9 @@ fn check_extension(values: &[Value]) -> String {
 }
 
 /// Generates `count` signatures; the same seed gives the same source.
-pub fn batch(seed: u64, count: usize) -> Batch {
-    let mut types = Types { random: Random(seed), definitions: Vec::new() };
-    let mut batch = Batch { callers: String::new(), callees: String::new(), prototypes: Vec::new() };
+pub fn batch(seed: u64, count: usize, dialect: Dialect) -> Batch {
+    let mut types = Types { random: Random(seed), dialect, definitions: Vec::new() };
+    let mut batch = Batch::default();
     for index in 0..count {
         add_signature(&mut batch, index, &mut types);
     }
@@ -116,11 +127,14 @@ fn add_signature(batch: &mut Batch, index: usize, types: &mut Types) {
     batch.callers += &format!("\nstatic void call{index}(void) {{\n{caller}}}\n");
     batch.callees += &format!("\n{prototype} {{\n{callee}}}\n");
     batch.prototypes.push(prototype);
+    batch.signatures.push(Signature { arguments, named: variadic.then_some(fixed), result });
 }
 
 #[cfg(test)]
 mod tests {
-    use super::batch;
+    fn batch(seed: u64, count: usize) -> super::Batch {
+        super::batch(seed, count, super::Dialect::Clang)
+    }
 
     #[test]
     fn a_seed_decides_the_source() {

@@ -1,6 +1,8 @@
 //! `cargo xtask abi`: calls with random signatures, in both directions between Quillon's objects and clang's.
 
+mod built;
 mod generate;
+pub mod interop;
 mod types;
 
 use std::fs;
@@ -11,6 +13,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 
 use self::generate::Batch;
+use self::types::Dialect;
 use crate::cache::{self, Cache};
 use crate::link::QuickLinker;
 use crate::llvm;
@@ -50,30 +53,52 @@ struct Tester {
     avx2: bool,
 }
 
-/// A batch as clang has built it.
+/// A batch as other compilers have built it.
 struct Reference {
     batch: Batch,
     folder: PathBuf,
-    /// Per signature, whether it counts: LLVM does not agree with itself on every one.
+    /// Per signature, whether it counts: they do not agree on every one, even with themselves.
     counts: Vec<bool>,
 }
 
+impl Reference {
+    fn write_counts(folder: &Path, counts: [bool; SIGNATURES_PER_SEED]) -> Result<()> {
+        Ok(fs::write(folder.join("counts.txt"), counts.map(|counts| format!("{counts}\n")).concat())?)
+    }
+
+    fn read(batch: Batch, folder: PathBuf) -> Result<Self> {
+        let text = fs::read_to_string(folder.join("counts.txt"))?;
+        let counts: Vec<bool> = text.lines().map(str::parse).collect::<Result<_, _>>()?;
+        ensure!(counts.contains(&true), "no signature counts in {}", folder.display());
+        Ok(Self { batch, folder, counts })
+    }
+
+    fn counted(&self) -> String {
+        format!(
+            "{} of {SIGNATURES_PER_SEED} signatures",
+            self.counts.iter().filter(|&&counts| counts).count()
+        )
+    }
+
+    /// Requires every signature that counts to be intact.
+    fn judge(&self, verdicts: &[String], ours: &str) -> Result<()> {
+        let failures: Vec<_> = (0..SIGNATURES_PER_SEED)
+            .filter(|&index| self.counts[index] && verdicts[index] != INTACT)
+            .map(|index| format!("\n{}: {}", self.batch.prototypes[index], verdicts[index]))
+            .collect();
+        let shown = failures[..failures.len().min(SHOWN_FAILURES)].concat();
+        ensure!(failures.is_empty(), "{} wrong with Quillon's {ours}{shown}", failures.len());
+        Ok(())
+    }
+}
+
 pub fn run(options: &Options) -> Result<()> {
-    ensure!(!options.avx2 || is_x86_feature_detected!("avx2"), "this machine has no AVX2");
-    let cache = Cache::open()?;
-    let source = crate::root().join("tests/abi/driver.c");
-    let driver = cache.ensure("abi/driver.o", cache::read(&source)?, |out| {
-        cmd!(llvm::CLANG, "-O1", "-fPIE", "-c", source, "-o", out).run().map(drop)
-    })?;
-    let (linker, quillon) = (QuickLinker::new(&cache)?, options.quillon.find()?);
-    let tester = Tester { cache, linker, quillon, driver, avx2: options.avx2 };
+    let tester = Tester::new(options)?;
     let mut tally = Tally::default();
     for seed in options.seeds.clone() {
         let reference = tester.reference(seed)?;
-        let counted = reference.counts.iter().filter(|&&counts| counts).count();
-        ensure!(counted > 0, "LLVM fails on every signature in {}", reference.folder.display());
         for pipeline in options.pipelines.list() {
-            let name = format!("seed {seed}, {counted} of {SIGNATURES_PER_SEED} signatures ({pipeline})");
+            let name = format!("seed {seed}, {} ({pipeline})", reference.counted());
             tally.record(name, tester.check(&reference, &pipeline));
         }
     }
@@ -97,16 +122,23 @@ fn pairings(folder: &Path) -> impl Iterator<Item = (&'static str, PathBuf, PathB
 }
 
 impl Tester {
+    fn new(options: &Options) -> Result<Self> {
+        ensure!(!options.avx2 || is_x86_feature_detected!("avx2"), "this machine has no AVX2");
+        let cache = Cache::open()?;
+        let source = crate::root().join("tests/abi/driver.c");
+        let driver = cache.ensure("abi/driver.o", cache::read(&source)?, |out| {
+            cmd!(llvm::CLANG, "-O1", "-fPIE", "-c", source, "-o", out).run().map(drop)
+        })?;
+        let (linker, quillon) = (QuickLinker::new(&cache)?, options.quillon.find()?);
+        Ok(Self { cache, linker, quillon, driver, avx2: options.avx2 })
+    }
+
     fn reference(&self, seed: u64) -> Result<Reference> {
-        let batch = generate::batch(seed, SIGNATURES_PER_SEED);
+        let batch = generate::batch(seed, SIGNATURES_PER_SEED, Dialect::Clang);
         let name = format!("abi/{seed}{}", if self.avx2 { "-avx2" } else { "" });
         let recipe = (llvm::version()?, self.driver.key, &batch.callers, &batch.callees);
         let folder = self.cache.ensure(&name, recipe, |out| self.build_with_clang(&batch, out))?.path;
-        let counts = fs::read_to_string(folder.join("counts.txt"))?
-            .lines()
-            .map(str::parse)
-            .collect::<Result<_, _>>()?;
-        Ok(Reference { batch, folder, counts })
+        Reference::read(batch, folder)
     }
 
     fn build_with_clang(&self, batch: &Batch, folder: &Path) -> Result<()> {
@@ -144,7 +176,7 @@ impl Tester {
                 counts.iter_mut().zip(verdicts).for_each(|(counts, verdict)| *counts &= verdict == INTACT);
             }
         }
-        Ok(fs::write(folder.join("counts.txt"), counts.map(|counts| format!("{counts}\n")).concat())?)
+        Reference::write_counts(folder, counts)
     }
 
     /// Links the two halves, and returns the driver's verdict on each signature.
@@ -168,13 +200,7 @@ impl Tester {
                 let object = trial.file(ours).with_extension("o");
                 trial.run_all(&pipeline.steps(&self.quillon, &ir, &object, &[]))?;
                 let verdicts = self.call(trial, &object, &partner)?;
-                let failures: Vec<_> = (0..SIGNATURES_PER_SEED)
-                    .filter(|&index| reference.counts[index] && verdicts[index] != INTACT)
-                    .map(|index| format!("\n{}: {}", reference.batch.prototypes[index], verdicts[index]))
-                    .collect();
-                let shown = failures[..failures.len().min(SHOWN_FAILURES)].concat();
-                ensure!(failures.is_empty(), "{} wrong with Quillon's {ours}{shown}", failures.len());
-                Ok(())
+                reference.judge(&verdicts, ours)
             })?;
         }
         Ok(())
