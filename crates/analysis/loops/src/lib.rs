@@ -24,7 +24,9 @@ use std::ops::Range;
 
 use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
+pub use quillon_cfg as cfg;
 use quillon_cfg::{Analyses, Analysis, Changed, DominatorTree, Dominators, Graph, NodeLists};
+pub use quillon_ir as ir;
 use quillon_ir::{Block, Function, Inst, Module, Value};
 
 /// A loop of one [`LoopForest`]. A loop's number is below those of the loops inside it.
