@@ -15,6 +15,7 @@ step cargo xtask test
 step cargo fmt --check
 step cargo check
 step cargo clippy --all-targets -- -D warnings
+step cargo package --workspace --no-verify --allow-dirty --quiet
 
 # This profile builds much faster than the release one, and keeps the assertions.
 step cargo build --profile checked --package quillon-cli --target-dir target
@@ -28,6 +29,8 @@ step cargo xtask bench bzip2 --races O0 --runs 1 --compile-only
 step cargo xtask builds stages cxx failures jobserver ccache
 step cargo xtask conformance --every 6 --count 30
 step cargo xtask abi --seeds 1..5
+step cargo xtask interop --seeds 1..2
+step cargo xtask coroutines --without-gcc --seeds 0..2
 step cargo xtask vectors --seeds 0..2
 step cargo xtask fold --seeds 0..2
 step cargo xtask prove --quick

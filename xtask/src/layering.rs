@@ -25,6 +25,7 @@ const LAYERS: &[&str] = &[
     "transforms/scalar",
     "transforms/scev-expander",
     "transforms/loop-opt",
+    "transforms/coroutines",
     "transforms/ipo",
     "transforms/vectorize",
     "codegen/selectiondag",

@@ -5,6 +5,7 @@ mod bench;
 mod builds;
 mod cache;
 mod conformance;
+mod coroutines;
 mod faults;
 mod fold;
 mod instcombine;
@@ -12,6 +13,7 @@ mod instcombine;
 mod layering;
 mod link;
 mod llvm;
+mod package;
 mod process;
 mod prove;
 mod quillon;
@@ -48,6 +50,10 @@ enum Verb {
     Abi(abi::Options),
     /// Check the front-end builder's C calls and definitions against GCC and clang
     Interop(abi::Options),
+    /// Check C++20 coroutines against LLVM: generators, tasks, random programs and GCC's tests
+    Coroutines(coroutines::Options),
+    /// Build the examples, or install the programs, outside the checkout: by git URL and from packaged crates
+    Package(package::Options),
     /// Check constant folding and the interpreter against LLVM on random cases
     Fold(fold::Options),
     /// Check the x86 intrinsics and random vector programs against LLVM
@@ -73,6 +79,8 @@ fn main() -> ExitCode {
         Verb::Roundtrip(options) => roundtrip::run(&options),
         Verb::Abi(options) => abi::run(&options),
         Verb::Interop(options) => abi::interop::run(&options),
+        Verb::Coroutines(options) => coroutines::run(&options),
+        Verb::Package(options) => package::run(&options),
         Verb::Fold(options) => fold::run(&options),
         Verb::Vectors(options) => vectors::run(&options),
         Verb::Bisect(subject) => faults::bisect::run(&subject),

@@ -1,6 +1,6 @@
-declare token @llvm.coro.id(i32, ptr, ptr, ptr)
+declare token @llvm.coro.id.async(i32, i32, i32, ptr)
 
-define void @generator() presplitcoroutine {
-  %id = call token @llvm.coro.id(i32 0, ptr null, ptr null, ptr null)
+define void @task(ptr %context) presplitcoroutine {
+  %id = call token @llvm.coro.id.async(i32 64, i32 16, i32 0, ptr %context)
   ret void
 }

@@ -1,7 +1,7 @@
 //! `cargo xtask conformance`: GCC's torture programs and csmith's random ones must run as LLVM's builds do.
 
 mod case;
-mod torture;
+pub mod torture;
 
 use std::fs;
 use std::num::NonZeroUsize;

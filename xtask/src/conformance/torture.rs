@@ -25,19 +25,23 @@ const HONOURED_OPTIONS: &[&str] = &[
     "-std=",
 ];
 
+/// One folder of GCC's source, as `name` in the cache.
+pub fn unpack(cache: &Cache, name: &str, folder: &str) -> Result<Artifact> {
+    let archive =
+        fs::metadata(ARCHIVE).with_context(|| format!("cannot find {ARCHIVE}; install gcc-12-source"))?;
+    cache.ensure(name, archive.len(), |out| {
+        fs::create_dir(out)?;
+        let strip = format!("--strip-components={}", folder.split('/').count());
+        cmd!("tar", "-xJf", ARCHIVE, strip, "-C", out, folder).run().map(drop)
+    })
+}
+
 /// The unpacked suite.
 pub struct Suite(Artifact);
 
 impl Suite {
     pub fn unpack(cache: &Cache) -> Result<Self> {
-        let archive =
-            fs::metadata(ARCHIVE).with_context(|| format!("cannot find {ARCHIVE}; install gcc-12-source"))?;
-        let folder = cache.ensure("conformance/torture-sources", archive.len(), |out| {
-            fs::create_dir(out)?;
-            let strip = format!("--strip-components={}", FOLDER.split('/').count());
-            cmd!("tar", "-xJf", ARCHIVE, strip, "-C", out, FOLDER).run().map(drop)
-        })?;
-        Ok(Self(folder))
+        unpack(cache, "conformance/torture-sources", FOLDER).map(Self)
     }
 
     /// Stands for the suite's contents.

@@ -294,6 +294,10 @@ impl Session {
         let attachments = options.level != OptLevel::O0 || pipeline.is_some();
         let names = !self.options.print_after.is_empty() || self.options.snapshot_function.is_some();
         let mut input = self.open(source, ReadOptions { names, debug_info: false, attachments })?;
+        if pipeline.is_none() && quillon_coroutines::has_coroutines(&input.module) {
+            // Splitting adds functions and reads attachments, which streaming allows neither of.
+            return self.compile_adapted(source, Some(&Pipeline::standard(OptLevel::O0)), options, adapt);
+        }
         adapt(&mut input.module);
         if let Some(pipeline) = pipeline {
             let mut module = input.into_module(self, Bodies::Needed)?;

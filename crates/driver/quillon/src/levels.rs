@@ -6,6 +6,8 @@ use crate::OptLevel;
 ///
 /// A `cleanup(...)` group runs on a function only if something has changed that since its last such group.
 const TABLE: &[(&str, &str)] = &[
+    // No other pass knows what a suspension means.
+    ("0123s", "coro-split"),
     // Each function alone: out of memory and into values.
     ("123s", "inferattrs"),
     ("123s", "cleanup(lower-expect, sroa, instcombine, simplifycfg)"),

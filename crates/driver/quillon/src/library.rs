@@ -132,9 +132,11 @@ impl Session {
             Passes::Standard(level) => Some(Cow::Borrowed(self.standard_pipeline(level))),
             Passes::Custom(custom) => {
                 let required = &self.standard_pipeline(OptLevel::O0).steps;
+                // Coroutines are split before any pass sees them.
+                let (first, last) = required.split_at(1);
                 Some(Cow::Owned(Pipeline {
                     level: custom.level,
-                    steps: [&custom.steps[..], required].concat(),
+                    steps: [first, &custom.steps, last].concat(),
                 }))
             }
         };
@@ -150,6 +152,7 @@ impl Session {
                 let needs_passes = || {
                     let mut bodies = module.definitions().filter_map(|id| module.body(id));
                     bodies.any(|body| quillon_ipo::needs_preparing(&module, body))
+                        || quillon_coroutines::has_coroutines(&module)
                 };
                 let required = || needs_passes().then(|| self.standard_pipeline(OptLevel::O0));
                 if let Some(pipeline) = pipeline.as_deref().or_else(required) {

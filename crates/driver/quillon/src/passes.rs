@@ -58,6 +58,7 @@ pub static PASSES: &[Pass] = &[
     Pass::module("always-inline", quillon_ipo::always_inline).required(),
     Pass::module("argpromotion", quillon_ipo::promote_arguments),
     Pass::module("constmerge", quillon_ipo::merge_constants),
+    Pass::module("coro-split", quillon_coroutines::split_coroutines).required(),
     Pass::module("deadargelim", quillon_ipo::remove_dead_arguments),
     Pass::module("elim-avail-extern", quillon_ipo::drop_external_definitions),
     Pass::module("globaldce", quillon_ipo::remove_dead_globals),

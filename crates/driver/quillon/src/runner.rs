@@ -190,6 +190,9 @@ impl Session {
             || format!("in pass `{}`", pass.name),
             || Ok(timer.time(pass.name, || run(module, &mut cx))),
         )?;
+        if let Some(message) = cx.error {
+            return Err(Error::new(ErrorKind::Input, message));
+        }
         module.merge_late_changes();
         self.snapshot_module(module, pass.name);
         if self.prints_after(pass) {

@@ -245,13 +245,15 @@ pub struct ModuleContext<'a> {
     pub output: String,
     /// The functions in which the pass has left something for function passes to clean up.
     pub edited: cranelift_entity::EntitySet<quillon_ir::GlobalId>,
+    /// Why the module cannot be compiled, if the pass has found that. The pipeline then stops.
+    pub error: Option<String>,
 }
 
 impl<'a> ModuleContext<'a> {
     /// A context for one run of a pass, without options.
     pub fn new(target: &'a dyn Target, level: OptLevel, pass: &'static str) -> Self {
-        let (statistics, output, edited) = Default::default();
-        Self { target, level, pass, options: "", statistics, output, edited }
+        let (statistics, output, edited, error) = Default::default();
+        Self { target, level, pass, options: "", statistics, output, edited, error }
     }
 
     /// Adds to a counter of the running pass.
