@@ -17,6 +17,10 @@ impl Combine<'_, '_> {
         if op == Op::Opaque || op == Op::FMul && self.stage == Stage::AfterLegalisation {
             return None;
         }
+        // A vector condition is a mask already, and one `and` picks a constant or zero.
+        if op == Op::Select && self.is_masked_constant(node) {
+            return None;
+        }
         let operands = self.dag.operands(node);
         let last = operands.len() - 1;
         let mut root = Root {

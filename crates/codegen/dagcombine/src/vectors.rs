@@ -32,10 +32,42 @@ impl Combine<'_, '_> {
                 .filter(|splat| splat.as_const().is_some()),
             Opcode::Shuffle(_) => self.combine_shuffle(node),
             Opcode::Cast(CastOp::Trunc) => self.multiply_high(node),
+            Opcode::Cast(CastOp::ZExt | CastOp::SExt | CastOp::FpExt | CastOp::SiToFp) => {
+                self.widen_halves(node, opcode)
+            }
             Opcode::InsertElement | Opcode::BuildVector => self.combine_build(node, opcode),
             Opcode::ExtractSubvector(start) => self.combine_subvector(node, start),
             _ => None,
         }
+    }
+
+    /// Whether a select of vectors gives zero or a constant that is no mask itself.
+    pub(crate) fn is_masked_constant(&self, select: Node) -> bool {
+        let [condition, yes, no] = self.args(select);
+        let constant = |value| self.dag.as_splat_int(value);
+        self.dag.type_of(condition).is_vector()
+            && constant(no).is_some_and(|no| no.is_zero())
+            && constant(yes).is_some_and(|yes| yes.is_power_of_two() && !yes.is_one())
+    }
+
+    /// Widening a load to several wide registers loads the part of each, since moving lanes across one is slow.
+    fn widen_halves(&mut self, node: Node, cast: Opcode) -> Option<Value> {
+        let ([narrow], ty) = (self.args(node), self.dag.ty(node));
+        let (from, load) = (self.dag.type_of(narrow), self.sole_load(narrow)?);
+        let wide_register = Type::vector(ty.scalar(), 256 / ty.scalar_bits().clamp(1, 256));
+        let is_split = ty.is_vector()
+            && ty.lanes().is_power_of_two()
+            && ty.lanes() > wide_register.lanes()
+            && !self.is_legal(ty);
+        (is_split && from.bits() < ty.bits() && from.scalar_bits() % 8 == 0 && self.is_legal(wide_register))
+            .then(|| {
+                let [from, to] = [from, ty].map(|whole| Type::vector(whole.scalar(), whole.lanes() / 2));
+                let halves = [0, from.bits() / 8].map(|offset| {
+                    let part = self.reload(load, from, offset.into());
+                    self.dag.node(cast, to, &[part])
+                });
+                self.dag.node(Opcode::Concat, ty, &halves)
+            })
     }
 
     /// One step back from a lane of a node; `None` if the node computes it.

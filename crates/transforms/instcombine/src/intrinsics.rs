@@ -160,6 +160,7 @@ impl Combiner<'_> {
         if self.is_tested(condition) && self.values_here().known_condition(condition) == Some(true) {
             return self.erase(inst);
         }
+        self.settle_selects(inst, condition);
         // That a pointer just loaded is not null is cheaper to say on the load.
         let (IntPredicate::Ne, pointer, null) = self.as_icmp(condition)? else { return None };
         let load = pointer.as_inst().filter(|&load| matches!(self.op(load), Op::Load(_)))?;
@@ -173,6 +174,27 @@ impl Combiner<'_> {
             [MdKind::NONNULL, MdKind::NOUNDEF].into_iter().fold(self.function.attachments(load), promise);
         self.function.set_attachments(load, promised);
         self.erase(inst)
+    }
+
+    /// Decides the selects that lead up to an assumption, as when an `Option` is unwrapped unchecked.
+    fn settle_selects(&mut self, assumption: Inst, condition: Value) {
+        let excluded_arm = |(predicate, chosen, excluded): (_, Value, Value)| {
+            let select = chosen.as_inst().filter(|&select| self.op(select) == Op::Select)?;
+            let [test, yes, no] = self.operands(select);
+            (predicate == IntPredicate::Ne && [yes, no].contains(&excluded)).then_some((test, no == excluded))
+        };
+        let (test, holds) = self.as_icmp(condition).and_then(excluded_arm).unwrap_or((condition, true));
+        if test != condition || test.as_inst().is_some_and(|test| self.function.use_count(test) > 1) {
+            let continues = |&between: &Inst| self.function.always_continues(self.module, between);
+            let is_decided =
+                |&inst: &Inst| self.op(inst) == Op::Select && self.function.operand(inst, 0) == test;
+            let selects: Vec<_> =
+                self.insts_before(assumption).take_while(continues).filter(is_decided).collect();
+            for select in selects {
+                self.set_operand(select, 0, Const::bool(holds).into());
+                self.queue(select);
+            }
+        }
     }
 
     fn argument_alignment(&self, call: Inst, index: usize) -> Align {
