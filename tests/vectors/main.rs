@@ -2,6 +2,7 @@
 //! as a loop over lanes, and both are run on the same inputs.
 
 mod cases;
+mod loops;
 mod program;
 
 use std::fs;

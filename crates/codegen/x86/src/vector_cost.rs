@@ -57,7 +57,13 @@ impl VectorCosts {
             }
             VectorOp::Access => registers + u32::from(self.lanes * bits < 32),
             VectorOp::MaskedLoad => can_mask.then_some(2 * registers)?,
-            VectorOp::MaskedStore => can_mask.then_some(8 * registers)?,
+            VectorOp::MaskedStore => {
+                if can_mask {
+                    8 * registers
+                } else {
+                    4 * self.lanes + registers
+                }
+            }
             VectorOp::Broadcast => u32::from(!lane.is_float()) + self.with(Features::AVX2, 1, 1 + 16 / bits),
             VectorOp::Build if lane.is_float() => self.lanes - registers,
             VectorOp::Build if bits == 8 => self.lanes * self.with(Features::SSE4_1, 2, 3),
@@ -72,7 +78,9 @@ impl VectorCosts {
                     (true, false) if bits >= 32 => ways - 1 + crossing,
                     (true, false) => 2 * ways - 1 + crossing,
                     (false, _) if bits >= 32 => ways + crossing,
-                    (false, _) => ways * (self.with(Features::SSSE3, 1, permute) + 1) - 1 + 2 * crossing,
+                    (false, _) => {
+                        ways * (self.with(Features::SSSE3, 1, permute) + 1) - 1 + 4 * ways * crossing
+                    }
                 };
                 registers * each * if is_merge { ways } else { 1 }
             }

@@ -36,7 +36,8 @@ const TABLE: &[(&str, &str)] = &[
     ("0123s", "always-inline, lower-constant-intrinsics"),
     ("123s", "elim-avail-extern, globaldce, constmerge"),
     // Loops take their shape for the machine once nothing more will be inlined or simplified.
-    ("23", "loop-unroll"),
+    ("23s", "loop-vectorize"),
+    ("23", "slp-vectorizer, loop-unroll"),
     ("23s", "loop-reduce"),
 ];
 

@@ -99,6 +99,8 @@ pub static PASSES: &[Pass] = &[
     Pass::function("loop-unroll-full", quillon_loop_opt::loop_unroll_full),
     Pass::function("loop-unroll", quillon_loop_opt::loop_unroll),
     Pass::function("loop-reduce", quillon_loop_opt::loop_reduce),
+    Pass::function("loop-vectorize", quillon_vectorize::loop_vectorize),
+    Pass::function("slp-vectorizer", quillon_vectorize::slp_vectorize),
     // Printers.
     Pass::function("print<block-freq>", crate::printers::print_frequencies).required(),
     Pass::function("print<loops>", crate::printers::print_loops).required(),

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use crate::form::{Form, Nest};
 
 /// The block at which an operand is read: for a phi, the one that the edge comes from.
-pub(crate) fn block_of_use(function: &Function, operand: Use) -> Block {
+pub fn block_of_use(function: &Function, operand: Use) -> Block {
     match function.op(operand.user) {
         Op::Phi => function.block_operand(operand.user, operand.index + 1),
         _ => function.block_of(operand.user).expect("a user is in a block"),
