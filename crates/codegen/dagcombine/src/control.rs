@@ -19,6 +19,14 @@ impl Way {
     }
 }
 
+/// A condition that needs both, or either, of two others. The first may count by being false.
+struct Connective {
+    both: bool,
+    negates_first: bool,
+    first: Value,
+    second: Value,
+}
+
 impl Combine<'_, '_> {
     fn way(&self, edge: Edge) -> Way {
         Way {
@@ -57,7 +65,7 @@ impl Combine<'_, '_> {
         {
             let [if_true, if_false] = self.take_branch(node);
             self.dag.branch(inner, likelihood([&if_false, &if_true]), if_false.side(), if_true.side());
-        } else if let Some((both, first, second)) =
+        } else if let Some(Connective { both, negates_first, first, second }) =
             self.separable(condition).filter(|_| self.stage == Stage::BeforeLegalisation)
         {
             let [if_true, if_false] = self.take_branch(node);
@@ -67,6 +75,8 @@ impl Combine<'_, '_> {
                 if both { ((1.0 + p) / 2.0, 2.0 * p / (1.0 + p)) } else { (p / 2.0, p / (2.0 - p)) };
             let onward = (middle, &[][..]);
             let (taken, other) = if both { (onward, if_false.side()) } else { (if_true.side(), onward) };
+            let (early, taken, other) =
+                if negates_first { (1.0 - early, other, taken) } else { (early, taken, other) };
             self.dag.branch(first, early, taken, other);
             self.dag.set_position(Position::End(middle));
             self.dag.branch(second, late, if_true.side(), if_false.side());
@@ -81,21 +91,31 @@ impl Combine<'_, '_> {
     }
 
     /// Whether a condition is both, or either, of two that cost less as two branches than as values.
-    fn separable(&self, condition: Value) -> Option<(bool, Value, Value)> {
+    fn separable(&self, condition: Value) -> Option<Connective> {
         let node = condition.as_node().filter(|&node| {
             self.dag.use_count(node) == 1 && self.dag.block_of(node) == Some(self.dag.current_block())
         })?;
-        let (both, first, second) = match (self.dag.opcode(node), self.dag.operands(node)) {
+        let is_truth = |arm: Value| arm == Const::TRUE.into() || arm == Const::FALSE.into();
+        let (both, negates_first, first, second) = match (self.dag.opcode(node), self.dag.operands(node)) {
             (Opcode::Binary(op @ (BinaryOp::And | BinaryOp::Or)), &[first, second]) => {
-                (op == BinaryOp::And, first, second)
+                (op == BinaryOp::And, false, first, second)
             }
-            (Opcode::Select, &[first, second, otherwise]) if otherwise == Const::FALSE.into() => {
-                (true, first, second)
+            (Opcode::Select, &[first, second, otherwise]) if is_truth(otherwise) => {
+                let both = otherwise == Const::FALSE.into();
+                (both, !both, first, second)
             }
-            (Opcode::Select, &[first, then, second]) if then == Const::TRUE.into() => (false, first, second),
+            (Opcode::Select, &[first, then, second]) if is_truth(then) => {
+                let both = then == Const::FALSE.into();
+                (both, both, first, second)
+            }
             _ => return None,
         };
-        Some((both, self.dag.resolve(first), self.dag.resolve(second)))
+        Some(Connective {
+            both,
+            negates_first,
+            first: self.dag.resolve(first),
+            second: self.dag.resolve(second),
+        })
     }
 
     /// Moves each increment that a block passes on below the other reads of the old value, so that the two

@@ -104,8 +104,11 @@ impl Emission<'_> {
             && frame.saved_vectors.is_empty()
             && !function.returns_twice;
         let is_probed = self.settings.probe_interval.is_some_and(|page| frame.allocated > page);
+        // A leaf that is told to keep a frame pointer would otherwise never set it.
+        let is_framed_leaf = frame.shape.has_frame_pointer && !self.code.needs.makes_calls;
         if !is_simple
             || is_probed
+            || is_framed_leaf
             || frame.pushed_bytes() + frame.allocated == 8
             || self.needs_frame(function.entry())
         {
