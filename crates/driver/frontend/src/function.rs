@@ -96,10 +96,15 @@ impl<'m> FunctionBuilder<'m> {
         parent.definitions += 1;
         parent.unfinished.push(id);
         let (owner, mut body) = (parent.definitions, Function::new(&parent.module, id));
+        // Growing from nothing would cost a small function more than building it does.
+        const FIRST_ROOM: usize = 28;
+        body.make_room(FIRST_ROOM);
+        let mut callers = Vec::with_capacity(body.inst_capacity() + FIRST_ROOM);
+        callers.resize(body.inst_capacity(), Location::caller());
         let mut builder = Self {
             params: body.args().map(|arg| Value { raw: arg.into(), owner }).collect(),
             current: body.append_block(),
-            callers: vec![Location::caller(); body.inst_capacity()],
+            callers,
             body,
             loc: Loc::NONE,
             scopes: None,

@@ -4,17 +4,14 @@ use std::io::Write;
 
 use hashbrown::HashMap;
 use quillon_cfg::{Analyses, Changed};
-use quillon_dagcombine::{Combiner, Stage};
+use quillon_dagcombine::Stage;
 use quillon_editing::AnalysisCache;
 use quillon_ir::{Align, AttrKind, AttrPlace, AttrSet, Function, GlobalId, Module, ReadOptions};
-use quillon_legalize_types::Legalizer;
-use quillon_machine::{Allocation, AsmDefinition, BlockLayout, CompiledFunction, Symbol};
-use quillon_regalloc::{FastAllocator, GlobalAllocator};
-use quillon_selectiondag::{BuildOptions, CodegenError, Dag, DagBuilder, Profile};
-use quillon_x86::{
-    EmitOptions, Emitter, FramePointer, FunctionSettings, ModuleAssembly, SelectOptions, Selected, Selector,
-};
+use quillon_machine::{AsmDefinition, CompiledFunction, Symbol};
+use quillon_selectiondag::{BuildOptions, CodegenError, Dag, Profile};
+use quillon_x86::{EmitOptions, FramePointer, FunctionSettings, ModuleAssembly, SelectOptions};
 
+use crate::buffers::{Buffers, MAX_KEPT_NODES};
 use crate::{
     Bodies, Error, ErrorKind, Needs, OptLevel, Pipeline, Place, Session, StreamPreparer, Streamed, Timer,
     catch_panic, in_function,
@@ -69,17 +66,19 @@ pub struct CodeGenerator<'a> {
     analyses: AnalysisCache,
     timer: Timer<'a>,
     settings: HashMap<AttrSet, FunctionSettings>,
-    builder: DagBuilder,
     dag: Dag<'a>,
-    combiner: Combiner,
-    legalizer: Legalizer,
-    selector: Selector,
-    selected: Selected,
-    fast_allocator: FastAllocator,
-    global_allocator: GlobalAllocator,
-    allocation: Allocation,
-    layout: BlockLayout,
-    emitter: Emitter,
+    /// `None` after a failure, which may leave them in any state.
+    buffers: Option<Box<Buffers>>,
+    largest_dag: usize,
+}
+
+impl Drop for CodeGenerator<'_> {
+    fn drop(&mut self) {
+        if let Some(mut buffers) = self.buffers.take().filter(|_| self.largest_dag <= MAX_KEPT_NODES) {
+            self.dag.swap_buffers(&mut buffers.dag);
+            self.session.spare_buffers.keep(buffers);
+        }
+    }
 }
 
 impl<'a> CodeGenerator<'a> {
@@ -90,6 +89,8 @@ impl<'a> CodeGenerator<'a> {
         assembly: &'a ModuleAssembly,
         options: &'a CodegenOptions,
     ) -> Self {
+        let (mut dag, mut buffers) = (Dag::new(module), session.spare_buffers.take());
+        dag.swap_buffers(&mut buffers.dag);
         Self {
             options,
             session,
@@ -97,37 +98,37 @@ impl<'a> CodeGenerator<'a> {
             analyses: AnalysisCache::default(),
             timer: session.timer(),
             settings: HashMap::new(),
-            builder: DagBuilder::default(),
-            dag: Dag::new(module),
-            combiner: Combiner::default(),
-            legalizer: Legalizer::default(),
-            selector: Selector::default(),
-            selected: Selected::default(),
-            fast_allocator: FastAllocator::default(),
-            global_allocator: GlobalAllocator::default(),
-            allocation: Allocation::default(),
-            layout: BlockLayout::default(),
-            emitter: Emitter::default(),
+            dag,
+            buffers: Some(buffers),
+            largest_dag: 0,
         }
     }
 
     /// The machine code, or the listing, of a verified function.
     pub fn compile(&mut self, function: &Function) -> Result<CompiledFunction, Error> {
+        let mut buffers = self.buffers.take().unwrap_or_default();
+        let compiled = self.compile_in(&mut buffers, function)?;
+        (self.buffers, self.largest_dag) = (Some(buffers), self.largest_dag.max(self.dag.node_capacity()));
+        Ok(compiled)
+    }
+
+    fn compile_in(&mut self, buffers: &mut Buffers, function: &Function) -> Result<CompiledFunction, Error> {
         let (module, id) = (self.dag.module, function.id());
         let refused = |error: Box<CodegenError>| Error {
             place: Place::Global(id, error.inst),
             ..Error::new(ErrorKind::Input, format!("{}: {error}", in_function(module, id)))
         };
         self.session.interruption.check()?;
-        self.select(function).map_err(refused)?;
+        self.select(buffers, function).map_err(refused)?;
         self.session.interruption.check()?;
-        let Self { timer, selected, allocation, options, .. } = self;
+        let Self { timer, options, .. } = self;
+        let Buffers { selected, allocation, .. } = buffers;
         let (code, registers) = (&selected.function, &selected.registers);
         let allocated = timer.time("allocate registers", || {
             if is_optimised(options, module, id) {
-                self.global_allocator.run(code, registers, allocation)
+                buffers.global_allocator.run(code, registers, allocation)
             } else {
-                self.fast_allocator.run(code, registers, allocation)
+                buffers.fast_allocator.run(code, registers, allocation)
             }
         });
         allocated.map_err(|error| refused(CodegenError::new(error)))?;
@@ -141,7 +142,7 @@ impl<'a> CodeGenerator<'a> {
         let loop_align = if prefers_size(options, module, id) { Align::ONE } else { Align::covering(16) };
         let layout = is_optimised(options, module, id).then(|| {
             timer.time("lay out blocks", || {
-                self.layout.compute(code, loop_align, |block| selected.can_fall_through(block))
+                buffers.layout.compute(code, loop_align, |block| selected.can_fall_through(block))
             })
         });
         let emit = EmitOptions {
@@ -152,11 +153,11 @@ impl<'a> CodeGenerator<'a> {
         };
         let settings = &self.settings[&attribute_set(module, id)];
         timer
-            .time("emit", || self.emitter.emit(module, function, settings, selected, allocation, emit))
+            .time("emit", || buffers.emitter.emit(module, function, settings, selected, allocation, emit))
             .map_err(refused)
     }
 
-    fn select(&mut self, function: &Function) -> quillon_selectiondag::Result<()> {
+    fn select(&mut self, buffers: &mut Buffers, function: &Function) -> quillon_selectiondag::Result<()> {
         let Self { timer, dag, .. } = self;
         let (module, id) = (dag.module, function.id());
         let (set, optimise) = (attribute_set(module, id), is_optimised(self.options, module, id));
@@ -185,27 +186,29 @@ impl<'a> CodeGenerator<'a> {
             prefers_size,
             profile,
         };
-        timer.time("build DAG", || self.builder.build(function, &settings.subtarget, build, dag))?;
+        timer.time("build DAG", || buffers.builder.build(function, &settings.subtarget, build, dag))?;
         let target = &settings.subtarget;
         let show = |stage, dag: &Dag| dump(self.session, self.options, id, stage, dag);
         show("building", dag);
         if combines {
-            timer.time("combine DAG", || self.combiner.run(dag, target, Stage::BeforeLegalisation));
+            timer.time("combine DAG", || buffers.combiner.run(dag, target, Stage::BeforeLegalisation));
             show("combining", dag);
         }
         let size = dag.node_capacity();
-        timer.time("legalise", || self.legalizer.run(dag, target))?;
+        timer.time("legalise", || buffers.legalizer.run(dag, target))?;
         show("legalising", dag);
         if combines
             && dag.node_capacity() != size
-            && timer.time("combine DAG", || self.combiner.run(dag, target, Stage::AfterLegalisation))
+            && timer.time("combine DAG", || buffers.combiner.run(dag, target, Stage::AfterLegalisation))
         {
-            timer.time("legalise", || self.legalizer.run(dag, target))?;
+            timer.time("legalise", || buffers.legalizer.run(dag, target))?;
             show("combining again", dag);
         }
         timer.time("lower vectors", || settings.subtarget.lower_vectors(dag));
         let select = SelectOptions { share_constants: optimise };
-        timer.time("select", || self.selector.select(dag, function, settings, select, &mut self.selected))
+        timer.time("select", || {
+            buffers.selector.select(dag, function, settings, select, &mut buffers.selected)
+        })
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use quillon_jit::{Code, LinkOptions, Linker};
 
-use crate::{Cancellation, CodegenOptions, Error, ErrorKind, Options, Passes, Session, Source};
+use crate::{Cancellation, CodegenOptions, Error, ErrorKind, OptLevel, Options, Passes, Session, Source};
 
 impl From<quillon_jit::Error> for Error {
     fn from(error: quillon_jit::Error) -> Self {
@@ -66,9 +66,12 @@ impl Jit {
         passes: impl Into<Passes<'a>>,
     ) -> Result<Code, Error> {
         let passes = passes.into();
-        unsafe {
-            self.compile_with(source, passes, &CodegenOptions { level: passes.level(), ..Default::default() })
-        }
+        unsafe { self.compile_with(source, passes, &self.options(passes.level())) }
+    }
+
+    /// The options with which [`Jit::compile`] generates code.
+    pub fn options(&self, level: OptLevel) -> CodegenOptions {
+        CodegenOptions { level, ..CodegenOptions::default() }
     }
 
     /// As [`Jit::compile`], with all the options of code generation but the kind of output.

@@ -21,6 +21,7 @@
 //! A [`Pipeline`] can stand in for the level, with passes of your own: see [`Step::function`]. For the steps
 //! one by one, see [`Session::open`], [`Session::optimise`] and [`Session::generate`].
 
+mod buffers;
 mod codegen;
 mod custom;
 mod error;

@@ -10,6 +10,7 @@ use quillon_target::Target;
 use quillon_text::Printer;
 use quillon_x86::{Processor, X86};
 
+use crate::buffers::SpareBuffers;
 use crate::interruption::Interruption;
 use crate::workers::lock;
 use crate::{Pipeline, Report, Timings, Workers};
@@ -63,6 +64,7 @@ pub struct Session {
     pub(crate) interruption: Interruption,
     /// That of each level, once it is needed.
     pub(crate) pipelines: Arc<[OnceLock<Pipeline>; 5]>,
+    pub(crate) spare_buffers: Arc<SpareBuffers>,
     report: Arc<Mutex<Report>>,
 }
 
@@ -79,6 +81,7 @@ impl Session {
             bisected: Arc::default(),
             interruption: Interruption::default(),
             pipelines: Arc::default(),
+            spare_buffers: Arc::default(),
             report: Arc::default(),
         }
     }

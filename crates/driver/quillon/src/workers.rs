@@ -24,7 +24,9 @@ const TOKEN_RETRY: Duration = Duration::from_millis(10);
 /// The threads of a session: the caller's own, and a pool that is made on first need.
 pub struct Workers {
     limit: Option<NonZeroUsize>,
-    pool: OnceLock<Option<Arc<ThreadPool>>>,
+    cores: OnceLock<usize>,
+    pool: Mutex<Option<Arc<ThreadPool>>>,
+    supplied_pool: Option<Arc<ThreadPool>>,
     schedule_seed: Option<u64>,
     jobserver: Option<Client>,
     pub(crate) tracker: Tracker,
@@ -42,6 +44,8 @@ struct Shared<T> {
     wake: Condvar,
     /// What the threads without a token wait on.
     finished: Condvar,
+    /// Whether anything may wait on `finished`, which costs a system call to signal.
+    is_finish_awaited: bool,
 }
 
 /// A job in progress. Dropping it, even by a panic, queues its follow-ups and lets the others finish.
@@ -94,7 +98,7 @@ impl<T> Drop for Running<'_, T> {
         if queue.sleeping > 0 && (is_finished || queue.waiting.len() > 1 || std::thread::panicking()) {
             self.shared.wake.notify_all();
         }
-        if is_finished {
+        if is_finished && self.shared.is_finish_awaited {
             self.shared.finished.notify_all();
         }
     }
@@ -105,7 +109,9 @@ impl Workers {
     pub fn new(limit: Option<NonZeroUsize>) -> Self {
         Self {
             limit,
-            pool: OnceLock::new(),
+            cores: OnceLock::new(),
+            pool: Mutex::default(),
+            supplied_pool: None,
             schedule_seed: None,
             jobserver: None,
             tracker: Tracker::default(),
@@ -125,24 +131,26 @@ impl Workers {
     /// Workers with the same limit, whose helpers are the threads of `pool`.
     pub(crate) fn on_pool(&self, pool: Arc<ThreadPool>) -> Self {
         Self {
-            pool: Some(pool).into(),
+            supplied_pool: Some(pool),
             ..Self::new(self.limit).shuffled(self.schedule_seed).sharing(self.jobserver.clone())
         }
     }
 
-    fn pool(&self, wanted: usize) -> Option<&ThreadPool> {
-        let make = || {
-            let threads = self.limit.or_else(|| std::thread::available_parallelism().ok())?.get();
-            let helpers = NonZeroUsize::new(threads.min(wanted).min(MAX_THREADS) - 1)?;
-            // If the system refuses threads, the caller's does all the work.
-            ThreadPoolBuilder::new()
-                .num_threads(helpers.get())
-                .stack_size(STACK_BYTES)
-                .build()
-                .ok()
-                .map(Arc::new)
-        };
-        self.pool.get_or_init(make).as_deref()
+    /// A pool of our own is replaced by a larger one when more work comes than it was made for.
+    fn pool(&self, wanted: usize) -> Option<Arc<ThreadPool>> {
+        if self.supplied_pool.is_some() {
+            return self.supplied_pool.clone();
+        }
+        let cores =
+            || *self.cores.get_or_init(|| std::thread::available_parallelism().map_or(1, usize::from));
+        let helpers = self.limit.map_or_else(cores, usize::from).min(wanted).min(MAX_THREADS) - 1;
+        let mut pool = lock(&self.pool);
+        if helpers > pool.as_ref().map_or(0, |pool| pool.current_num_threads()) {
+            // If the system refuses threads, those that there are do all the work.
+            let larger = ThreadPoolBuilder::new().num_threads(helpers).stack_size(STACK_BYTES).build();
+            *pool = larger.ok().map(Arc::new).or(pool.take());
+        }
+        pool.clone()
     }
 
     /// Runs `step` on each job, and on each that a step adds to its list, until none is left.
@@ -158,7 +166,12 @@ impl Workers {
         let shuffler = self.schedule_seed.map(fastrand::Rng::with_seed);
         let queue =
             Mutex::new(Queue { waiting: jobs.into_iter().collect(), running: 0, sleeping: 0, shuffler });
-        let shared = Shared { queue, wake: Condvar::new(), finished: Condvar::new() };
+        let shared = Shared {
+            queue,
+            wake: Condvar::new(),
+            finished: Condvar::new(),
+            is_finish_awaited: self.jobserver.is_some(),
+        };
         let work = || {
             let (mut state, mut follow_ups) = (None, Vec::new());
             while let Some(job) = shared.next_job() {
@@ -189,6 +202,9 @@ impl Workers {
         step: impl Fn(&mut S, T) -> R + Sync,
     ) -> Vec<R> {
         let total = items.iter().map(&instructions).sum();
+        if items.len() <= 1 {
+            return items.into_iter().map(|item| step(&mut init(), item)).collect();
+        }
         let results = Mutex::new(items.iter().map(|_| None).collect::<Vec<_>>());
         let mut jobs: Vec<_> = items.into_iter().enumerate().collect();
         start_with_largest(&mut jobs, total, |job| instructions(&job.1));
@@ -251,9 +267,15 @@ mod tests {
     }
 
     #[test]
+    fn the_pool_grows_with_the_work() {
+        let workers = Workers::new(NonZeroUsize::new(4));
+        assert_eq!([2, 9, 3].map(|wanted| workers.pool(wanted).unwrap().current_num_threads()), [1, 3, 3]);
+    }
+
+    #[test]
     fn little_work_starts_no_thread() {
         let workers = Workers::new(None);
         assert_eq!(workers.map(vec![1, 2], |_| 100, || (), |(), n| n), [1, 2]);
-        assert!(workers.pool.get().is_none());
+        assert!(lock(&workers.pool).is_none());
     }
 }

@@ -1,6 +1,6 @@
 //! Attributes of functions, results, parameters and calls, interned as sets and lists.
 
-use crate::interner::Interner;
+use crate::interner::LazyInterner;
 use crate::{Align, ApInt, Context, MemoryEffects, Str, Type, keyword_enum};
 
 keyword_enum! {
@@ -318,18 +318,10 @@ pub enum AttrPlace {
     Param(usize),
 }
 
+#[derive(Default)]
 pub(crate) struct AttributeTables {
-    sets: Interner<Attrs>,
-    lists: Interner<AttrListData>,
-}
-
-impl Default for AttributeTables {
-    fn default() -> Self {
-        let tables = Self { sets: Interner::default(), lists: Interner::default() };
-        tables.sets.intern(Attrs::default());
-        tables.lists.intern(AttrListData::default());
-        tables
-    }
+    sets: LazyInterner<Attrs>,
+    lists: LazyInterner<AttrListData>,
 }
 
 /// Attributes.

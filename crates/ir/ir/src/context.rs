@@ -1,7 +1,7 @@
 //! What the functions of a module share.
 
 use crate::attributes::AttributeTables;
-use crate::interner::Interner;
+use crate::interner::{Interner, LazyInterner};
 use crate::metadata::MetadataTables;
 use crate::types::TypeEntry;
 use crate::{ConstData, DataLayout, Type};
@@ -16,7 +16,7 @@ pub struct Context {
     pub(crate) constants: Interner<ConstData>,
     pub(crate) attributes: AttributeTables,
     pub(crate) metadata: MetadataTables,
-    strings: Interner<Box<[u8]>>,
+    strings: LazyInterner<Box<[u8]>>,
 }
 
 /// An interned string of bytes: a section name, a bundle tag, a string attribute.
@@ -31,7 +31,7 @@ impl Default for Context {
             constants: Interner::default(),
             attributes: AttributeTables::default(),
             metadata: MetadataTables::default(),
-            strings: Interner::default(),
+            strings: LazyInterner::default(),
         };
         // `Const::NULL` is the first pooled constant.
         cx.zero(Type::PTR);

@@ -111,7 +111,11 @@ pub struct DataLayout {
 /// The layout of x86-64 Linux, which a module without a layout string gets. Its text stays empty.
 impl Default for DataLayout {
     fn default() -> Self {
-        Self { text: String::new(), ..Self::parse(Self::X86_64).expect("the built-in layout is well formed") }
+        static PARSED: std::sync::LazyLock<DataLayout> = std::sync::LazyLock::new(|| {
+            let layout = DataLayout::parse(DataLayout::X86_64).expect("the built-in layout is well formed");
+            DataLayout { text: String::new(), ..layout }
+        });
+        PARSED.clone()
     }
 }
 

@@ -1,7 +1,7 @@
 //! An append-only set that threads share: reads take no lock, and inserts lock one shard.
 
 use std::hash::{BuildHasher, Hash};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use hashbrown::{DefaultHashBuilder, HashTable};
 
@@ -58,6 +58,44 @@ impl<T> Interner<T> {
         let index = self.push_unique(make(key));
         table.insert_unique(widen(short), (index, short), |&(_, short)| widen(short));
         index
+    }
+
+    pub(crate) fn intern(&self, item: T) -> u32
+    where
+        T: Hash + Eq,
+    {
+        self.intern_by(item, |a, b| a == b, |item| item)
+    }
+}
+
+/// An interner whose item 0 is the default, and which costs nothing until it has another.
+/// A JIT makes many small modules that never need one.
+#[derive(Default)]
+pub(crate) struct LazyInterner<T> {
+    first: T,
+    rest: OnceLock<Box<Interner<T>>>,
+}
+
+impl<T> LazyInterner<T> {
+    #[inline]
+    pub(crate) fn get(&self, index: u32) -> &T {
+        match index.checked_sub(1) {
+            None => &self.first,
+            Some(index) => self.rest.get().expect("the handle is of this module").get(index),
+        }
+    }
+
+    /// See [`Interner::intern_by`].
+    pub(crate) fn intern_by<K: Hash>(
+        &self,
+        key: K,
+        matches: impl Fn(&K, &T) -> bool,
+        make: impl FnOnce(K) -> T,
+    ) -> u32 {
+        if matches(&key, &self.first) {
+            return 0;
+        }
+        1 + self.rest.get_or_init(Box::default).intern_by(key, matches, make)
     }
 
     pub(crate) fn intern(&self, item: T) -> u32

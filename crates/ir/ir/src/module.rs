@@ -71,7 +71,7 @@ pub struct Module {
     by_name: HashTable<(GlobalId, u64)>,
     hasher: DefaultHashBuilder,
     /// Numbered on from `entries`.
-    late: Interner<Global>,
+    late: OnceLock<Box<Interner<Global>>>,
 }
 
 impl Module {
@@ -82,7 +82,7 @@ impl Module {
 
     /// Adds a global at the end.
     pub fn add_global(&mut self, global: Global) -> Result<GlobalId, DuplicateGlobal> {
-        if self.late.len() != 0 {
+        if self.late.get().is_some() {
             self.merge_late_changes();
         }
         let hash = self.hasher.hash_one(global.name());
@@ -114,7 +114,11 @@ impl Module {
     pub fn add_late_global(&self, global: Global) -> GlobalId {
         self.find_global(global.name()).unwrap_or_else(|| {
             let name = global.name.clone();
-            let index = self.late.intern_by(name, |name, other| *name == other.name, |_| global);
+            let index = self.late.get_or_init(Box::default).intern_by(
+                name,
+                |name, other| *name == other.name,
+                |_| global,
+            );
             GlobalId::new(self.entries.len() + index as usize)
         })
     }
@@ -138,10 +142,12 @@ impl Module {
     /// Folds in what was added while the module was shared. Late globals are ordered by name.
     pub fn merge_late_changes(&mut self) {
         let first = self.order.len();
-        for global in std::mem::take(&mut self.late).into_items() {
-            let hash = self.hasher.hash_one(global.name());
-            let id = self.push_entry(global, hash);
-            self.order.push(id);
+        if let Some(late) = self.late.take() {
+            for global in late.into_items() {
+                let hash = self.hasher.hash_one(global.name());
+                let id = self.push_entry(global, hash);
+                self.order.push(id);
+            }
         }
         self.order[first..].sort_by_key(|&id| self.entries[id].global.name());
         for entry in self.entries.values_mut() {
@@ -165,7 +171,11 @@ impl Module {
     pub fn global(&self, id: GlobalId) -> &Global {
         match self.entries.get(id) {
             Some(entry) => &entry.global,
-            None => self.late.get((id.index() - self.entries.len()) as u32),
+            None => self
+                .late
+                .get()
+                .expect("the global is of this module")
+                .get((id.index() - self.entries.len()) as u32),
         }
     }
 
@@ -199,7 +209,7 @@ impl Module {
 
     /// One more than the greatest [`GlobalId`], for sizing tables.
     pub fn global_capacity(&self) -> usize {
-        self.entries.len() + self.late.len()
+        self.entries.len() + self.late.get().map_or(0, |late| late.len())
     }
 
     /// Reorders the globals by a key, keeping the order of equals.

@@ -175,7 +175,25 @@ pub struct Dag<'m> {
     has_forwards: bool,
 }
 
+/// The memory of a [`Dag`], which can go on to that of another module.
+#[derive(Default)]
+pub struct DagBuffers {
+    nodes: PrimaryMap<Node, NodeData>,
+    values: Vec<Value>,
+    cfg: cfg::Cfg,
+    calls: calls::Calls,
+}
+
 impl<'m> Dag<'m> {
+    /// Exchanges the DAG's memory for `buffers`, and empties it.
+    pub fn swap_buffers(&mut self, buffers: &mut DagBuffers) {
+        std::mem::swap(&mut self.nodes, &mut buffers.nodes);
+        std::mem::swap(&mut self.values, &mut buffers.values);
+        std::mem::swap(&mut self.cfg, &mut buffers.cfg);
+        std::mem::swap(&mut self.calls, &mut buffers.calls);
+        self.clear();
+    }
+
     /// An empty DAG.
     pub fn new(module: &'m Module) -> Self {
         Self {

@@ -120,6 +120,14 @@ impl Function {
         }
     }
 
+    /// Makes room for this many more instructions, with their usual share of operands.
+    pub fn make_room(&mut self, insts: usize) {
+        self.insts.reserve(insts);
+        self.operands.reserve(2 * insts);
+        self.use_counts.reserve(insts);
+        self.order.make_room(insts);
+    }
+
     /// The function that this is the body of.
     #[inline]
     pub fn id(&self) -> GlobalId {

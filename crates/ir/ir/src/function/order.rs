@@ -44,6 +44,10 @@ pub enum Position {
 }
 
 impl Order {
+    pub(super) fn make_room(&mut self, insts: usize) {
+        self.insts.reserve(insts);
+    }
+
     pub(super) fn clear(&mut self) {
         self.insts.clear();
         self.blocks.clear();

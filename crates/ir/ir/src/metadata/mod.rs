@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 pub use node::*;
 pub use schema::*;
 
-use crate::interner::Interner;
+use crate::interner::LazyInterner;
 use crate::{Const, Context, Str, SyncScope};
 
 /// A piece of metadata. Nodes are not merged: each has its own identity.
@@ -76,36 +76,27 @@ impl Attachments {
     pub const EMPTY: Self = Self(0);
 }
 
+#[derive(Default)]
 pub(crate) struct MetadataTables {
     nodes: boxcar::Vec<OnceLock<Metadata>>,
-    kinds: Interner<Box<[u8]>>,
-    attachments: Interner<Box<[(MdKind, MdRef)]>>,
+    /// Numbered on from the fixed ones.
+    kinds: LazyInterner<Box<[u8]>>,
+    attachments: LazyInterner<Box<[(MdKind, MdRef)]>>,
     sync_scopes: Mutex<Vec<Str>>,
 }
 
 impl MetadataTables {
     fn kind(&self, name: &[u8]) -> MdKind {
-        MdKind(self.kinds.intern_by(name, |name, item| **name == **item, Box::from))
+        let other = || {
+            FIXED_KINDS.len() as u32 + self.kinds.intern_by(name, |name, item| **name == **item, Box::from)
+        };
+        MdKind(
+            FIXED_KINDS.iter().position(|fixed| fixed.as_bytes() == name).map_or_else(other, |at| at as u32),
+        )
     }
 
     fn attachments(&self, list: &[(MdKind, MdRef)]) -> Attachments {
         Attachments(self.attachments.intern_by(list, |list, item| **list == **item, Box::from))
-    }
-}
-
-impl Default for MetadataTables {
-    fn default() -> Self {
-        let tables = Self {
-            nodes: boxcar::Vec::new(),
-            kinds: Interner::default(),
-            attachments: Interner::default(),
-            sync_scopes: Mutex::default(),
-        };
-        for name in FIXED_KINDS {
-            tables.kind(name.as_bytes());
-        }
-        tables.attachments(&[]);
-        tables
     }
 }
 
@@ -163,18 +154,21 @@ impl Context {
 
     /// The name of an attachment kind.
     pub fn md_kind_name(&self, kind: MdKind) -> &[u8] {
-        self.metadata.kinds.get(kind.0)
+        match kind.0.checked_sub(FIXED_KINDS.len() as u32) {
+            None => FIXED_KINDS[kind.0 as usize].as_bytes(),
+            Some(index) => self.metadata.kinds.get(index),
+        }
     }
 
     /// Interns a list of attachments.
     pub fn intern_attachments(&self, list: &[(MdKind, MdRef)]) -> Attachments {
-        if list.is_empty() { Attachments::EMPTY } else { self.metadata.attachments(list) }
+        self.metadata.attachments(list)
     }
 
     /// The attachments in a list.
     #[inline]
     pub fn attachments(&self, list: Attachments) -> &[(MdKind, MdRef)] {
-        if list == Attachments::EMPTY { &[] } else { self.metadata.attachments.get(list.0) }
+        self.metadata.attachments.get(list.0)
     }
 
     /// The first attachment of a kind.
