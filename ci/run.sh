@@ -24,6 +24,7 @@ export QUILLON=$PWD/target/checked/quillon
 step cargo xtask roundtrip lua json rs-json --forms raw
 step cargo xtask bench --check bzip2 lua --forms raw
 step cargo xtask bench --check zlib meshopt json rs-json --forms raw,opt --ways bc
+step cargo xtask bench --check json --forms raw --ways jit -O0
 step cargo xtask bench --check sqlite zstd --forms O0 --ways bc -O0
 step cargo xtask bench bzip2 --races O0 --runs 1 --compile-only
 step cargo xtask builds stages cxx failures jobserver ccache

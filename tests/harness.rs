@@ -4,7 +4,7 @@
 //! |---|---|
 //! | `snapshots/**/*.ll` | Each `; RUN: quillon ...` line succeeds, and prints what the snapshot beside the file holds |
 //! | `errors/**/*.ll` | Each such line fails, with the message and exit code in the snapshot |
-//! | `cases/**/*.ll`, `examples/*.ll`, `run/**/*.ll` | Compiled at each level, as an object and as assembly, it prints its `.expected` file |
+//! | `cases/**/*.ll`, `examples/*.ll`, `run/**/*.ll` | Compiled at each level, as an object, as assembly and in memory, it prints its `.expected` file |
 //! | `scripts/*.sh` | Bash runs it without failure, after `prelude.sh` |
 //!
 //! In a `RUN` line, words are split at spaces and `%s` is the file. An error test without one gets
@@ -37,7 +37,9 @@ fn main() {
     ir_files("snapshots").iter().for_each(|file| add(file, String::new(), Expectation::Success));
     ir_files("errors").iter().for_each(|file| add(file, String::new(), Expectation::Failure));
     for file in ["cases", "examples", "run"].into_iter().flat_map(ir_files) {
-        for (level, emit) in LEVELS.into_iter().flat_map(|level| [(level, "obj"), (level, "asm")]) {
+        for (level, emit) in
+            LEVELS.into_iter().flat_map(|level| [(level, "obj"), (level, "asm"), (level, "jit")])
+        {
             add(&file, format!(" {level} {emit}"), Expectation::Runs { level, emit });
         }
     }
@@ -138,11 +140,20 @@ fn run_program<'a>(
     let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
     let (code, program) =
         (folder.path().join(if emit == "asm" { "a.s" } else { "a.o" }), folder.path().join("a"));
-    let flags = ["compile", level, "--verify-each", "--check-allocation", "--emit", emit];
-    succeed(quillon().args(flags).arg(file).arg("-o").arg(&code))?;
-    succeed(Command::new("cc").current_dir(root()).arg(&code).args(link).args(["-lm", "-o"]).arg(&program))?;
+    let flags = [level, "--verify-each", "--check-allocation"];
     // A limit on CPU time ends a wrong loop, and a busy machine fails nothing.
-    let output = succeed(Command::new("sh").args(["-c", "ulimit -t 20; exec \"$0\""]).arg(&program))?;
+    let mut limited = Command::new("sh");
+    limited.args(["-c", "ulimit -t 20; exec \"$0\" \"$@\""]).current_dir(root());
+    if emit == "jit" {
+        limited.args([env!("CARGO_BIN_EXE_quillon"), "run"]).args(flags).arg(file);
+    } else {
+        succeed(quillon().args(["compile", "--emit", emit]).args(flags).arg(file).arg("-o").arg(&code))?;
+        succeed(
+            Command::new("cc").current_dir(root()).arg(&code).args(link).args(["-lm", "-o"]).arg(&program),
+        )?;
+        limited.arg(&program);
+    }
+    let output = succeed(&mut limited)?;
     let expected = fs::read(root().join(file).with_extension("expected"))?;
     if output.stdout != expected {
         return Err(format!("expected:\n{}\nprinted:\n{}", text(&expected), text(&output.stdout)).into());

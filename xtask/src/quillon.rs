@@ -102,6 +102,25 @@ impl Pipeline {
 
     /// The commands that make `output`; `flags` go to `quillon compile`.
     pub fn steps(&self, quillon: &Quillon, input: &Path, output: &Path, flags: &[&str]) -> Vec<Cmd> {
+        let mut steps = self.steps_through("compile", quillon, input, output, flags);
+        let last =
+            steps.pop().map(|last| if self.generates_code() { last.arg("-o").arg(output) } else { last });
+        steps.into_iter().chain(last).collect()
+    }
+
+    /// The commands that end with `quillon run`; files on the way go beside `scratch`.
+    pub fn steps_to_run(&self, quillon: &Quillon, input: &Path, scratch: &Path) -> Vec<Cmd> {
+        self.steps_through("run", quillon, input, scratch, &[])
+    }
+
+    fn steps_through(
+        &self,
+        verb: &str,
+        quillon: &Quillon,
+        input: &Path,
+        output: &Path,
+        flags: &[&str],
+    ) -> Vec<Cmd> {
         let checks = |flags: &'static [&'static str]| if self.checked { flags } else { &[] };
         let optimised = output.with_extension("optimised.ll");
         let mut steps = Vec::new();
@@ -112,12 +131,8 @@ impl Pipeline {
         let input = if self.opt.is_some() { &optimised } else { input };
         steps.push(match &self.compile {
             Some(level) => {
-                let compile = quillon.verb("compile").arg(level).args(flags);
-                compile
-                    .args(checks(&["--verify-each", "--check-allocation"]))
-                    .arg(input)
-                    .arg("-o")
-                    .arg(output)
+                let compile = quillon.verb(verb).arg(level).args(flags);
+                compile.args(checks(&["--verify-each", "--check-allocation"])).arg(input)
             }
             None => llvm::verifying_llc("-O0", input, output),
         });

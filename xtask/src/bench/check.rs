@@ -3,6 +3,7 @@
 use anyhow::{Result, ensure};
 
 use super::inputs::{Form, Inputs, Length};
+use super::programs::Source;
 use crate::cache;
 use crate::link::Linker;
 use crate::llvm::Encoding;
@@ -22,6 +23,8 @@ enum Way {
     Lld,
     /// The object must be the same for -j1, -j2 and -j8
     Threads,
+    /// In memory, by `quillon run`; not for Rust, whose standard library is no part of the module
+    Jit,
 }
 
 #[derive(clap::Args)]
@@ -43,7 +46,8 @@ pub fn run(options: &Options, quillon: &Quillon, programs: &[Inputs], forms: &[F
         let ways = if options.ways.is_empty() { possible } else { &options.ways };
         for inputs in programs {
             for &form in forms {
-                for &way in ways {
+                let is_rust = matches!(inputs.program.source, Source::Rust);
+                for &way in ways.iter().filter(|&&way| !(is_rust && way == Way::Jit)) {
                     let (program, stem) = (inputs.program.name, inputs.stem(form));
                     let name = format!("{program} {stem} ({}; {pipeline})", crate::value_name(&way));
                     tally.record(
@@ -70,6 +74,12 @@ fn check(
     match way {
         Way::Bc | Way::Ll | Way::Lld => {
             trial.run_all(&pipeline.steps(quillon, &module, &object, &[]))?;
+        }
+        Way::Jit => {
+            let steps = pipeline.steps_to_run(quillon, &module, &object);
+            let (run, before) = steps.split_last().expect("the last step runs the program");
+            trial.run_all(before)?;
+            return inputs.run_with(trial, run.clone(), Length::Short).map(drop);
         }
         Way::Asm => {
             let assembly = trial.file("program.s");

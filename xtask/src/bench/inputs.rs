@@ -192,6 +192,14 @@ impl Inputs<'_> {
             .expect_output(&self.workload_command(executable, length), &cache::read(&self.expected(length)?)?)
     }
 
+    /// The same for a command that compiles the program and runs it with any further arguments.
+    pub fn run_with(&self, trial: &mut Trial, command: Cmd, length: Length) -> Result<Usage> {
+        trial.expect_output(
+            &command.arg(self.rounds(length).to_string()),
+            &cache::read(&self.expected(length)?)?,
+        )
+    }
+
     /// The number of IR instructions in a form.
     pub fn instruction_count(&self, form: Form) -> Result<usize> {
         let text = self.module(form, Encoding::Ll)?.path;

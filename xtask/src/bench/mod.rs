@@ -2,6 +2,7 @@
 
 mod check;
 pub mod inputs;
+mod latency;
 pub mod programs;
 mod race;
 mod report;
@@ -32,6 +33,9 @@ pub struct Options {
     /// Time nothing: only compile, link, run and compare
     #[arg(long, group = "untimed")]
     check: bool,
+    /// Race the JIT against Cranelift's, and check that freeing modules leaves memory flat
+    #[arg(long, conflicts_with_all = ["untimed", "names", "races"])]
+    jit: bool,
     /// Forms of IR to prepare or check
     #[arg(long, value_delimiter = ',', default_value = "O0,raw,opt", requires = "untimed")]
     forms: Vec<Form>,
@@ -42,6 +46,9 @@ pub struct Options {
 }
 
 pub fn run(options: &Options) -> Result<()> {
+    if options.jit {
+        return latency::run(options.races.runs);
+    }
     let cache = Cache::open()?;
     let programs = options.selection.programs()?.into_iter();
     let programs: Vec<_> =

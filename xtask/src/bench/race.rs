@@ -28,7 +28,7 @@ pub struct Options {
     races: Vec<Race>,
     /// Keep the best of this many runs
     #[arg(long, value_name = "N", default_value = "5")]
-    runs: NonZeroU32,
+    pub runs: NonZeroU32,
     /// Take LLVM's objects and compile times from the cache; the output says so
     #[arg(long)]
     reuse_timings: bool,

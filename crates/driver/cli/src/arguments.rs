@@ -12,7 +12,7 @@ use quillon::{
 };
 
 use crate::jobs::{self, Jobs};
-use crate::{cargo, cc, failure, files, response, spellings};
+use crate::{cargo, cc, failure, files, response, run, spellings};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -36,10 +36,12 @@ Examples:
 /// An optimising compiler back end: LLVM IR in, x86-64 out.
 #[derive(Parser)]
 #[command(name = "quillon", version, propagate_version = true, args_override_self = true, after_help = EXAMPLES)]
-#[expect(clippy::large_enum_variant, reason = "there is one for each process")]
 pub enum Command {
     #[command(flatten)]
     Translate(Translate),
+    /// Compile a module in memory and run its main function
+    #[command(after_help = run::EXAMPLES)]
+    Run(run::Run),
     /// Compile and link C, with the command line of cc
     #[command(override_help = cc::HELP)]
     Cc {
@@ -344,6 +346,7 @@ impl Command {
         arguments.extend(
             match arguments.first().and_then(|verb| command.find_subcommand(verb)).filter(is_like_llvm) {
                 Some(verb) => spellings::normalise(verb, response::expand(rest)?),
+                None if arguments == ["run"] => run::separate(&command, rest),
                 None => rest,
             },
         );

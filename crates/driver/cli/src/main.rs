@@ -9,6 +9,7 @@ mod interrupt;
 mod jobs;
 mod progress;
 mod response;
+mod run;
 mod spellings;
 mod tool;
 mod translate;
@@ -43,6 +44,7 @@ fn main() -> ExitCode {
 fn run(arguments: Vec<OsString>) -> Result {
     match Command::from_arguments(arguments)? {
         Command::Translate(command) => translate::run(&command),
+        Command::Run(command) => run::run(&command),
         Command::Cc { arguments } => cc::run(arguments, false),
         Command::Cxx { arguments } => cc::run(arguments, true),
         Command::Cargo { arguments } => cargo::run(arguments),

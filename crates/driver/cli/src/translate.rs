@@ -112,7 +112,7 @@ fn bodies_at(level: OptLevel) -> Bodies {
 }
 
 /// Writes the page of `--dump-html`, if one is asked for.
-fn write_page(common: &Common, session: &Session) -> Result {
+pub fn write_page(common: &Common, session: &Session) -> Result {
     let Some(function) = &common.dump_html else { return Ok(()) };
     let snapshots = &session.report().snapshots;
     if snapshots.is_empty() {
