@@ -8,7 +8,7 @@
 //! | `scripts/*.sh` | Bash runs it without failure, after `prelude.sh` |
 //!
 //! In a `RUN` line, words are split at spaces and `%s` is the file. An error test without one gets
-//! [`DEFAULT_ERROR_RUN`]. In a program, `; LINK: words` adds arguments for `cc`.
+//! [`DEFAULT_ERROR_RUN`]. In a program, `; LINK: words` adds arguments for `cc`; it then does not run in memory.
 
 use std::fs;
 use std::io::Read;
@@ -37,8 +37,9 @@ fn main() {
     ir_files("snapshots").iter().for_each(|file| add(file, String::new(), Expectation::Success));
     ir_files("errors").iter().for_each(|file| add(file, String::new(), Expectation::Failure));
     for file in ["cases", "examples", "run"].into_iter().flat_map(ir_files) {
-        for (level, emit) in
-            LEVELS.into_iter().flat_map(|level| [(level, "obj"), (level, "asm"), (level, "jit")])
+        let is_whole = !text(&fs::read(root().join(&file)).expect("a readable test")).contains("; LINK:");
+        let ways: &[&str] = if is_whole { &["obj", "asm", "jit"] } else { &["obj", "asm"] };
+        for (level, &emit) in LEVELS.into_iter().flat_map(|level| ways.iter().map(move |emit| (level, emit)))
         {
             add(&file, format!(" {level} {emit}"), Expectation::Runs { level, emit });
         }
