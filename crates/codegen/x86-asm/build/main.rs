@@ -9,7 +9,8 @@ use std::{env, fs, path::Path};
 
 use row::{FORMS, Row};
 
-const FILES: [&str; 4] = ["table/integer.txt", "table/x87.txt", "table/float.txt", "table/packed.txt"];
+const FILES: [&str; 5] =
+    ["table/integer.txt", "table/x87.txt", "table/float.txt", "table/packed.txt", "table/avx512.txt"];
 
 /// All names in one string, so that the tables hold no pointers for the loader to relocate.
 #[derive(Default)]

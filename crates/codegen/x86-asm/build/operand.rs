@@ -39,6 +39,10 @@ fn bytes_of(bits: &str, form: Form) -> u16 {
     }
 }
 
+fn half_register(form: Form) -> u16 {
+    (form.bytes / 2).max(16)
+}
+
 impl Operand {
     fn parse(text: &str, form: Form) -> Operand {
         let (access, text) = match text.split_at(1) {
@@ -70,6 +74,10 @@ impl Operand {
         match part {
             "v" => self.register = Some(("Vector", form.bytes)),
             "x" => self.register = Some(("Vector", 16)),
+            "y" => self.register = Some(("Vector", 32)),
+            "h" => self.register = Some(("Vector", half_register(form))),
+            "k" => self.register = Some(("Mask", 8)),
+            "M" => (self.memory_bytes, self.place) = (form.is_evex().then_some(form.bytes), Place::Rm),
             "st" => self.register = Some(("X87", 10)),
             "seg" => self.register = Some(("Segment", 2)),
             "st0" => (self.register, self.fixed) = (Some(("X87", 10)), Some(0)),
@@ -95,6 +103,8 @@ impl Operand {
             self.register = Some(("Gpr", bytes));
         } else if let Some(bytes) = sized("mx") {
             (self.memory_bytes, self.index_bytes) = (Some(bytes), 16);
+        } else if let Some(bytes) = sized("mhv") {
+            (self.memory_bytes, self.index_bytes) = (Some(bytes), half_register(form));
         } else if let Some(bytes) = sized("mv") {
             (self.memory_bytes, self.index_bytes) = (Some(bytes), form.bytes);
         } else {

@@ -14,7 +14,7 @@ const fn form(letter: char, variant: &'static str, bytes: u16, suffix: &'static 
 }
 
 /// In the order of the library's `Form`.
-pub const FORMS: [Form; 8] = [
+pub const FORMS: [Form; 11] = [
     form('-', "Plain", 0, ""),
     form('b', "B8", 1, "b"),
     form('w', "B16", 2, "w"),
@@ -23,16 +23,24 @@ pub const FORMS: [Form; 8] = [
     form('s', "Sse", 16, ""),
     form('x', "Vex128", 16, ""),
     form('y', "Vex256", 32, ""),
+    form('X', "Evex128", 16, ""),
+    form('Y', "Evex256", 32, ""),
+    form('Z', "Evex512", 64, ""),
 ];
 
 impl Form {
     pub fn is_vex(self) -> bool {
         matches!(self.letter, 'x' | 'y')
     }
+
+    pub fn is_evex(self) -> bool {
+        self.letter.is_ascii_uppercase()
+    }
 }
 
 const ATTRIBUTES: &str = "w1 vexw1 d64 vex cc vexop imm8 acc one reg swap movimm xchg fr fw uses defs comm \
-                          lock aligned unaligned indirect needs wide intel att suffix";
+                          lock aligned unaligned indirect needs wide intel att suffix e0 e8 e16 e32 e64 evex \
+                          evexw as bcst er sae blends packs latevex";
 
 pub struct Row {
     pub name: String,
@@ -50,6 +58,11 @@ impl Row {
 
     pub fn has(&self, key: &str) -> bool {
         self.get(key).is_some()
+    }
+
+    /// The bits of the result that one bit of a mask governs, if the row has EVEX forms; 0 if it takes no mask.
+    pub fn lane_bits(&self) -> Option<u8> {
+        self.attributes.iter().find_map(|(name, _)| name.strip_prefix('e')?.parse().ok())
     }
 
     pub fn mnemonic(&self) -> &str {
@@ -75,13 +88,17 @@ pub fn parse(text: &str) -> Vec<Row> {
         for row in line.split(';') {
             let mut words = row.split_whitespace();
             let mut word = || words.next().unwrap_or_else(|| panic!("`{row}` is incomplete")).to_owned();
-            rows.push(Row {
+            let mut row = Row {
                 name: word(),
                 encoding: word(),
                 forms: shape[0].into(),
                 operands: shape[1].split_whitespace().map(Into::into).collect(),
                 attributes: words.chain(shape[2].split_whitespace()).map(attribute).collect(),
-            });
+            };
+            if row.lane_bits().is_some() {
+                row.forms = row.forms.replace('x', "xX").replace('y', "yYZ");
+            }
+            rows.push(row);
         }
     }
     rows

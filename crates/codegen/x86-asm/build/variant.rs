@@ -17,11 +17,17 @@ fn flags(set: &str, members: &[(bool, &str)]) -> String {
 fn features(row: &Row, form: Form) -> String {
     let constant = |key| row.get(key).unwrap_or("").to_uppercase().replace('.', "_");
     let (base, wide) = (constant("needs"), constant("wide"));
-    let replaced_by_avx = form.is_vex() && base.starts_with("SS");
+    let replaced_by_avx = (form.is_vex() || form.is_evex()) && base.starts_with("SS")
+        || form.is_evex() && row.has("latevex");
+    let usual = if matches!(row.lane_bits(), Some(8 | 16)) { "bw" } else { "f" };
+    let evex = format!("AVX512{}", row.get("evex").unwrap_or(usual).to_uppercase());
     let members = [
         (!base.is_empty() && !replaced_by_avx, base.as_str()),
         (form.is_vex(), "AVX"),
-        (form.letter == 'y' && !wide.is_empty(), wide.as_str()),
+        ((form.letter == 'y' || form.is_evex()) && !wide.is_empty(), wide.as_str()),
+        (form.is_evex(), "AVX512F"),
+        (form.is_evex(), evex.as_str()),
+        (matches!(form.letter, 'X' | 'Y') && row.forms.contains('Z'), "AVX512VL"),
     ];
     flags("Features", &members)
 }
@@ -42,12 +48,14 @@ pub fn facts_source(
     shape: usize,
     names: &mut Names,
 ) -> String {
-    let v = if form.is_vex() && row.forms.contains('s') { "v" } else { "" };
-    let intel = names.intern(&format!("{v}{}", row.mnemonic()));
-    let att = names.intern(&format!("{v}{}", row.get("att").unwrap_or(row.mnemonic())));
+    let v = if (form.is_vex() || form.is_evex()) && row.forms.contains('s') { "v" } else { "" };
+    let renamed = row.get("as").filter(|_| form.is_evex());
+    let [intel, att] = [row.mnemonic(), row.get("att").unwrap_or(row.mnemonic())]
+        .map(|name| names.intern(&renamed.map_or(format!("{v}{name}"), str::to_owned)));
     let suffix = names.intern(match (row.get("suffix"), form.letter) {
-        (Some("xy"), 'x') => "x",
-        (Some("xy"), 'y') => "y",
+        (Some("xy" | "xyz"), 'x' | 'X') => "x",
+        (Some("xy" | "xyz"), 'y' | 'Y') => "y",
+        (Some("xyz"), _) => "z",
         (Some("xy"), _) => "",
         (suffix, _) => suffix.unwrap_or(form.suffix),
     });
@@ -55,11 +63,22 @@ pub fn facts_source(
     let legacy_vector = form.letter == 's' && bytes == 16 && !row.has("unaligned");
     let alignment = match bytes {
         _ if !legacy_vector && !row.has("aligned") => 1,
-        32 => 32,
+        32 | 64 => bytes,
         _ => 16,
     };
     let tied = form.letter == 's' && operands.iter().any(|operand| operand.place == Place::Vvvv);
+    let is_widest = form.letter == 'Z' || form.is_evex() && !row.forms.contains('Z');
+    let lane_bytes = row.lane_bits().filter(|_| form.is_evex()).unwrap_or(0) / 8;
+    let broadcast_bytes = match row.get("bcst").filter(|_| form.is_evex()) {
+        Some("") if lane_bytes >= 4 => lane_bytes,
+        bits => bits.and_then(|bits| bits.parse::<u8>().ok()).unwrap_or(0) / 8,
+    };
     let traits = [
+        (is_widest && row.has("er"), "ROUNDS"),
+        (is_widest && row.has("sae"), "SUPPRESSES"),
+        (row.has("blends"), "BLENDS"),
+        (row.has("packs"), "PACKS"),
+        (row.has("latevex") && form.is_vex(), "LATE_VEX"),
         (row.has("fr"), "READS_FLAGS"),
         (row.has("fw"), "WRITES_FLAGS"),
         (row.has("comm"), "COMMUTATIVE"),
@@ -71,7 +90,7 @@ pub fn facts_source(
     format!(
         "Facts {{ opcode: Opcode({index}), form: Form::{}, shape: {shape}, operand_count: {}, traits: {}, \
          alignment: {alignment}, features: {}, implicit_reads: {}, implicit_writes: {}, intel: {intel}, \
-         att: {att}, suffix: {suffix} }}",
+         att: {att}, suffix: {suffix}, lane_bytes: {lane_bytes}, broadcast_bytes: {broadcast_bytes} }}",
         form.variant,
         operands.len(),
         flags("Traits", &traits),
@@ -138,7 +157,7 @@ pub fn encoding_source(row: &Row, form: Form, operands: &[Operand]) -> String {
         None if fixed_modrm.is_some() || position(Place::Rm).is_some() => "ModRm",
         None => "Bare",
     };
-    let is_vex = form.is_vex() || row.has("vex");
+    let is_vex = form.is_vex() || form.is_evex() || row.has("vex");
     let vex = if is_vex {
         let last = usize::from(form.letter == 'y') << 2 | prefix;
         let (vvvv, is4) = (slot(position(Place::Vvvv)), position(Place::Is4));
@@ -146,7 +165,11 @@ pub fn encoding_source(row: &Row, form: Form, operands: &[Operand]) -> String {
     } else {
         "None".into()
     };
-    let wide = row.has("w1") || (is_vex && row.has("vexw1")) || (form.letter == 'q' && !row.has("d64"));
+    let wide = match row.get("evexw").filter(|_| form.is_evex()) {
+        Some(bit) => bit == "1",
+        None if form.is_evex() && row.lane_bits() == Some(64) => true,
+        None => row.has("w1") || (is_vex && row.has("vexw1")) || (form.letter == 'q' && !row.has("d64")),
+    };
     let core = format!(
         "Core {{ opcode: {opcode}, layout: Layout::{layout}, imm_bytes: {}, rex: {} }}",
         operands.iter().find_map(|operand| operand.immediate).map_or(0, |(_, bytes)| bytes),

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::table::Place;
-use crate::{Base, Facts, Form, Inst, Mem, Opcode, Prefixes, RegClass, reg};
+use crate::{Base, Embedded, Facts, Form, Inst, Mem, Opcode, Prefixes, RegClass, reg};
 
 /// Why an [`Inst`] cannot be encoded.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -26,6 +26,10 @@ pub enum InvalidInst {
     Lock,
     /// A gather's destination, index and mask are not all different.
     GatherOverlap,
+    /// A mask or zeroing is given where the row takes none, or a gather or scatter has no mask.
+    Mask,
+    /// A broadcast or a rounding mode is given where the row or its operands allow none.
+    Embedded,
 }
 
 impl fmt::Display for InvalidInst {
@@ -40,6 +44,8 @@ impl fmt::Display for InvalidInst {
             InvalidInst::HighByte => "ah, bh, ch and dh cannot be used where a REX prefix is needed",
             InvalidInst::Lock => "the instruction cannot be locked",
             InvalidInst::GatherOverlap => "the destination, index and mask must be different registers",
+            InvalidInst::Mask => "the mask or the zeroing is missing or not allowed",
+            InvalidInst::Embedded => "the broadcast or the rounding mode is not allowed",
         })
     }
 }
@@ -62,7 +68,30 @@ impl Inst {
         if let Some(mem) = &self.mem {
             self.check_address(mem, facts)?;
         }
+        self.check_additions(facts)?;
+        require(self.form.is_evex() || !self.needs_evex(), InvalidInst::Register)?;
         self.check_registers(facts)
+    }
+
+    fn check_additions(&self, facts: &Facts) -> Result<(), InvalidInst> {
+        let takes_mask = if self.mask == 0 {
+            !(self.form.is_evex() && facts.is_scattered())
+        } else {
+            self.mask < 8 && facts.lane_bytes != 0
+        };
+        let can_clear = || {
+            let first = facts.operands()[0];
+            let is_stored = first.memory.is_some() && self.mem.is_some();
+            first.class == Some(RegClass::Vector) && !is_stored && !facts.is_scattered()
+        };
+        require(takes_mask && (!self.zeroing || self.mask != 0 && can_clear()), InvalidInst::Mask)?;
+        let allowed = match self.embedded {
+            Embedded::None => true,
+            Embedded::Broadcast => facts.broadcast_bytes != 0 && self.mem.is_some(),
+            Embedded::Quiet => facts.can_be_quiet() && self.mem.is_none(),
+            _ => facts.takes_rounding() && self.mem.is_none(),
+        };
+        require(allowed, InvalidInst::Embedded)
     }
 
     /// Whether the encoder is free to choose among the three encodings of `mov r64, imm`.
@@ -79,11 +108,14 @@ impl Inst {
             Base::Rip => mem.index.is_none(),
         };
         let index_fits = mem.index.map_or(!gather, |index| {
-            index < 16 && (gather || index != reg::RSP) && matches!(mem.scale, 1 | 2 | 4 | 8)
+            (if gather { index < 32 } else { index < 16 && index != reg::RSP }) && matches!(mem.scale, 1 | 2 | 4 | 8)
         });
         require(base_fits && index_fits, InvalidInst::Address)?;
         let [destination, _, mask, _] = self.regs;
-        let distinct = destination != mask && mem.index != Some(destination) && mem.index != Some(mask);
+        let distinct = match facts.operands().len() {
+            3 => destination != mask && mem.index != Some(destination) && mem.index != Some(mask),
+            _ => facts.operands()[0].class.is_none() || mem.index != Some(destination),
+        };
         require(!gather || distinct, InvalidInst::GatherOverlap)
     }
 

@@ -3,7 +3,7 @@
 //! The output grows by a fixed window, bytes go straight into it, and the unused end is cut off again.
 //! Optional bytes are always stored and only counted if wanted, which saves unpredictable branches.
 
-use crate::{Base, Form, Inst, Mem, Prefixes, reg};
+use crate::{Base, Embedded, Form, Inst, Mem, Prefixes, reg};
 
 /// What follows the opcode byte.
 #[derive(Clone, Copy, PartialEq)]
@@ -78,7 +78,7 @@ const REX_B: u8 = REX | 1;
 #[derive(Clone, Copy)]
 pub(crate) struct Fixed(pub [u8; 2], pub u8);
 
-/// The fields of a VEX prefix that the row fixes.
+/// The fields of a VEX or EVEX prefix that the row fixes.
 #[derive(Clone, Copy)]
 pub(crate) struct Vex {
     pub map: u8,
@@ -204,9 +204,10 @@ impl Window<'_> {
         }
     }
 
-    /// Writes the ModRM byte, the SIB byte if needed, and the displacement.
+    /// Writes the ModRM byte, the SIB byte if needed, and the displacement, which counts in units of
+    /// `1 << unit` bytes if it takes one byte.
     #[inline(always)]
-    fn address(&mut self, modrm: u8, mem: &Mem, wide: bool) -> Field {
+    fn address(&mut self, modrm: u8, mem: &Mem, wide: bool, unit: u32) -> Field {
         const SIB: u8 = 4;
         const NO_INDEX: u8 = 4;
         const NO_BASE: u8 = 5;
@@ -214,7 +215,7 @@ impl Window<'_> {
             Base::Rip => (0, 4, NO_BASE, false),
             Base::None => (0, 4, NO_BASE, true),
             Base::Reg(base) => {
-                let far = wide | i8::try_from(mem.disp).is_err();
+                let far = wide | i8::try_from(mem.disp >> unit).is_err() | (mem.disp & ((1 << unit) - 1) != 0);
                 let any = far | (mem.disp != 0) | (base & 7 == NO_BASE);
                 let (far, any) = (u8::from(far), u8::from(any));
                 (any + far, any + 3 * far, base & 7, mem.index.is_some() | (base & 7 == SIB))
@@ -223,7 +224,7 @@ impl Window<'_> {
         self.byte(mode << 6 | modrm | if has_sib { SIB } else { base });
         let scaled = |index: u8| (mem.scale.trailing_zeros() as u8) << 6 | (index & 7) << 3;
         self.byte_if(has_sib, mem.index.map_or(NO_INDEX << 3, scaled) | base);
-        self.field(mem.disp.into(), bytes)
+        self.field((mem.disp >> if bytes == 1 { unit } else { 0 }).into(), bytes)
     }
 }
 
@@ -293,6 +294,7 @@ fn encode_into(inst: &Inst, bytes: &mut [u8; WINDOW + 8]) -> Encoded {
     match &inst.mem {
         None if plain => encode_case::<true, false>(inst, encoding, bytes),
         Some(Mem { segment: None, .. }) if plain => encode_case::<true, true>(inst, encoding, bytes),
+        _ if inst.form.is_evex() => encode_evex(inst, encoding, bytes),
         None => encode_case::<false, false>(inst, encoding, bytes),
         Some(_) => encode_case::<false, true>(inst, encoding, bytes),
     }
@@ -349,7 +351,7 @@ fn encode_case<const PLAIN: bool, const MEMORY: bool>(
     let mut disp = Field::default();
     if let Some(mem) = &inst.mem {
         out.byte(opcode);
-        disp = out.address(modrm, mem, inst.prefixes.contains(Prefixes::WIDE_DISP));
+        disp = out.address(modrm, mem, inst.prefixes.contains(Prefixes::WIDE_DISP), 0);
     } else {
         out.byte(opcode | if core.layout == Layout::InOpcode { rm & 7 } else { 0 });
         out.byte_if(core.layout == Layout::ModRm, 0xC0 | modrm | rm & 7);
@@ -359,6 +361,47 @@ fn encode_case<const PLAIN: bool, const MEMORY: bool>(
     }
     let imm = out.field(inst.imm, core.imm_bytes);
     Encoded { len: out.len as u8, disp, imm, has_rex: rex != 0 && vex.is_none() }
+}
+
+#[inline(never)]
+fn encode_evex(inst: &Inst, encoding: &Encoding, bytes: &mut [u8; WINDOW + 8]) -> Encoded {
+    let (facts, vex) = (inst.facts(), encoding.vex.expect("an EVEX form has the fields of VEX"));
+    let [reg, rm, vvvv] = [encoding.reg, encoding.rm, vex.vvvv].map(|slot| slot.number(inst));
+    let bit = |number: u8, at: u8| number >> at & 1;
+    // X is the fifth bit of a register in r/m, and V' that of a vector index.
+    let (x, b, v) = match &inst.mem {
+        None => (bit(rm, 4), bit(rm, 3), bit(vvvv, 4)),
+        Some(mem) => {
+            let (base, index) = (if let Base::Reg(base) = mem.base { base } else { 0 }, mem.index.unwrap_or(0));
+            (bit(index, 3), bit(base, 3), bit(vvvv | index, 4))
+        }
+    };
+    let length = match inst.embedded {
+        Embedded::Quiet => 0,
+        embedded => embedded.rounding().unwrap_or(inst.form.bytes() / 32),
+    };
+    let is_embedded = u8::from(inst.embedded != Embedded::None);
+    let mut out = Window { bytes, len: 0 };
+    out.optional_prefixes(inst);
+    out.byte(0x62);
+    out.byte(!(bit(reg, 3) << 3 | x << 2 | b << 1 | bit(reg, 4)) << 4 | vex.map);
+    out.byte((encoding.core.rex & 8) << 4 | (!vvvv & 15) << 3 | 4 | vex.length_and_prefix & 3);
+    out.byte(u8::from(inst.zeroing) << 7 | length << 5 | is_embedded << 4 | (v ^ 1) << 3 | inst.mask);
+    out.byte(encoding.core.opcode);
+    let (modrm, mut disp) = (encoding.modrm | (reg & 7) << 3, Field::default());
+    match inst.mem.as_ref().zip(facts.memory_operand()) {
+        Some((mem, (_, access))) => {
+            let unit = match inst.embedded {
+                Embedded::Broadcast => facts.broadcast_bytes.into(),
+                _ if facts.packs_lanes() => facts.lane_bytes.into(),
+                _ => access.bytes,
+            };
+            disp = out.address(modrm, mem, inst.prefixes.contains(Prefixes::WIDE_DISP), unit.ilog2());
+        }
+        None => out.byte(0xC0 | modrm | rm & 7),
+    }
+    let imm = out.field(inst.imm, encoding.core.imm_bytes);
+    Encoded { len: out.len as u8, disp, imm, has_rex: false }
 }
 
 /// Appends `count` bytes of as few no-operation instructions as every processor decodes at full speed.

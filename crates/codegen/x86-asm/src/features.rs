@@ -45,6 +45,11 @@ features! {
     AVX512BW "avx512bw" [AVX512F],
     AVX512VBMI "avx512vbmi" [AVX512BW],
     AVX512VNNI "avx512vnni" [AVX512F],
+    AVX512VBMI2 "avx512vbmi2" [AVX512BW],
+    AVX512BITALG "avx512bitalg" [AVX512BW],
+    AVX512IFMA "avx512ifma" [AVX512F],
+    AVX512VPOPCNTDQ "avx512vpopcntdq" [AVX512F],
+    AVXVNNI "avxvnni" [AVX2],
     AES "aes" [SSE2],
     VAES "vaes" [AES AVX2],
     PCLMUL "pclmul" [SSE2],
@@ -103,15 +108,15 @@ const CPUS: &[(&str, &str, &str)] = &[
     ("skylake", "broadwell", "+aes,+xsavec,+xsaves,+clflushopt"),
     ("skylake-avx512 skx", "skylake", "+avx512bw,+avx512cd,+avx512dq,+avx512vl,+clwb,+pku"),
     ("cascadelake cooperlake", "skx", "+avx512vnni"),
-    ("cannonlake", "skx", "+avx512vbmi,+sha,-clwb"),
-    ("icelake-client rocketlake", "cannonlake", "+avx512vnni,+vaes,+vpclmulqdq,+gfni,+rdpid"),
+    ("cannonlake", "skx", "+avx512vbmi,+avx512ifma,+sha,-clwb"),
+    ("icelake-client rocketlake", "cannonlake", "+avx512vnni,+avx512vbmi2,+avx512bitalg,+avx512vpopcntdq,+vaes,+vpclmulqdq,+gfni,+rdpid"),
     ("icelake-server", "icelake-client", "+clwb"),
     ("tigerlake", "icelake-server", "+movdiri,+shstk"),
-    ("sapphirerapids emeraldrapids graniterapids diamondrapids", "tigerlake", "+cldemote,+serialize"),
+    ("sapphirerapids emeraldrapids graniterapids diamondrapids", "tigerlake", "+avxvnni,+cldemote,+serialize"),
     (
-        "alderlake raptorlake meteorlake gracemont arrowlake arrowlake-s lunarlake pantherlake",
+        "alderlake raptorlake meteorlake gracemont arrowlake arrowlake-s lunarlake pantherlake wildcatlake novalake",
         "tigerlake",
-        "-avx512f,+serialize",
+        "-avx512f,+avxvnni,+serialize",
     ),
     ("sierraforest grandridge clearwaterforest", "alderlake", "+cldemote"),
     ("amdfam10 barcelona", "nocona", "+sse4a,+lzcnt,+popcnt,+sahf,+prfchw"),
@@ -124,8 +129,10 @@ const CPUS: &[(&str, &str, &str)] = &[
     ("znver1", "skylake", "+sha,+sse4a"),
     ("znver2", "znver1", "+clwb,+rdpid"),
     ("znver3", "znver2", "+vaes,+vpclmulqdq,+pku"),
-    ("znver4", "znver3", "+avx512vbmi,+avx512cd,+avx512dq,+avx512vl,+avx512vnni,+gfni,+shstk"),
-    ("znver5", "znver4", "+movdiri"),
+    ("znver4", "icelake-server", "+sse4a,+shstk"),
+    ("znver5", "znver4", "+avxvnni,+movdiri"),
+    ("knl", "broadwell", "+aes,+avx512cd"),
+    ("knm", "knl", "+avx512vpopcntdq"),
 ];
 
 impl Features {
@@ -138,8 +145,11 @@ impl Features {
         FEATURES.iter().find(|(known, ..)| *known == name).map(|&(_, feature, _)| feature)
     }
 
-    /// The features of the processor that LLVM calls `cpu`.
+    /// The features of the processor that LLVM calls `cpu`; for `native`, those of this machine.
     pub fn of_cpu(cpu: &str) -> Option<Features> {
+        if cpu == "native" {
+            return Features::host();
+        }
         let (_, parent, changes) =
             CPUS.iter().find(|(names, ..)| names.split(' ').any(|name| name == cpu))?;
         Some(Features::of_cpu(parent).unwrap_or(Features::BASELINE).apply(changes))
@@ -147,7 +157,7 @@ impl Features {
 
     /// Every name that [`Features::of_cpu`] knows.
     pub fn cpu_names() -> impl Iterator<Item = &'static str> {
-        CPUS.iter().flat_map(|(names, ..)| names.split(' '))
+        CPUS.iter().flat_map(|(names, ..)| names.split(' ')).chain(["native"])
     }
 
     /// Adds `features` and all that they imply.

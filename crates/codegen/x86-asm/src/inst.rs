@@ -1,6 +1,6 @@
 //! An instruction as a value.
 
-use crate::{Facts, Opcode};
+use crate::{Facts, Opcode, RegClass};
 
 /// The operand size of an integer row, or the encoding and width of a vector row.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
@@ -22,16 +22,39 @@ pub enum Form {
     Vex128,
     /// VEX with 256-bit vectors.
     Vex256,
+    /// EVEX with 128-bit vectors; also the EVEX form of scalar rows.
+    Evex128,
+    /// EVEX with 256-bit vectors.
+    Evex256,
+    /// EVEX with 512-bit vectors.
+    Evex512,
 }
 
 impl Form {
     /// Every form.
-    pub const ALL: [Form; 8] =
-        [Form::Plain, Form::B8, Form::B16, Form::B32, Form::B64, Form::Sse, Form::Vex128, Form::Vex256];
+    pub const ALL: [Form; 11] = {
+        use Form::*;
+        [Plain, B8, B16, B32, B64, Sse, Vex128, Vex256, Evex128, Evex256, Evex512]
+    };
 
     /// The size of an operand or vector in bytes; 0 for [`Form::Plain`].
     pub const fn bytes(self) -> u8 {
-        [0, 1, 2, 4, 8, 16, 16, 32][self as usize]
+        [0, 1, 2, 4, 8, 16, 16, 32, 16, 32, 64][self as usize]
+    }
+
+    /// Whether this is one of the forms with masks and 32 vector registers.
+    #[inline]
+    pub const fn is_evex(self) -> bool {
+        self as u8 >= Form::Evex128 as u8
+    }
+
+    /// The EVEX form for vectors of that many bytes, or for scalars.
+    pub const fn evex(bytes: u32) -> Form {
+        match bytes {
+            64 => Form::Evex512,
+            32 => Form::Evex256,
+            _ => Form::Evex128,
+        }
     }
 
     /// The integer form for operands of that many bytes.
@@ -236,6 +259,45 @@ bitflags::bitflags! {
     }
 }
 
+/// What an EVEX form may add to its operation.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Default)]
+#[repr(u8)]
+pub enum Embedded {
+    /// Nothing.
+    #[default]
+    None,
+    /// The memory operand is one element, which goes to all lanes.
+    Broadcast,
+    /// No exception is raised or flagged. The rounding modes imply this.
+    Quiet,
+    /// Rounding to nearest.
+    Nearest,
+    /// Rounding down.
+    Down,
+    /// Rounding up.
+    Up,
+    /// Rounding towards zero.
+    TowardZero,
+}
+
+impl Embedded {
+    /// Every choice, indexed by its number.
+    pub const ALL: [Embedded; 7] = {
+        use Embedded::*;
+        [None, Broadcast, Quiet, Nearest, Down, Up, TowardZero]
+    };
+
+    /// The hardware's number for the rounding mode, if this is one.
+    pub const fn rounding(self) -> Option<u8> {
+        (self as u8).checked_sub(Embedded::Nearest as u8)
+    }
+
+    /// What stands between the braces in text, for those that suppress exceptions.
+    pub const fn name(self) -> Option<&'static str> {
+        [None, None, Some("sae"), Some("rn-sae"), Some("rd-sae"), Some("ru-sae"), Some("rz-sae")][self as usize]
+    }
+}
+
 /// One instruction. [`Inst::check`] says whether its parts agree with its row.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub struct Inst {
@@ -254,12 +316,19 @@ pub struct Inst {
     pub mem: Option<Mem>,
     /// The immediate, signed or unsigned at its width; for a branch, the distance from its end.
     pub imm: i64,
+    /// In an EVEX form, the mask register that chooses the lanes to write; 0 for all lanes.
+    pub mask: u8,
+    /// Whether the other lanes are cleared. If not, they are kept.
+    pub zeroing: bool,
+    /// In an EVEX form, a broadcast or a rounding mode.
+    pub embedded: Embedded,
 }
 
 impl Inst {
     /// An instruction whose operands are all zero.
     pub const fn new(opcode: Opcode, form: Form) -> Inst {
-        Inst { opcode, form, cond: Cond::O, prefixes: Prefixes::empty(), regs: [0; 4], mem: None, imm: 0 }
+        let (cond, prefixes, embedded) = (Cond::O, Prefixes::empty(), Embedded::None);
+        Inst { opcode, form, cond, prefixes, regs: [0; 4], mem: None, imm: 0, mask: 0, zeroing: false, embedded }
     }
 
     /// A jump, conditional or not, over `distance` bytes from its end: 2 bytes if `short`, else 5 or 6.
@@ -297,6 +366,29 @@ impl Inst {
     /// Adds prefixes.
     pub const fn with_prefixes(self, prefixes: Prefixes) -> Inst {
         Inst { prefixes: self.prefixes.union(prefixes), ..self }
+    }
+
+    /// Whether a register, a mask or anything else in it is beyond what VEX can encode.
+    pub fn needs_evex(&self) -> bool {
+        let facts = self.facts();
+        let is_upper = |(operand, &number): (&crate::Operand, &u8)| match (operand.memory, self.mem) {
+            (Some(_), Some(mem)) => mem.index >= Some(16),
+            _ => operand.class == Some(RegClass::Vector) && number >= 16,
+        };
+        self.form == Form::Evex512
+            || self.mask != 0
+            || self.zeroing
+            || self.embedded != Embedded::None
+            || facts.operands().iter().zip(&self.regs).any(is_upper)
+    }
+
+    /// Whether the lanes that the mask leaves out keep what a vector destination held.
+    #[inline]
+    pub fn merges(&self) -> bool {
+        self.mask != 0
+            && !self.zeroing
+            && !self.facts().blends()
+            && self.facts().operands()[0].class == Some(RegClass::Vector)
     }
 
     /// The facts of this row in this form.

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display, Formatter, Write};
 
 use crate::reg::Register;
-use crate::{Base, Form, Imm, ImmKind, Inst, Mem, Opcode, Prefixes, RegClass};
+use crate::{Base, Embedded, Form, Imm, ImmKind, Inst, Mem, Opcode, Prefixes, RegClass};
 
 /// Text that stands for the numbers that only the linker knows.
 #[derive(Clone, Copy, Default)]
@@ -60,6 +60,13 @@ fn write_sum(f: &mut Formatter<'_>, symbol: Option<&dyn Display>, number: i64) -
 }
 
 impl Att<'_> {
+    /// Whether an assembler would pick a VEX form for the text of this EVEX one.
+    fn reads_as_vex(&self) -> bool {
+        let inst = &self.inst;
+        let vex = inst.opcode.facts(if inst.form == Form::Evex128 { Form::Vex128 } else { Form::Vex256 });
+        !inst.needs_evex() && vex.is_some_and(|vex| vex.mnemonic() == inst.facts().mnemonic() && !vex.is_late_vex())
+    }
+
     fn address(&self, f: &mut Formatter<'_>, mem: &Mem, index_bytes: u8) -> fmt::Result {
         let narrow = self.inst.prefixes.contains(Prefixes::ADDR32);
         let general = |number| Register { class: RegClass::Gpr, bytes: if narrow { 4 } else { 8 }, number };
@@ -115,18 +122,33 @@ impl Display for Att<'_> {
                 f.write_str(text)?;
             }
         }
+        if facts.is_late_vex() {
+            f.write_str("{vex} ")?;
+        } else if inst.form.is_evex() && self.reads_as_vex() {
+            f.write_str("{evex} ")?;
+        }
         let (stem, suffix) = facts.att_mnemonic();
         write!(f, "{stem}{}{suffix}", if facts.is_conditional() { inst.cond.name() } else { "" })?;
         let mut separator = if facts.is_indirect_branch() { " *" } else { " " };
+        let mut rounding = inst.embedded.name();
         for (at, operand) in facts.written_operands().rev() {
             f.write_str(std::mem::replace(&mut separator, ", "))?;
+            if let Some(name) = rounding.take_if(|_| operand.class == Some(RegClass::Vector)) {
+                write!(f, "{{{name}}}, ")?;
+            }
             if let (Some(access), Some(mem)) = (operand.memory, &inst.mem) {
                 self.address(f, mem, access.index_bytes)?;
+                if inst.embedded == Embedded::Broadcast {
+                    write!(f, "{{1to{}}}", access.bytes / u16::from(facts.broadcast_bytes))?;
+                }
             } else if let Some(imm) = operand.imm {
                 self.immediate(f, imm)?;
             } else if let Some(register) = operand.register(inst.regs[at]) {
                 register.fmt(f)?;
             }
+        }
+        if inst.mask != 0 {
+            write!(f, "{{%k{}}}{}", inst.mask, if inst.zeroing { "{z}" } else { "" })?;
         }
         Ok(())
     }

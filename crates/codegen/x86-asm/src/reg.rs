@@ -22,8 +22,10 @@ numbers!(AH = 20, CH = 21, DH = 22, BH = 23);
 pub enum RegClass {
     /// General registers.
     Gpr,
-    /// `xmm` and `ymm` registers.
+    /// `xmm`, `ymm` and `zmm` registers.
     Vector,
+    /// AVX-512's mask registers.
+    Mask,
     /// The x87 stack, counted from its top.
     X87,
     /// Segment registers.
@@ -46,8 +48,14 @@ const HIGH_GPRS: [[&str; 8]; 4] = [
     numbered!("r", "d", 8 9 10 11 12 13 14 15),
     numbered!("r", "", 8 9 10 11 12 13 14 15),
 ];
-const XMM: [&str; 16] = numbered!("xmm", "", 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15);
-const YMM: [&str; 16] = numbered!("ymm", "", 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15);
+macro_rules! vectors {
+    ($($stem:literal)*) => {
+        [$(numbered!($stem, "", 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31)),*]
+    };
+}
+
+const VECTORS: [[&str; 32]; 3] = vectors!("xmm" "ymm" "zmm");
+const MASKS: [&str; 8] = numbered!("k", "", 0 1 2 3 4 5 6 7);
 const ST: [&str; 8] = numbered!("st(", ")", 0 1 2 3 4 5 6 7);
 
 /// A register at one width.
@@ -68,8 +76,8 @@ impl Register {
             (RegClass::Gpr, 1, AH..) => (&["ah", "ch", "dh", "bh"], AH),
             (RegClass::Gpr, 1 | 2 | 4 | 8, ..8) => (&LOW_GPRS[self.bytes.ilog2() as usize], 0),
             (RegClass::Gpr, 1 | 2 | 4 | 8, _) => (&HIGH_GPRS[self.bytes.ilog2() as usize], 8),
-            (RegClass::Vector, 16, _) => (&XMM, 0),
-            (RegClass::Vector, 32, _) => (&YMM, 0),
+            (RegClass::Vector, 16 | 32 | 64, _) => (&VECTORS[usize::from(self.bytes / 32)], 0),
+            (RegClass::Mask, 8, _) => (&MASKS, 0),
             (RegClass::X87, 10, _) => (&ST, 0),
             (RegClass::Segment, 2, _) => (&["es", "cs", "ss", "ds", "fs", "gs"], 0),
             _ => return None,
@@ -80,12 +88,11 @@ impl Register {
     /// The register with this name, in either case and without a `%`. `st` is `st(0)`.
     pub fn from_name(name: &str) -> Option<Register> {
         static BY_NAME: LazyLock<HashMap<&str, Register>> = LazyLock::new(|| {
-            use RegClass::{Gpr, Segment, Vector, X87};
-            let files =
-                [(Gpr, 8), (Gpr, 4), (Gpr, 2), (Gpr, 1), (Vector, 16), (Vector, 32), (X87, 10), (Segment, 2)];
-            let all = files
-                .into_iter()
-                .flat_map(|(class, bytes)| (0..=BH).map(move |number| Register { class, bytes, number }));
+            use RegClass::{Gpr, Mask, Segment, Vector, X87};
+            let general = [(Gpr, 8), (Gpr, 4), (Gpr, 2), (Gpr, 1)];
+            let others = [(Vector, 16), (Vector, 32), (Vector, 64), (Mask, 8), (X87, 10), (Segment, 2)];
+            let all = (general.into_iter().chain(others))
+                .flat_map(|(class, bytes)| (0..32).map(move |number| Register { class, bytes, number }));
             all.filter_map(|register| Some((register.name()?, register))).collect()
         });
         let name = name.to_ascii_lowercase();

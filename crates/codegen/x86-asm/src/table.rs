@@ -189,7 +189,7 @@ impl Operand {
 
 bitflags::bitflags! {
     #[derive(Clone, Copy, Debug)]
-    struct Traits: u8 {
+    struct Traits: u16 {
         const READS_FLAGS = 1;
         const WRITES_FLAGS = 2;
         const COMMUTATIVE = 4;
@@ -197,6 +197,11 @@ bitflags::bitflags! {
         const CONDITIONAL = 16;
         const INDIRECT = 32;
         const TIED = 64;
+        const ROUNDS = 128;
+        const SUPPRESSES = 256;
+        const BLENDS = 512;
+        const PACKS = 1024;
+        const LATE_VEX = 2048;
     }
 }
 
@@ -215,6 +220,10 @@ pub struct Facts {
     pub implicit_reads: u16,
     /// General registers that are written without being operands. A `rep` prefix adds `rcx` to both.
     pub implicit_writes: u16,
+    /// The bytes of the result that one bit of a mask governs; 0 if it takes no mask.
+    pub lane_bytes: u8,
+    /// The bytes of the one element that may stand for a vector in memory; 0 if none may.
+    pub broadcast_bytes: u8,
     shape: u16,
     operand_count: u8,
     traits: Traits,
@@ -279,6 +288,36 @@ impl Facts {
     /// Whether this is a jump or call through a register or memory.
     pub fn is_indirect_branch(&self) -> bool {
         self.traits.contains(Traits::INDIRECT)
+    }
+
+    /// Whether it takes a rounding mode of its own, when no operand is memory.
+    pub fn takes_rounding(&self) -> bool {
+        self.traits.contains(Traits::ROUNDS)
+    }
+
+    /// Whether it takes [`Embedded::Quiet`](crate::Embedded), when no operand is memory.
+    pub fn can_be_quiet(&self) -> bool {
+        self.traits.contains(Traits::SUPPRESSES)
+    }
+
+    /// Whether a lane that the mask leaves out comes from the first source, not from the destination.
+    pub fn blends(&self) -> bool {
+        self.traits.contains(Traits::BLENDS)
+    }
+
+    /// Whether it takes a vector of addresses, as gathers and scatters do.
+    pub fn is_scattered(&self) -> bool {
+        self.memory_operand().is_some_and(|(_, access)| access.index_bytes != 0)
+    }
+
+    /// Whether the lanes that the mask chooses lie next to one another in the source or the result.
+    pub fn packs_lanes(&self) -> bool {
+        self.traits.contains(Traits::PACKS)
+    }
+
+    /// Whether this is a VEX form that came after the EVEX one, so that text must ask for it with `{vex}`.
+    pub(crate) fn is_late_vex(&self) -> bool {
+        self.traits.contains(Traits::LATE_VEX)
     }
 
     /// The Intel mnemonic, without any condition.

@@ -113,9 +113,11 @@ impl Assembler {
             Some(Name::Ip { .. }) => Some(16),
             Some(Name::Register(register)) => match (register.class, u16::from(register.number)) {
                 (RegClass::Gpr, number) => GENERAL.get(usize::from(number)).copied(),
+                (RegClass::Vector, number @ 16..) => Some(51 + number),
                 (RegClass::Vector, number) => Some(17 + number),
                 (RegClass::X87, number) => Some(33 + number),
                 (RegClass::Segment, number) => Some(50 + number),
+                (RegClass::Mask, number) => Some(118 + number),
             },
         };
         number.ok_or_else(|| start.expected("a register"))

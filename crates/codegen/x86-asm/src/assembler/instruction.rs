@@ -4,12 +4,12 @@ use super::cursor::Cursor;
 use super::expr::Expr;
 use super::layout::GapKind;
 use super::mnemonic::{self, Candidate, FALLBACKS, WAITING, candidates, is_string_operation};
-use super::operand::{Address, Argument};
+use super::operand::{Additions, Address, Argument};
 use super::relocate::{Fixup, Use};
 use super::source::Location;
 use super::{Assembler, RelocationKind, Result, Syntax};
 use crate::reg::{self, Register};
-use crate::{Base, Facts, Form, ImmKind, Inst, Opcode, Operand, Prefixes, RegClass, Segment, encode};
+use crate::{Base, Embedded, Facts, Form, ImmKind, Inst, Opcode, Operand, Prefixes, RegClass, Segment, encode};
 
 const LOCK: u8 = 0xF0;
 const REX_W: u8 = 0x48;
@@ -55,11 +55,16 @@ fn register_fits(register: Register, operand: &Operand, facts: &Facts) -> bool {
     wanted == Some(register) || (register.bytes == 8 && wanted == Some(narrowed) && takes_either_width(facts))
 }
 
-fn address_fits(address: &Address, operand: &Operand, facts: &Facts) -> bool {
+fn address_fits(address: &Address, operand: &Operand, facts: &Facts, additions: Additions) -> bool {
     operand.memory.is_some_and(|access| {
-        let bytes = if facts.opcode == Opcode::NOP_RM { facts.form.bytes().into() } else { access.bytes };
+        let bytes = match facts.opcode {
+            Opcode::NOP_RM => facts.form.bytes().into(),
+            _ if additions.embedded == Embedded::Broadcast => facts.broadcast_bytes.into(),
+            _ => access.bytes,
+        };
         let any_size = bytes == 0 || access.index_bytes != 0;
         access.index_bytes == address.index_bytes
+            && additions.copies.is_none_or(|copies| copies.checked_mul(bytes) == Some(access.bytes))
             && (any_size || address.bytes.is_none_or(|size| size == bytes))
     })
 }
@@ -96,10 +101,12 @@ fn match_string_operation<'a>(inst: Inst, arguments: &'a [Argument]) -> Option<M
 fn match_row(
     Candidate { facts, cond }: Candidate,
     arguments: &[Argument],
+    additions: Additions,
     syntax: Syntax,
 ) -> Option<Match<'_>> {
-    let mut found =
-        Match { inst: Inst::new(facts.opcode, facts.form).with_cond(cond), address: None, imm: None };
+    let Additions { mask, zeroing, embedded, .. } = additions;
+    let inst = Inst { cond, mask, zeroing, embedded, ..Inst::new(facts.opcode, facts.form) };
+    let mut found = Match { inst, address: None, imm: None };
     if is_string_operation(facts) {
         return match_string_operation(found.inst, arguments);
     }
@@ -119,7 +126,7 @@ fn match_row(
             Some(Argument::Memory(address)) if is_branch && address.is_bare => {
                 found.imm = Some(&address.disp)
             }
-            Some(Argument::Memory(address)) if address_fits(address, operand, facts) => {
+            Some(Argument::Memory(address)) if address_fits(address, operand, facts, additions) => {
                 (found.inst.mem, found.address) = (Some(address.mem), Some(address));
             }
             _ => return None,
@@ -128,7 +135,17 @@ fn match_row(
     if facts.is_tied() {
         found.inst.regs[1] = found.inst.regs[0];
     }
-    arguments.next().is_none().then_some(found)
+    (arguments.next().is_none() && (facts.form.is_evex() || !found.inst.needs_evex())).then_some(found)
+}
+
+/// Takes `{evex}` or `{vex}`, and says whether it was the former.
+fn chosen_encoding(cursor: &mut Cursor) -> Result<Option<bool>> {
+    if !cursor.eat("{") {
+        return Ok(None);
+    }
+    let is_evex = cursor.keyword(|word| matches!(word, "evex" | "vex" | "vex2").then_some(word == "evex"));
+    let is_evex = is_evex.ok_or_else(|| cursor.expected("`evex` or `vex`"))?;
+    cursor.expect("}").map(|()| Some(is_evex))
 }
 
 /// Picks among the rows that fit. They differ in size only if no operand or suffix gives one.
@@ -149,7 +166,7 @@ fn choose<'a>(mut matches: Vec<Match<'a>>, has_register: bool, at: Location) -> 
     let is_default = |Match { inst, .. }: &Match| match inst.opcode {
         Opcode::PUSH_RM | Opcode::PUSH_I | Opcode::POP_RM => inst.form == Form::B64,
         Opcode::NOP_RM => inst.form == Form::B32,
-        opcode => matches!(opcode, Opcode::CVTSI2SS_32 | Opcode::CVTSI2SD_32),
+        opcode => matches!(opcode, Opcode::CVTSI2SS_32 | Opcode::CVTSI2SD_32 | Opcode::VCVTUSI2SS_32 | Opcode::VCVTUSI2SD_32),
     };
     matches.into_iter().find(is_default).ok_or_else(|| at.error("the operand size is ambiguous"))
 }
@@ -181,12 +198,13 @@ impl Assembler {
         if cursor.is_empty() {
             return Ok(());
         }
+        let wants_evex = chosen_encoding(cursor)?;
         let (at, start) = (cursor.at(), *cursor);
         let mut name = cursor.word().to_ascii_lowercase();
         if name.is_empty() {
             return Err(start.expected("an instruction"));
         }
-        let mut arguments = self.arguments(cursor)?;
+        let (mut arguments, additions) = self.arguments(cursor)?;
         cursor.end()?;
         if let Some((plain, imm)) = mnemonic::with_spelt_immediate(&name) {
             name = plain;
@@ -200,7 +218,10 @@ impl Assembler {
         mnemonic::complete(operation.facts.mnemonic(), &mut arguments, self.syntax, at);
 
         let fitting = |rows: &[Candidate]| -> Vec<_> {
-            rows.iter().filter_map(|&row| match_row(row, &arguments, self.syntax)).collect()
+            let is_wanted = |row: &&Candidate| {
+                wants_evex.map_or(!row.facts.is_late_vex(), |evex| row.facts.form.is_evex() == evex)
+            };
+            rows.iter().filter(is_wanted).filter_map(|&row| match_row(row, &arguments, additions, self.syntax)).collect()
         };
         let mut matches = fitting(&rows);
         if let (true, Some((_, other))) =
@@ -211,6 +232,7 @@ impl Assembler {
         if matches.is_empty() {
             return Err(at.error(format!("`{name}` does not take these operands")));
         }
+        matches.sort_by_key(|found| found.inst.form.is_evex());
         let has_register = matches[0].inst.facts().operands().iter().any(|operand| operand.fixed.is_none())
             && arguments.iter().any(|argument| matches!(argument, Argument::Register(_)));
         let mut found = choose(matches, has_register, at)?;

@@ -116,6 +116,13 @@ pub fn with_spelt_immediate(mnemonic: &str) -> Option<(String, i64)> {
         let at = ["lqlqdq", "hqlqdq", "lqhqdq", "hqhqdq"].iter().position(|&known| known == halves)?;
         return Some((format!("{v}pclmulqdq"), [0x00, 0x01, 0x10, 0x11][at]));
     }
+    if let Some(rest) = mnemonic.strip_prefix("vpcmp") {
+        let predicates = ["eq", "lt", "le", "false", "neq", "nlt", "nle", "true"];
+        let (known, shape) = (0..).zip(predicates).find_map(|(at, name)| Some((at, rest.strip_prefix(name)?)))?;
+        // Equality of signed lanes has rows of its own.
+        let is_shape = matches!(shape.strip_prefix('u').unwrap_or(shape), "b" | "w" | "d" | "q");
+        return (is_shape && (known != 0 || shape.len() == 2)).then(|| (format!("vpcmp{shape}"), known));
+    }
     let rest = rest.strip_prefix("cmp")?;
     let (predicate, shape) = rest.split_at_checked(rest.len().checked_sub(2)?)?;
     let known =

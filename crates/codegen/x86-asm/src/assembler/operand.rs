@@ -5,7 +5,7 @@ use super::expr::{Binary, Expr, Parser, Step};
 use super::source::Location;
 use super::{Assembler, Result, Syntax};
 use crate::reg::{self, Register};
-use crate::{Base, Mem, RegClass, Segment};
+use crate::{Base, Embedded, Mem, RegClass, Segment};
 
 /// What a register name can stand for.
 #[derive(Clone, Copy, Debug)]
@@ -51,6 +51,42 @@ pub enum Argument {
     Register(Register),
     Immediate(Expr),
     Memory(Address),
+}
+
+/// What stands in braces among the operands of an EVEX form.
+#[derive(Clone, Copy, Default)]
+pub struct Additions {
+    pub mask: u8,
+    pub zeroing: bool,
+    pub embedded: Embedded,
+    /// The `16` of `{1to16}`.
+    pub copies: Option<u16>,
+}
+
+impl Additions {
+    /// Takes all the groups in braces that come next, and says whether one was a mask or `{z}`.
+    fn take(&mut self, cursor: &mut Cursor) -> Result<bool> {
+        let mut masks = false;
+        while cursor.eat("{") {
+            let at = cursor.at();
+            let text = cursor.take_while(|byte| byte != b'}').trim_end().to_ascii_lowercase();
+            cursor.expect("}")?;
+            let mask = Register::from_name(text.trim_start_matches('%')).filter(|it| it.class == RegClass::Mask);
+            let rounding = Embedded::ALL.into_iter().find(|mode| mode.name() == Some(&text));
+            let copies = text.strip_prefix("1to").and_then(|count| count.parse().ok());
+            let is_plain = self.embedded == Embedded::None;
+            match (mask, rounding, copies) {
+                (Some(mask), ..) if mask.number != 0 && self.mask == 0 => (self.mask, masks) = (mask.number, true),
+                (_, Some(mode), _) if is_plain => self.embedded = mode,
+                (.., Some(_)) if self.copies.is_none() && self.embedded.name().is_none() => {
+                    (self.embedded, self.copies) = (Embedded::Broadcast, copies)
+                }
+                _ if text == "z" && !self.zeroing => (self.zeroing, masks) = (true, true),
+                _ => return Err(at.error(format!("`{{{text}}}` is not allowed here"))),
+            }
+        }
+        Ok(masks)
+    }
 }
 
 pub const fn general(number: u8, bytes: u8) -> Argument {
@@ -123,6 +159,7 @@ fn pointer_size(word: &str) -> Option<u16> {
         "tbyte" | "xword" => 10,
         "xmmword" | "oword" => 16,
         "ymmword" => 32,
+        "zmmword" => 64,
         _ => return None,
     })
 }
@@ -194,19 +231,27 @@ fn lone_register(name: Name, at: Location) -> Result<Argument> {
 
 impl Assembler {
     /// Reads all operands and returns them destination first.
-    pub(super) fn arguments(&mut self, cursor: &mut Cursor) -> Result<Vec<Argument>> {
-        let mut arguments = Vec::new();
+    pub(super) fn arguments(&mut self, cursor: &mut Cursor) -> Result<(Vec<Argument>, Additions)> {
+        let (mut arguments, mut additions) = (Vec::new(), Additions::default());
         cursor.list(|cursor| {
-            arguments.push(match self.syntax {
-                Syntax::Att => self.att_argument(cursor)?,
-                Syntax::Intel => self.intel_argument(cursor)?,
-            });
+            let (at, is_alone) = (cursor.at(), cursor.peek() == Some(b'{'));
+            if !is_alone {
+                arguments.push(match self.syntax {
+                    Syntax::Att => self.att_argument(cursor)?,
+                    Syntax::Intel => self.intel_argument(cursor, &mut additions)?,
+                });
+            }
+            let masks = additions.take(cursor)?;
+            let is_destination = if self.syntax == Syntax::Att { cursor.is_empty() } else { arguments.len() == 1 };
+            if masks && (is_alone || !is_destination) {
+                return Err(at.error("only the destination takes a mask"));
+            }
             Ok(())
         })?;
         if self.syntax == Syntax::Att {
             arguments.reverse();
         }
-        Ok(arguments)
+        Ok((arguments, additions))
     }
 
     fn att_argument(&mut self, cursor: &mut Cursor) -> Result<Argument> {
@@ -246,7 +291,7 @@ impl Assembler {
         Ok(Argument::Memory(Address { is_bare: address.is_bare && !indirect, ..address }))
     }
 
-    fn intel_argument(&mut self, cursor: &mut Cursor) -> Result<Argument> {
+    fn intel_argument(&mut self, cursor: &mut Cursor, additions: &mut Additions) -> Result<Argument> {
         let at = cursor.at();
         if cursor.eat_word("offset") {
             if cursor.eat_word("flat") {
@@ -257,7 +302,12 @@ impl Assembler {
         cursor.eat_word("short");
         let mut segment = segment_override(cursor);
         let mut ahead = *cursor;
-        let bytes = ahead.keyword(pointer_size).filter(|_| ahead.eat_word("ptr"));
+        let size = ahead.keyword(pointer_size);
+        let broadcasts = size.is_some() && additions.embedded == Embedded::None && ahead.eat_word("bcst");
+        let bytes = size.filter(|_| broadcasts || ahead.eat_word("ptr"));
+        if broadcasts {
+            additions.embedded = Embedded::Broadcast;
+        }
         if bytes.is_some() {
             *cursor = ahead;
         }

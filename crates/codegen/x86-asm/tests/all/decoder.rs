@@ -3,7 +3,7 @@
 use iced_x86::{Instruction, InstructionInfoFactory, OpAccess, OpKind, RflagsBits};
 use quillon_x86_asm::reg::{self, Register};
 use quillon_x86_asm::{
-    Base, Cond, Features, Field, Form, ImmKind, Inst, Mem, Opcode, Operand, Prefixes, RegClass,
+    Base, Cond, Embedded, Features, Field, Form, ImmKind, Inst, Mem, Opcode, Operand, Prefixes, RegClass,
 };
 use quillon_x86_asm::{encode, pad_with_nops};
 
@@ -63,7 +63,9 @@ fn check_address(inst: &Inst, mem: &Mem, decoded: &Instruction) -> Result<(), St
     if access.address_only {
         Ok(())
     } else {
-        same("memory size", access.bytes.into(), decoded.memory_size().size())
+        let is_one = inst.embedded == Embedded::Broadcast;
+        let bytes = if is_one { inst.facts().broadcast_bytes.into() } else { access.bytes.into() };
+        same("memory size", bytes, decoded.memory_size().size())
     }
 }
 
@@ -139,6 +141,39 @@ fn every_row_decodes_to_its_mnemonic_and_operands() {
     });
 }
 
+#[test]
+fn masks_broadcasts_and_rounding_are_what_the_decoder_finds_and_allows() {
+    check_all(|inst| {
+        let (facts, decoded) = (inst.facts(), decode(&bytes(inst)));
+        same("mask", inst.mask, our_register(decoded.op_mask()).map_or(0, |mask| mask.number))?;
+        same("zeroing", inst.zeroing, decoded.zeroing_masking())?;
+        same("broadcast", inst.embedded == Embedded::Broadcast, decoded.is_broadcast())?;
+        same("quiet", inst.embedded == Embedded::Quiet, decoded.suppress_all_exceptions())?;
+        same("rounding", inst.embedded.rounding(), (decoded.rounding_control() as u8).checked_sub(1))?;
+        let mut code = bytes(inst);
+        if code[0] != 0x62 || inst.mask != 0 || inst.embedded != Embedded::None {
+            return Ok(());
+        }
+        // What the row does not offer, the decoder must refuse or ignore.
+        let plain = code[3];
+        let mut with_bit = |bit: u8| {
+            code[3] = plain | bit;
+            decode(&code)
+        };
+        same("takes a mask", facts.lane_bytes != 0, !with_bit(1).is_invalid())?;
+        let embedded = with_bit(0x10);
+        if inst.mem.is_some() {
+            return same("takes a broadcast", facts.broadcast_bytes != 0, embedded.is_broadcast());
+        } else if inst.form != Form::Evex512 && inst.opcode.facts(Form::Evex512).is_some() {
+            return Ok(());
+        }
+        // These are exact, and the processor ignores their mode.
+        let is_exact = [Opcode::CVTSI2SD_32, Opcode::CVTDQ2PD, Opcode::VCVTUSI2SD_32, Opcode::VCVTUDQ2PD].contains(&inst.opcode);
+        same("takes a rounding mode", facts.takes_rounding() || is_exact, embedded.rounding_control() as u8 != 0)?;
+        same("can be quiet", facts.can_be_quiet(), embedded.suppress_all_exceptions())
+    });
+}
+
 fn reads_and_writes(access: OpAccess) -> (bool, bool) {
     match access {
         OpAccess::None | OpAccess::NoMemAccess => (false, false),
@@ -162,6 +197,7 @@ fn facts_say_what_rows_read_and_write() {
         if (repeats && facts.operands().len() > 1)
             || !matches!(inst.imm, 0 | 5 | 0xFFF0)
             || !inst.prefixes.is_empty()
+            || inst.mask != 0 && !facts.is_scattered()
         {
             return Ok(());
         }
@@ -194,7 +230,7 @@ fn facts_say_what_rows_read_and_write() {
             same("read", operand.access.reads() || merges, is_read || keeps || merges || cautious)?;
         }
         if let Some(mem) = inst.mem {
-            named |= mem.index.map_or(0, |index| 1 << index)
+            named |= mem.index.filter(|_| !facts.is_scattered()).map_or(0, |index| 1 << index)
                 | if let Base::Reg(base) = mem.base { 1 << base } else { 0 };
         }
         for used in info.used_registers().iter().filter(|used| used.register().is_gpr()) {
@@ -222,7 +258,7 @@ fn rows_need_the_features_that_the_decoder_names() {
             "hle.or.rtm" => "rtm".into(),
             "monitor" => "sse3".into(),
             "intel8086" if matches!(inst.opcode, Opcode::LAHF | Opcode::SAHF) => "sahf".into(),
-            name => name.to_owned(),
+            name => name.replace("512.", "512").replace("avx.", "avx"),
         };
         let theirs =
             decoded.cpuid_features().iter().filter_map(|feature| Features::named(&llvm_name(feature)));

@@ -1,7 +1,7 @@
 //! Instructions that exercise every row in every form.
 
 use quillon_x86_asm::reg::*;
-use quillon_x86_asm::{Cond, Facts, ImmKind, Inst, Mem, Opcode, Prefixes, Segment};
+use quillon_x86_asm::{Cond, Embedded, Facts, ImmKind, Inst, Mem, Opcode, Prefixes, Segment};
 
 const REGISTERS: [[u8; 4]; 12] = [
     [0, 0, 0, 0],
@@ -69,6 +69,19 @@ pub fn of(facts: &Facts) -> Vec<Inst> {
     all.extend(ADDRESSES.iter().enumerate().map(|(at, &mem)| plain(at + facts.opcode.index()).with_mem(mem)));
     let in_memory = plain(1).with_mem(ADDRESSES[6]);
     all.extend([Prefixes::LOCK, Prefixes::ADDR32].map(|prefix| in_memory.with_prefixes(prefix)));
+    if facts.form.is_evex() {
+        let upper = [[16, 1, 2, 0], [1, 25, 2, 0], [2, 3, 30, 0], [7, 31, 17, 0], [29, 18, 24, 0]];
+        all.extend(upper.map(|regs| plain(1).with_regs(regs)));
+        all.extend([-8192, -64, 2, 4, 16, 96, 1016, 8128].map(|disp| plain(1).with_mem(Mem::base(R9, disp))));
+        all.extend([17, 28].map(|index| plain(1).with_mem(Mem::base(RAX, 64).with_index(index, 4))));
+        if facts.is_scattered() {
+            all.iter_mut().for_each(|inst| inst.mask = 3);
+        }
+        for shape in [plain(1), plain(1).with_mem(Mem::base(RDX, 24))] {
+            all.extend([(1, false), (6, true)].map(|(mask, zeroing)| Inst { mask, zeroing, ..shape }));
+            all.extend(Embedded::ALL.map(|embedded| Inst { embedded, ..shape }));
+        }
+    }
     if let Some(imm) = facts.immediate() {
         for shape in [plain(0), plain(6), in_memory] {
             // A near jump over a few bytes has no text of its own: assemblers shorten it.

@@ -28,7 +28,7 @@ fn meaning(code: &[u8]) -> String {
     options.set_show_useless_prefixes(false);
     let mut text = String::new();
     formatter.format(&decoded, &mut text);
-    text
+    text.replace("rne-sae", "rn-sae")
 }
 
 fn assembled(text: &str, syntax: Syntax) -> Result<Vec<u8>, String> {
