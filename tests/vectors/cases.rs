@@ -4,14 +4,27 @@
 //! result's, `$M` that of a compare and `$I` the integer type as wide as `$T`. `%s` is the first lane of `%b`
 //! in all lanes, `$K` a constant with a different number in each lane, and `$T(n)` or `$I(n)` a splat.
 
-use crate::program::{Program, bits, constant, shuffle_mask};
+use super::program::{Program, bits, constant, shuffle_mask};
 
 const INTS: [&str; 4] = ["i8", "i16", "i32", "i64"];
 const FLOATS: [&str; 2] = ["float", "double"];
 
+/// The groups of cases, by name.
+pub const FAMILIES: [(&str, Family); 5] = [
+    ("integers", Cases::integers),
+    ("floats", Cases::floats),
+    ("conversions", Cases::conversions),
+    ("shuffles", Cases::shuffles),
+    ("lanes", Cases::lanes),
+];
+
+pub type Family = fn(&mut Cases);
+
 pub struct Cases {
     pub vector: Program,
     pub scalar: Program,
+    /// The sizes of vector to try, in bits.
+    sizes: &'static [usize],
     random: fastrand::Rng,
 }
 
@@ -44,8 +57,8 @@ fn instantiate(template: &str, lane: &str, result: &str, count: Option<usize>) -
 }
 
 impl Cases {
-    pub fn new() -> Self {
-        Self { vector: Program::default(), scalar: Program::default(), random: fastrand::Rng::with_seed(1) }
+    pub fn new(sizes: &'static [usize]) -> Self {
+        Self { vector: Program::default(), scalar: Program::default(), sizes, random: fastrand::Rng::with_seed(1) }
     }
 
     fn add(&mut self, name: &str, lane: &str, vector: &str, scalar: &str, own: Option<&str>) {
@@ -83,8 +96,13 @@ impl Cases {
         self.add(&format!("{count} x {lane} to {result}, {template}"), lane, &vector, &scalar, Some(&own));
     }
 
-    fn at_both_sizes(&mut self, templates: &[String], lane: &str) {
-        for (template, size) in templates.iter().flat_map(|template| [(template, 128), (template, 256)]) {
+    /// Each of some things with each size.
+    fn sized<T: Copy>(&self, things: impl IntoIterator<Item = T>) -> Vec<(T, usize)> {
+        things.into_iter().flat_map(|thing| self.sizes.iter().map(move |&size| (thing, size))).collect()
+    }
+
+    fn at_all_sizes(&mut self, templates: &[String], lane: &str) {
+        for (template, size) in self.sized(templates) {
             self.lanewise(template, lane, lane, size / bits(lane));
         }
     }
@@ -127,11 +145,18 @@ impl Cases {
             each("eq ne sgt sge slt sle ugt uge ult ule", "%m = icmp OP $T %a, %b; %r = sext $M %m to $T");
             each("ne slt sge uge", "%m = icmp OP $T %a, $T(0); %r = select $M %m, $T %b, $T %c");
             each("$T(0) $T(-1)", "%m = icmp ult $T %a, %b; %r = select $M %m, $T OP, $T %c");
-            self.at_both_sizes(&all, lane);
-            for (op, count) in ["shl", "lshr", "ashr"]
-                .into_iter()
-                .flat_map(|op| [128, 256].map(|size| (op, size / bits(lane))))
-            {
+            each("add mul and xor", "%m = icmp sgt $T %c, %b; %x = OP $T %a, %b; %r = select $M %m, $T %x, $T %c");
+            each("sub or", "%m = icmp ult $T %c, %b; %x = OP $T %a, %b; %r = select $M %m, $T %x, $T $T(0)");
+            each(
+                "and or xor",
+                "%m = icmp ne $T %a, %b; %n = icmp sle $T %b, %c; %o = OP $M %m, %n; %r = select $M %o, $T %a, $T %c",
+            );
+            each("and or xor", "%n = xor $T %a, $T(-1); %x = OP $T %n, %b; %y = or $T %x, %c; %r = xor $T %y, %b");
+            each("eq ne", "%x = and $T %a, %b; %m = icmp OP $T %x, $T(0); %r = select $M %m, $T %a, $T %c");
+            each("fshl fshr", "%r = call $T @llvm.OP($T %a, $T %b, $T %c)");
+            self.at_all_sizes(&all, lane);
+            for (op, size) in self.sized(["shl", "lshr", "ashr"]) {
+                let count = size / bits(lane);
                 let amount = format!("%b = load {lane}, ptr %pb; %n = and {lane} %b, {last}");
                 let vector = format!(
                     "{amount}; %a = load $T, ptr %in; %one = insertelement $T poison, {lane} %n, i64 0; \
@@ -177,7 +202,8 @@ impl Cases {
         each(predicates, "%m = fcmp OP $T %a, %b; %r = select $M %m, $T %c, $T $T(3.0)");
         each("olt ogt ule uge ole ult", "%m = fcmp OP $T %a, %b; %r = select $M %m, $T %a, $T %b");
         each("olt ogt ule uge", "%m = fcmp OP $T %a, %b; %r = select $M %m, $T %b, $T %a");
-        FLOATS.into_iter().for_each(|lane| self.at_both_sizes(&all, lane));
+        each("%a %c", "%m = fcmp olt $T %b, %c; %x = call $T @llvm.fma($T %a, $T %b, $T %c); %r = select $M %m, $T %x, $T OP");
+        FLOATS.into_iter().for_each(|lane| self.at_all_sizes(&all, lane));
     }
 
     pub fn conversions(&mut self) {
@@ -239,7 +265,7 @@ impl Cases {
     }
 
     pub fn shuffles(&mut self) {
-        for (lane, size) in all_lanes().flat_map(|lane| [(lane, 128), (lane, 256)]) {
+        for (lane, size) in self.sized(all_lanes()) {
             let (count, bytes) = (size / bits(lane), bits(lane) / 8);
             for _ in 0..(count * 12).min(120) {
                 let (mask, with_zeros) =
@@ -271,7 +297,7 @@ impl Cases {
     }
 
     pub fn lanes(&mut self) {
-        for (lane, size) in all_lanes().flat_map(|lane| [64, 128, 256].map(|size| (lane, size))) {
+        for (lane, size) in all_lanes().map(|lane| (lane, 64)).chain(self.sized(all_lanes())) {
             let count = size / bits(lane);
             (0..12).for_each(|variant| self.insertions(lane, count, variant));
             self.masks(lane, count);
@@ -320,6 +346,8 @@ impl Cases {
                  %c = load {int}, ptr %lc; %r = select i1 %m, {int} %a, {int} {other}; store {int} %r, ptr %to"
             )
         };
+        // `%j` is the number of lanes before this one that are on.
+        let counted = "%on = zext i1 %m to i64; %more = add i64 %j, %on";
         let reversed = constant("i64", (0..count).rev());
         let cases = [
             ("load", "%r = call $T @llvm.masked.load(ptr %in, $M %m, $T %c); store $T %r, ptr %out".into(), chosen("%i", "%c")),
@@ -333,14 +361,48 @@ impl Cases {
                 format!("%j = sub i64 {}, %i; {}", count - 1, chosen("%j", "%c")),
             ),
             (
+                "scatter",
+                format!(
+                    "%p = getelementptr {lane}, ptr %out, <{count} x i64> {reversed}; \
+                     call void @llvm.masked.scatter($T %c, <{count} x ptr> %p, $M %m)"
+                ),
+                format!(
+                    "%j = sub i64 {}, %i; %lc = getelementptr {int}, ptr %pc, i64 %i; %c = load {int}, ptr %lc; \
+                     %r = select i1 %m, {int} %c, {int} 0; %q = getelementptr {int}, ptr %out, i64 %j; store {int} %r, ptr %q",
+                    count - 1
+                ),
+            ),
+            (
+                "expansion",
+                "%r = call $T @llvm.masked.expandload(ptr %in, $M %m, $T %c); store $T %r, ptr %out".into(),
+                format!("{counted}; {}", chosen("%j", "%c")),
+            ),
+            (
+                "compression",
+                "call void @llvm.masked.compressstore($T %c, ptr %out, $M %m)".into(),
+                format!(
+                    "{counted}; %lc = getelementptr {int}, ptr %pc, i64 %i; %c = load {int}, ptr %lc; \
+                     %r = select i1 %m, {int} %c, {int} 0; %q = getelementptr {int}, ptr %out, i64 %j; store {int} %r, ptr %q"
+                ),
+            ),
+            (
+                "choice by an integer",
+                format!(
+                    "%w = load i128, ptr %pb; %n = trunc i128 %w to i{count}; %k = bitcast i{count} %n to $M; %a = load $T, ptr %in; \
+                     %r = select $M %k, $T %a, $T %c; store $T %r, ptr %out"
+                ),
+                format!("%w = load i64, ptr %pb; %n = lshr i64 %w, %i; %k = trunc i64 %n to i1; {}", chosen("%i", "%c").replace("%m", "%k")),
+            ),
+            (
                 "bits",
-                format!("%n = bitcast $M %m to i{count}; %r = zext i{count} %n to i64; store i64 %r, ptr %out"),
+                format!("%n = bitcast $M %m to i{count}; %r = zext i{count} %n to i128; store i128 %r, ptr %out"),
                 "%n = zext i1 %m to i64; %bit = shl i64 %n, %i; %old = load i64, ptr %out; %r = or i64 %old, %bit; store i64 %r, ptr %out".into(),
             ),
         ];
         for (name, vector, scalar) in cases {
             let vector = instantiate(&format!("{vector_mask}; {vector}"), lane, lane, Some(count));
-            let scalar = each_lane(count, &format!("{scalar_mask}; {scalar}"));
+            let phi = if scalar.contains(counted) { "%j = phi i64 [0, %entry], [%more, %loop]; " } else { "" };
+            let scalar = each_lane(count, &format!("{phi}{scalar_mask}; {scalar}"));
             self.add(&format!("masked {name} of {count} x {lane}"), &int, &vector, &scalar, None);
         }
     }

@@ -64,12 +64,20 @@ int main(int count, char **words) {
     for (const struct test *test = tests; test->run; test++) {
         if (count > 1 && strcmp(words[1], test->name)) continue;
         uint64_t hash = 0;
+        static _Alignas(SIZE) unsigned char inputs[DOUBLES + 1][ROUNDS][(OPERANDS + 1) * SIZE];
+        static char is_filled[DOUBLES + 1];
         state = 0x9e3779b97f4a7c15;
+        for (int round = 0; round < ROUNDS && !is_filled[test->lane]; round++) fill(inputs[test->lane][round], test->lane);
+        is_filled[test->lane] = 1;
         for (int round = 0; round < ROUNDS; round++) {
-            _Alignas(SIZE) unsigned char in[(OPERANDS + 1) * SIZE] = {0}, out[SIZE] = {0};
-            fill(in, test->lane);
+            _Alignas(SIZE) unsigned char out[SIZE] = {0};
+            const unsigned char *in = inputs[test->lane][round];
             test->run(in, out);
-            for (int at = 0; at < SIZE; at++) hash = (hash ^ out[at]) * 0x100000001b3 + (hash >> 29);
+            for (int at = 0; at < SIZE; at += 4) {
+                uint32_t word;
+                memcpy(&word, out + at, 4);
+                hash = (hash ^ word) * 0x100000001b3 + (hash >> 29);
+            }
             if (count > 1) show("a", in), show("b", in + SIZE), show("c", in + 2 * SIZE), show("=", out);
         }
         printf("%s: %016llx\n", test->name, (unsigned long long)hash);

@@ -9,7 +9,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use cases::Cases;
+use cases::{Cases, FAMILIES};
 
 fn succeed(command: &mut Command) -> String {
     let output = command.output().expect("the command starts");
@@ -19,8 +19,9 @@ fn succeed(command: &mut Command) -> String {
     printed.into_owned()
 }
 
-fn check(name: &str, make: fn(&mut Cases)) {
-    let mut cases = Cases::new();
+fn check(name: &str) {
+    let (_, make) = FAMILIES.iter().find(|family| family.0 == name).expect("a family of cases");
+    let mut cases = Cases::new(&[128, 256]);
     make(&mut cases);
     // The files stay, so that `PROGRAM 'name of a case'` can show where it goes wrong.
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("vectors").join(name);
@@ -47,7 +48,7 @@ fn check(name: &str, make: fn(&mut Cases)) {
         succeed(&mut Command::new(folder.join(program)))
     };
     let expected = run("scalar", "-O0", "+sse2");
-    assert!(expected.lines().count() > 20);
+    assert_eq!(expected.lines().count(), cases.vector.count());
     let mut wrong = Vec::new();
     for (index, (features, is_here)) in program::levels().into_iter().enumerate() {
         if !is_here {
@@ -64,25 +65,25 @@ fn check(name: &str, make: fn(&mut Cases)) {
 
 #[test]
 fn integer_operations() {
-    check("integers", Cases::integers);
+    check("integers");
 }
 
 #[test]
 fn float_operations() {
-    check("floats", Cases::floats);
+    check("floats");
 }
 
 #[test]
 fn conversions() {
-    check("conversions", Cases::conversions);
+    check("conversions");
 }
 
 #[test]
 fn shuffles() {
-    check("shuffles", Cases::shuffles);
+    check("shuffles");
 }
 
 #[test]
 fn lanes_masks_and_memory() {
-    check("lanes", Cases::lanes);
+    check("lanes");
 }

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 /// The feature levels that get different code, and whether this machine can run each.
-pub fn levels() -> [(&'static str, bool); 6] {
+pub fn levels() -> [(&'static str, bool); 7] {
     [
         ("+sse2", true),
         ("+ssse3", is_x86_feature_detected!("ssse3")),
@@ -11,8 +11,12 @@ pub fn levels() -> [(&'static str, bool); 6] {
         ("+sse4.2", is_x86_feature_detected!("sse4.2")),
         ("+avx", is_x86_feature_detected!("avx")),
         ("+avx2,+fma", is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma")),
+        (AVX512, is_x86_feature_detected!("avx512vl") && is_x86_feature_detected!("avx512dq")),
     ]
 }
+
+/// The AVX-512 of `x86-64-v4`.
+pub const AVX512: &str = "+avx512vl,+avx512bw,+avx512dq,+avx512cd";
 
 /// The width of a lane, by the name of its type.
 pub fn bits(lane: &str) -> usize {
@@ -81,6 +85,11 @@ impl Program {
         )
         .expect("a string takes any text");
         self.entries.push(format!("%test {{ ptr @test{id}, ptr @name{id}, i64 {kind} }}, "));
+    }
+
+    /// How many functions it has.
+    pub fn count(&self) -> usize {
+        self.entries.len()
     }
 
     /// The whole module.

@@ -14,6 +14,7 @@ mod layering;
 mod link;
 mod llvm;
 mod package;
+mod machine;
 mod process;
 mod prove;
 mod quillon;

@@ -8,21 +8,19 @@ mod types;
 use std::fs;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
 use self::generate::Batch;
 use self::types::Dialect;
 use crate::cache::{self, Cache};
-use crate::link::QuickLinker;
 use crate::llvm;
+use crate::machine::Machine;
 use crate::process::cmd;
 use crate::quillon::{self, Pipeline, Quillon};
 use crate::trial::{Tally, Trial};
 
 const SIGNATURES_PER_SEED: usize = 40;
-const CPU_LIMIT: Duration = Duration::from_secs(5);
 const SHOWN_FAILURES: usize = 5;
 /// The two halves of a batch, as file stems.
 const SIDES: [&str; 2] = ["callers", "callees"];
@@ -39,6 +37,9 @@ pub struct Options {
     /// Compile for AVX2, which passes 256-bit vectors in registers
     #[arg(long)]
     avx2: bool,
+    /// Compile for AVX-512, which does so with 512-bit vectors too; in Bochs if this machine lacks it
+    #[arg(long, conflicts_with = "avx2")]
+    avx512: bool,
     #[command(flatten)]
     pipelines: quillon::Pipelines,
     #[command(flatten)]
@@ -47,10 +48,11 @@ pub struct Options {
 
 struct Tester {
     cache: Cache,
-    linker: QuickLinker,
+    machine: Machine,
     quillon: Quillon,
     driver: cache::Artifact,
-    avx2: bool,
+    /// Clang's flag for the vector extension, if any.
+    extension: Option<&'static str>,
 }
 
 /// A batch as other compilers have built it.
@@ -129,13 +131,14 @@ impl Tester {
         let driver = cache.ensure("abi/driver.o", cache::read(&source)?, |out| {
             cmd!(llvm::CLANG, "-O1", "-fPIE", "-c", source, "-o", out).run().map(drop)
         })?;
-        let (linker, quillon) = (QuickLinker::new(&cache)?, options.quillon.find()?);
-        Ok(Self { cache, linker, quillon, driver, avx2: options.avx2 })
+        let (machine, quillon) = (Machine::new(&cache, options.avx512)?, options.quillon.find()?);
+        let extension = options.avx2.then_some("-mavx2").or(options.avx512.then_some("-mavx512f"));
+        Ok(Self { cache, machine, quillon, driver, extension })
     }
 
     fn reference(&self, seed: u64) -> Result<Reference> {
         let batch = generate::batch(seed, SIGNATURES_PER_SEED, Dialect::Clang);
-        let name = format!("abi/{seed}{}", if self.avx2 { "-avx2" } else { "" });
+        let name = format!("abi/{seed}{}", self.extension.unwrap_or(""));
         let recipe = (llvm::version()?, self.driver.key, &batch.callers, &batch.callees);
         let folder = self.cache.ensure(&name, recipe, |out| self.build_with_clang(&batch, out))?.path;
         Reference::read(batch, folder)
@@ -160,7 +163,7 @@ impl Tester {
                     "-o",
                     ir
                 );
-                clang.args(self.avx2.then_some("-mavx2")).run()?;
+                clang.args(self.extension).run()?;
             }
             llvm::llc("-O2", &file(folder, side, "-O2", "ll"), &partner(folder, side)).run()?;
         }
@@ -181,9 +184,7 @@ impl Tester {
 
     /// Links the two halves, and returns the driver's verdict on each signature.
     fn call(&self, trial: &mut Trial, one: &Path, other: &Path) -> Result<Vec<String>> {
-        let executable = trial.file("calls");
-        trial.run(&self.linker.command(&[&self.driver.path, one, other], &executable))?;
-        let output = String::from_utf8(trial.run(&cmd!(executable).cpu_limit(CPU_LIMIT))?.stdout)?;
+        let output = String::from_utf8(self.machine.output(trial, &[&self.driver.path, one, other])?)?;
         let verdicts: Vec<_> =
             output.lines().filter_map(|line| Some(line.split_once(": ")?.1.into())).collect();
         ensure!(

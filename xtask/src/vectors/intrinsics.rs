@@ -1,7 +1,8 @@
 //! Calls of intrinsics, with their operands in memory and in registers, and with several immediates.
 
 use quillon_ir::Type;
-use quillon_x86::TargetIntrinsic;
+use quillon_x86::{Role, TargetIntrinsic};
+use quillon_x86_asm::Features;
 
 use super::program::Program;
 
@@ -10,7 +11,13 @@ const VARIANTS: usize = 4;
 /// Whether a program may run it, and gets the same result each time.
 pub fn is_repeatable(intrinsic: &TargetIntrinsic) -> bool {
     let unrepeatable = ["rd", "wr", "xsetbv", "xsave", "xrstor", "fx", "ldmxcsr", "monitor", "mwait"];
-    !unrepeatable.iter().any(|start| intrinsic.mnemonic().starts_with(start))
+    !unrepeatable.iter().any(|start| intrinsic.facts().mnemonic().starts_with(start))
+}
+
+/// Whether both compilers take it with these features. LLVM wants BW for some rows that do not need it.
+pub fn compiles_with(intrinsic: &TargetIntrinsic, features: Features) -> bool {
+    let has_bytes = intrinsic.results().any(|ty| ty.bits() == 512 && ty.scalar_bits() == 8);
+    features.contains(intrinsic.facts().features) && (!has_bytes || features.contains(Features::AVX512BW))
 }
 
 fn spell(ty: Type) -> String {
@@ -31,9 +38,9 @@ pub fn module(intrinsics: &[&TargetIntrinsic], has_avx: bool) -> String {
         let name = intrinsic.name();
         let has = |part: &str| name.contains(part);
         let imm = match () {
-            () if has(".gather.") => 1 << variant,
-            () if has(".cmp.") => random.u8(..if has_avx { 32 } else { 8 }),
-            () if has(".round.") || has("ps2ph") => random.u8(..16),
+            () if intrinsic.facts().is_scattered() => 1 << variant,
+            () if has(".cmp.") || has(".vcomi.") => random.u8(..if has_avx { 32 } else { 8 }),
+            () if [".round.", "ps2ph", ".range.", ".getmant."].into_iter().any(has) => random.u8(..16),
             () => random.u8(..),
         };
         let first = intrinsic.parameters().map(|parameter| parameter.ty).find(|ty| !ty.is_ptr());
@@ -53,23 +60,36 @@ pub fn module(intrinsics: &[&TargetIntrinsic], has_avx: bool) -> String {
 
 fn call(intrinsic: &TargetIntrinsic, variant: usize, imm: u8) -> String {
     let (name, results): (_, Vec<_>) = (intrinsic.name(), intrinsic.results().map(spell).collect());
-    let (mut lines, mut args) = (Vec::new(), Vec::new());
+    let (mut lines, mut args, facts) = (Vec::new(), Vec::new(), intrinsic.facts());
+    let sources = ["%in", "%pb", "%pc", "%pb", "%in"];
     for (index, parameter) in intrinsic.parameters().enumerate() {
         let ty = spell(parameter.ty);
         let value = match () {
-            () if parameter.is_immediate => imm.to_string(),
+            () if parameter.role == Role::Immediate => imm.to_string(),
+            () if parameter.role == Role::Rounding => {
+                let modes = if facts.takes_rounding() { [4, 8 + imm % 4, 10, 11] } else { [4, 8, 4, 8] };
+                modes[variant].to_string()
+            }
+            () if parameter.role == Role::Others && variant == 2 => "zeroinitializer".into(),
+            () if parameter.role == Role::Mask && variant == 0 && parameter.ty.is_int() => "-1".into(),
+            () if parameter.ty.scalar() == Type::I1 => {
+                let (int, source) = (format!("i{}", parameter.ty.lanes()), sources[index % 2]);
+                lines.push(format!("%w{index} = load i128, ptr {source}; %x{index} = trunc i128 %w{index} to {int}"));
+                lines.push(format!("%y{index} = bitcast {int} %x{index} to {ty}"));
+                format!("%y{index}")
+            }
             () if parameter.ty.is_ptr() => if results.is_empty() { "%out" } else { "%in" }.into(),
             () if name.ends_with("xgetbv") => "0".into(),
             () if parameter.ty.is_int() && variant == 3 => (imm % 40).to_string(),
             () => {
                 let (source, volatile) =
-                    (["%in", "%pb", "%pc", "%pb"][index], if variant == 1 { "volatile" } else { "" });
+                    (sources[index], if variant == 1 { "volatile" } else { "" });
                 lines.push(format!("%x{index} = load {volatile} {ty}, ptr {source}"));
                 if parameter.ty.is_int() && variant == 2 {
                     lines.push(format!("%y{index} = srem {ty} %x{index}, 20"));
-                } else if name.contains(".gather.") && index == 2 {
+                } else if facts.is_scattered() && index == 2 {
                     lines.push(format!(
-                        "%y{index} = and {ty} %x{index}, splat ({} 15)",
+                        "%y{index} = and {ty} %x{index}, splat ({} 7)",
                         spell(parameter.ty.scalar())
                     ));
                 } else {
@@ -83,8 +103,12 @@ fn call(intrinsic: &TargetIntrinsic, variant: usize, imm: u8) -> String {
     let callee = format!("@{name}({})", args.join(", "));
     lines.push(match &results[..] {
         [] => format!("call void {callee}"),
-        // Which of several NaNs a fused operation gives depends on the order of its operands.
-        [ty] if name.contains(".fma.") => {
+        // Which of several NaNs an operation gives depends on the order of its operands.
+        [ty] if ty.contains("x i1>") => {
+            let int = format!("i{}", intrinsic.results().map(Type::lanes).sum::<u32>());
+            format!("%k = call {ty} {callee}; %n = bitcast {ty} %k to {int}; %r = zext {int} %n to i128; store i128 %r, ptr %out")
+        }
+        [ty] if facts.mnemonic().starts_with("vfm") || facts.is_commutative() && ty.contains(['f', 'd']) => {
             let mask = intrinsic.results().map(|ty| spell(ty.with_scalar(Type::I1))).collect::<String>();
             format!(
                 "%x = call {ty} {callee}; %m = fcmp uno {ty} %x, %x; %r = select {mask} %m, {ty} zeroinitializer, {ty} %x; \

@@ -14,10 +14,14 @@ struct Chain {
     values: Vec<(String, String)>,
 }
 
-pub fn module(seed: u64) -> String {
+/// With `wide`, most vectors have 512 bits.
+pub fn module(seed: u64, wide: bool) -> String {
     let (mut program, mut random) = (Program::default(), fastrand::Rng::with_seed(seed));
     for index in 0..FUNCTIONS {
         let size = [64, 128, 128, 128, 256, 256, 256, 512][random.usize(..8)];
+        let size = if wide && random.bool() { 512 } else { size };
+        // Some functions keep more vectors alive than there are registers.
+        let is_long = index % 25 == 0;
         let mut chain = Chain { random: random.fork(), size, lines: Vec::new(), values: Vec::new() };
         let mut lane = chain.pick(&LANES);
         for source in ["%pc", "%pb", "%in"] {
@@ -26,12 +30,17 @@ pub fn module(seed: u64) -> String {
                 chain.emit(format!("load {ty}, ptr {source}, align {}", random.choice([1, 64]).unwrap_or(1)));
             chain.values.push((value, ty));
         }
-        for _ in 0..random.usize(2..8) {
+        for _ in 0..random.usize(if is_long { 30..50 } else { 2..8 }) {
             if random.u8(..3) == 0 {
                 lane = chain.pick(&LANES);
             }
             let value = chain.step(lane);
             chain.values.push((value, chain.vector(lane)));
+        }
+        for back in (1..chain.values.len()).filter(|_| is_long) {
+            let (sum, other, ty) = (chain.earlier(0, lane), chain.earlier(back, lane), chain.vector(lane));
+            let last = chain.values.len() - 1;
+            chain.values[last] = (chain.emit(format!("add {ty} {sum}, {other}")), ty);
         }
         let (value, ty) = &chain.values[chain.values.len() - 1];
         let body = format!("{}; store {ty} {value}, ptr %out", chain.lines.join("; "));
@@ -104,7 +113,33 @@ impl Chain {
         ))
     }
 
+    /// A mask for these lanes: mostly a compare, but also the bits of an integer, or logic on other masks.
     fn compare(&mut self, lane: &str, a: &str) -> String {
+        let count = self.size / bits(lane);
+        match self.random.u8(..8) {
+            0 => {
+                let word = self.emit("load i128, ptr %pc".into());
+                let bits = self.emit(format!("trunc i128 {word} to i{count}"));
+                return self.emit(format!("bitcast i{count} {bits} to <{count} x i1>"));
+            }
+            1 => {
+                let (other, op) = (self.other(lane), self.pick(&["and", "or", "xor"]));
+                let masks = [a, &other].map(|value| self.compare(lane, value));
+                if self.random.bool() {
+                    return self.emit(format!("{op} <{count} x i1> {}, {}", masks[0], masks[1]));
+                }
+                let [x, y] = masks.map(|mask| self.emit(format!("bitcast <{count} x i1> {mask} to i{count}")));
+                let bits = self.emit(format!("{op} i{count} {x}, {y}"));
+                return self.emit(format!("bitcast i{count} {bits} to <{count} x i1>"));
+            }
+            2 => {
+                let from = self.pick(&LANES);
+                let other = self.other(from);
+                let mask = self.compare(from, &other);
+                return self.shuffle("i1", &mask, "zeroinitializer", self.size / bits(from), count);
+            }
+            _ => {}
+        }
         let predicate = self.pick(&["eq", "ne", "sgt", "slt", "sge", "sle", "ugt", "ult", "uge", "ule"]);
         let b = self.operand(lane);
         self.emit(format!("icmp {predicate} {} {a}, {b}", self.vector(lane)))

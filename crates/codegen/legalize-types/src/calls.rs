@@ -9,6 +9,9 @@ impl Rewriter<'_, '_> {
     /// Entries, calls, returns, `va_arg` and foreign intrinsics. Values that are passed as other types
     /// are converted first, and the node that this makes is flattened in its turn.
     pub(crate) fn legalize_call(&mut self, node: Node) -> Result<()> {
+        if matches!(self.dag.opcode(node), Opcode::Foreign(_)) && self.all_types(node).any(|ty| self.is_mask(ty)) {
+            return self.pass_masks_as_bits(node);
+        }
         let converts = self.all_types(node).any(|ty| self.passed_as(node, ty).is_some());
         let (mut operands, mut starts) = (Values::new(), Vec::new());
         for operand in self.operands(node) {
@@ -61,6 +64,29 @@ impl Rewriter<'_, '_> {
                 None if converts => received.next().expect("there is a value for each result"),
                 None => self.unflatten(ty, &mut received),
             });
+        }
+        self.replace(node, &results)
+    }
+
+    /// The target sees the masks of its own intrinsics as integers with a bit for each lane.
+    fn pass_masks_as_bits(&mut self, node: Node) -> Result<()> {
+        let passed = |this: &Self, ty: Type| if this.is_mask(ty) { Type::int(ty.lanes().max(8)) } else { ty };
+        let mut operands = self.operands(node);
+        for operand in &mut operands {
+            let ty = self.ty(*operand);
+            if self.is_mask(ty) {
+                let bits = self.dag.bitcast(*operand, Type::int(ty.lanes()));
+                *operand = self.resize(bits, passed(self, ty));
+            }
+        }
+        let old_types = self.result_types(node);
+        let types: Types = old_types.iter().map(|&ty| passed(self, ty)).collect();
+        let mut results = self.emit_like(node, &types, &operands);
+        for (result, &ty) in results.iter_mut().zip(&old_types) {
+            if self.is_mask(ty) {
+                let bits = self.resize(*result, Type::int(ty.lanes()));
+                *result = self.dag.bitcast(bits, ty);
+            }
         }
         self.replace(node, &results)
     }

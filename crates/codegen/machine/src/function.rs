@@ -219,6 +219,12 @@ impl MachineFunction {
         &self.operands[self.operand_range(inst)]
     }
 
+    /// Changes where one of an instruction's operands may be.
+    pub fn constrain(&mut self, inst: MInst, operand: usize, constraint: crate::Constraint) {
+        let range = self.operand_range(inst);
+        self.operands[range][operand].constraint = constraint;
+    }
+
     /// The registers that an instruction destroys. They need not all be allocatable.
     #[inline]
     pub fn clobbers(&self, inst: MInst) -> RegSet {

@@ -134,11 +134,13 @@ pub enum RegClass {
     Int,
     /// Floats and vectors.
     Vector,
+    /// A bit for each lane of a vector.
+    Mask,
 }
 
 impl RegClass {
     /// Every class, so that `class as usize` is its position.
-    pub const ALL: [Self; 2] = [Self::Int, Self::Vector];
+    pub const ALL: [Self; 3] = [Self::Int, Self::Vector, Self::Mask];
 }
 
 /// The registers that the allocator may use in one function.

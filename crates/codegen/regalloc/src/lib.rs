@@ -15,7 +15,7 @@
 //! function.push_inst(&[Operand::def(value).fixed(PReg::new(1))]);
 //! function.push_inst(&[Operand::read(value).fixed(PReg::new(0))]);
 //!
-//! let file = RegisterFile { allocatable: [RegSet(0b11), RegSet::EMPTY], callee_saved: RegSet::EMPTY };
+//! let file = RegisterFile { allocatable: [RegSet(0b11), RegSet::EMPTY, RegSet::EMPTY], callee_saved: RegSet::EMPTY };
 //! let mut allocation = Allocation::default();
 //! FastAllocator::default().run(&function, &file, &mut allocation)?;
 //! check(&function, &file, &allocation)?;

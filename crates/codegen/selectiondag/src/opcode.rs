@@ -163,6 +163,9 @@ pub enum Opcode {
     /// `[mask]`: an integer whose bit `n` is the sign of lane `n`, and whose other bits are zero.
     /// A poison lane gives an arbitrary bit.
     SignBits,
+    /// `[bits]`: the mask whose lane `n` is all ones if bit `n` of an integer is set. It is only built for a
+    /// target that [has mask registers](crate::TargetDescription::has_mask_registers).
+    MaskOfBits,
 
     /// `[address]`
     Load(Memory),

@@ -49,6 +49,11 @@ pub trait TargetDescription {
         false
     }
 
+    /// Whether it goes quickly between a mask of any legal type and an integer with a bit for each lane.
+    fn has_mask_registers(&self) -> bool {
+        false
+    }
+
     /// Whether an operation that not every target has is one quick instruction for a result of this type.
     fn is_fast(&self, _opcode: Opcode, _ty: Type) -> bool {
         false

@@ -49,7 +49,7 @@ impl Convention {
     /// and the linker's stubs may use `r10` and `r11`.
     #[inline]
     pub(crate) fn clobbers(self) -> RegSet {
-        (GENERAL - self.callee_saved) | VECTOR | RegSet::of(&[RAX, R10, R11])
+        (GENERAL - self.callee_saved) | VECTOR | UPPER_VECTOR | MASK | RegSet::of(&[RAX, R10, R11])
     }
 }
 

@@ -1,7 +1,7 @@
 //! Selected instructions: what each one is, beside the register-level view that the allocator sees.
 //!
 //! An [`Instr`] holds a template of the real instruction. Wherever the template has a register number,
-//! in `regs` or in its address, that is a position among the instruction's operands in the
+//! in `regs`, in its address or as its mask, that is a position among the instruction's operands in the
 //! [`MachineFunction`]. Emission puts the allocated register there, or the address of a spill slot.
 
 use cranelift_entity::{EntityRef, PrimaryMap};
@@ -152,7 +152,7 @@ pub(crate) struct CallSite {
     /// The bytes of arguments on the stack.
     pub(crate) stack_bytes: u32,
     pub(crate) callee_pops: bool,
-    /// Whether a 256-bit vector is passed.
+    /// Whether a vector of more than 128 bits is passed.
     pub(crate) wide: bool,
     /// The row that pops each result that comes back on the x87 stack, and the slot through which it reaches
     /// [`X87_RESULTS`].
@@ -175,7 +175,7 @@ pub(crate) struct FrameNeeds {
     pub(crate) outgoing_align: u32,
     /// The bytes of the function's own arguments on the stack.
     pub(crate) incoming_bytes: u32,
-    /// Whether any 256-bit register is written.
+    /// Whether any register is written beyond 128 bits.
     pub(crate) uses_wide_vectors: bool,
     /// The registers in which the function returns something.
     pub(crate) results: RegSet,

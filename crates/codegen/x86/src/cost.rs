@@ -38,7 +38,7 @@ impl Target for X86 {
             return true;
         }
         let [outer, inner] = [caller, callee.id()].map(|id| extensions(self.features(module, id)));
-        // With AVX, the callee's own calls would pass wide vectors in other registers than their callees expect.
+        // With AVX or AVX-512, the callee's own calls would pass wide vectors in other registers than their callees expect.
         let changes_a_call = |inst| {
             let types = callee.operands(inst).iter().map(|&operand| callee.type_of(&module.cx, operand));
             let is_real =
@@ -48,7 +48,7 @@ impl Target for X86 {
                 && is_real()
         };
         outer.contains(inner)
-            && !((outer - inner).contains(Extensions::AVX) && callee.all_insts().any(changes_a_call))
+            && !((outer - inner).intersects(Extensions::AVX | Extensions::AVX512F) && callee.all_insts().any(changes_a_call))
     }
 
     fn is_legal_type(&self, cx: &Context, features: Features, ty: Type) -> bool {

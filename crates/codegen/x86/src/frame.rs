@@ -71,7 +71,7 @@ impl FrameShape {
 
     pub(crate) fn register_file(self, callee_saved: RegSet) -> RegisterFile {
         RegisterFile {
-            allocatable: [GENERAL - self.reserved(), VECTOR],
+            allocatable: [GENERAL - self.reserved(), VECTOR, RegSet::EMPTY],
             callee_saved: callee_saved - self.reserved(),
         }
     }

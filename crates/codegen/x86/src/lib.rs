@@ -29,6 +29,6 @@ pub use code::Selected;
 pub use cost::X86;
 pub use emit::{EmitOptions, Emitter};
 pub use inline_asm::convert::ModuleAssembly;
-pub use lower::{Parameter, TargetIntrinsic};
+pub use lower::{Parameter, Role, TargetIntrinsic};
 pub use select::{SelectOptions, Selector};
 pub use subtarget::{FramePointer, FunctionSettings, Processor, Subtarget};

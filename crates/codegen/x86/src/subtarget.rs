@@ -2,14 +2,14 @@
 
 use quillon_ir::{AttrKind, Attrs, Module, Type};
 use quillon_selectiondag::{CodegenError, Result};
-use quillon_x86_asm::{Features, Form};
+use quillon_x86_asm::{Facts, Features, Form, Opcode};
 
 use crate::lower::Estimates;
 
 /// A processor, as LLVM's options and attributes name it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Processor {
-    /// A name such as `x86-64-v3` or `znver4`; empty for baseline x86-64.
+    /// A name such as `x86-64-v3`, `znver4` or `native`; empty for baseline x86-64.
     pub cpu: String,
     /// Changes to its features, such as `+avx2,-bmi`.
     pub features: String,
@@ -47,7 +47,8 @@ impl Subtarget {
         let mut legal_types = vec![Type::I1, Type::I8, Type::I16, Type::I32, Type::I64];
         if features.contains(Features::SSE2) {
             legal_types.extend([Type::F32, Type::F64, Type::F16, Type::BF16, Type::F128]);
-            for bits in [128, 256].into_iter().take(if features.contains(Features::AVX) { 2 } else { 1 }) {
+            let sizes = [(128, Features::SSE2), (256, Features::AVX), (512, Features::AVX512F)];
+            for (bits, _) in sizes.into_iter().filter(|&(_, needed)| features.contains(needed)) {
                 let lanes = [Type::I64, Type::I32, Type::I16, Type::I8, Type::F32, Type::F64];
                 legal_types.extend(lanes.map(|lane| Type::vector(lane, bits / lane.bits())));
             }
@@ -67,10 +68,22 @@ impl Subtarget {
     #[inline]
     pub(crate) fn vector_form(&self, bytes: u32) -> Form {
         match bytes {
+            64 => Form::Evex512,
             32 => Form::Vex256,
             _ if self.has(Features::AVX) => Form::Vex128,
             _ => Form::Sse,
         }
+    }
+
+    /// A row in a form, if the processor has that.
+    pub(crate) fn available(&self, opcode: Opcode, form: Form) -> Option<&'static Facts> {
+        opcode.facts(form).filter(|facts| self.has(facts.features))
+    }
+
+    /// The shortest form that the processor has of a row, for vectors of this type.
+    pub(crate) fn form_of(&self, opcode: Opcode, ty: Type) -> Option<Form> {
+        let forms = [self.vector_form(ty.bits() / 8), Form::evex(ty.bits() / 8)];
+        forms.into_iter().find(|&form| self.available(opcode, form).is_some())
     }
 }
 

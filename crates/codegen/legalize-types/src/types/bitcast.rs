@@ -30,7 +30,11 @@ impl Rewriter<'_, '_> {
                 self.dag.bitcast(bits, to)
             }
             (Mask(_), _) => self.mask_to_bits(value),
-            (_, Mask(holder)) => self.bits_to_mask(value, holder),
+            (_, Mask(holder)) if self.target.has_mask_registers() => {
+                let mask = self.bits_to_mask(value, holder);
+                self.assemble(to, &[mask])
+            }
+            (_, Mask(holder)) => self.test_bits(value, holder),
             (Lanes, _) if is_packed(from) => self.join_lanes(self.parts(value)),
             (_, Lanes) if is_packed(to) => {
                 let mut lanes = Values::new();
@@ -117,7 +121,7 @@ impl Rewriter<'_, '_> {
         }
     }
 
-    fn mask_to_bits(&mut self, mask: Value) -> Value {
+    pub(super) fn mask_to_bits(&mut self, mask: Value) -> Value {
         let holder = self.part(mask, 0);
         let (lanes, chunk) = (self.ty(holder).lanes(), self.step(self.ty(holder)).0);
         let signs_type = self.step(Type::int(chunk.lanes().max(32))).0;
@@ -130,8 +134,20 @@ impl Rewriter<'_, '_> {
         if self.is_big_endian() { self.dag.intrinsic(Intrinsic::BitReverse, &[bits]) } else { bits }
     }
 
+    /// The holder of the mask with these bits, on a target with mask registers.
+    pub(super) fn bits_to_mask(&mut self, bits: Value, holder: Type) -> Value {
+        let (chunk, count) = self.step(holder);
+        let own = |index| {
+            let field = self.lshr(bits, index * chunk.lanes());
+            let field = self.resize(field, self.step(Type::int(chunk.lanes())).0);
+            self.dag.node(Opcode::MaskOfBits, chunk, &[field])
+        };
+        let chunks: Values = (0..count).map(own).collect();
+        self.assemble(holder, &chunks)
+    }
+
     /// Gives each lane the group of bits that its own is in, and tests that one.
-    fn bits_to_mask(&mut self, bits: Value, holder: Type) -> Value {
+    fn test_bits(&mut self, bits: Value, holder: Type) -> Value {
         let (lanes, lane, cx) = (holder.lanes(), holder.scalar(), self.dag.cx());
         let width = lane.bits();
         let mut groups = Values::new();

@@ -11,6 +11,13 @@ impl Rewriter<'_, '_> {
         match value.as_const() {
             Some(constant) if self.dag.cx().is_poison(constant) => self.dag.poison(holder),
             Some(constant) => self.constant_holder(constant, holder).into(),
+            None if self.target.has_mask_registers()
+                && self.is_mask(self.ty(value))
+                && self.ty(self.part(value, 0)) != holder =>
+            {
+                let bits = self.mask_to_bits(value);
+                self.bits_to_mask(bits, holder)
+            }
             None => self.extend(true, self.part(value, 0), holder),
         }
     }

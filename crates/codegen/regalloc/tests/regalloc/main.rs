@@ -10,7 +10,7 @@ use quillon_regalloc::{AllocError, FastAllocator, GlobalAllocator, check};
 
 /// Eight integer registers, of which the last three are callee-saved, and four vector registers.
 const FILE: RegisterFile =
-    RegisterFile { allocatable: [RegSet(0xff), RegSet(0xf00)], callee_saved: RegSet(0xe0) };
+    RegisterFile { allocatable: [RegSet(0xff), RegSet(0xf00), RegSet::EMPTY], callee_saved: RegSet(0xe0) };
 /// What a call destroys.
 const CALL: RegSet = RegSet(0xf1f);
 

@@ -81,6 +81,10 @@ impl Evaluator<'_, '_> {
                 let push = |bits: Option<ApInt>, sign: Option<bool>| Some(bits?.shl(1).plus(sign?.into()));
                 vec![signs.fold(Some(ApInt::zero(ty.bits())), push)]
             }
+            (Opcode::MaskOfBits, [bits]) => {
+                let lane = |at| bits[0].as_ref().map(|bits| bits.extract_bits(at, 1).sext(ty.scalar_bits()));
+                (0..ty.lanes()).map(lane).collect()
+            }
             (Opcode::Pair, [low, high]) => {
                 vec![low[0].as_ref().zip(high[0].as_ref()).map(|(low, high)| high.concat(low))]
             }

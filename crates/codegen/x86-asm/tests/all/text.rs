@@ -84,6 +84,8 @@ fn the_assembler_reads_every_row_in_intel_syntax() {
             _ if inst.facts().operands().len() == 1 => {
                 text.replace(" st,", " ").trim_end_matches(",st").replace("_exclusive", "")
             }
+            // It also writes the mask of a gather or scatter as an operand.
+            _ if inst.facts().is_scattered() => text.replace(",k3", "{k3}").replace(",k1", "{k1}"),
             _ => text.clone(),
         };
         same("meaning", meaning(&assembled(&source, Syntax::Intel)?), text)

@@ -1,6 +1,7 @@
 //! Emission: selected instructions, with their allocation and their frame, as a finished function.
 
 mod assembly;
+mod avx512;
 mod control;
 mod prologue;
 mod tails;
@@ -10,7 +11,7 @@ mod writer;
 use cranelift_entity::EntityRef;
 use quillon_ir::{Align, Function, Loc, Module};
 use quillon_machine::{
-    Allocation, CompiledFunction, Edit, MBlock, MInst, PReg, Place, RelocKind, Symbol, VReg,
+    Allocation, CompiledFunction, Edit, MBlock, MInst, PReg, Place, RegClass, RelocKind, Symbol, VReg,
 };
 use quillon_selectiondag::{CodegenError, Result};
 use quillon_x86_asm::assembler::Prelude;
@@ -18,7 +19,7 @@ use quillon_x86_asm::{Base, Form, Inst, Mem, Opcode, reg};
 
 use crate::code::{Anchor, Constant, Instr, Kind, NO_OPERAND, Selected, Test, step_by_one};
 use crate::frame::Frame;
-use crate::regs::{is_vector, number};
+use crate::regs::{class, number};
 use crate::{FunctionSettings, ModuleAssembly};
 use writer::{Writer, is_relative};
 
@@ -236,7 +237,10 @@ impl Emission<'_> {
                 }
             };
         }
-        inst
+        if inst.mask != 0 {
+            inst.mask = number(register(places[usize::from(inst.mask)]));
+        }
+        self.reaching(inst)
     }
 
     #[inline]
@@ -325,26 +329,28 @@ impl Emission<'_> {
         }
         let (in_register, storing) = (to.register().unwrap_or_else(|| register(from)), to.slot().is_some());
         let (form, [load, store]) = match bytes {
-            _ if !is_vector(in_register) => {
+            _ if class(in_register) == RegClass::Int => {
                 // A slot holds the whole register, so that a narrow value can be read as its zero extension.
                 (
                     if bytes == 4 && !storing { Form::B32 } else { Form::B64 },
                     [Opcode::MOV_R_RM, Opcode::MOV_RM_R],
                 )
             }
+            _ if class(in_register) == RegClass::Mask => (Form::Vex128, self.mask_moves()),
             ..=8 if from.slot().is_some() || storing => {
                 (self.vector_form(bytes), [Opcode::MOVSD_LOAD, Opcode::MOVSD_STORE])
             }
             ..=16 => (self.vector_form(bytes), [Opcode::MOVAPS_LOAD, Opcode::MOVAPS_STORE]),
             _ => (self.vector_form(bytes), [Opcode::MOVUPS_LOAD, Opcode::MOVUPS_STORE]),
         };
-        match (from.register(), storing) {
-            (_, true) => self.writer.reg_mem(store, form, number(in_register), self.slot_address(to)),
-            (None, false) => self.writer.reg_mem(load, form, number(in_register), self.slot_address(from)),
-            (Some(from), false) => {
-                self.writer.inst(&Inst::new(load, form).with_regs([number(in_register), number(from)]))
-            }
-        }
+        let with_slot = |opcode, slot| {
+            Inst::new(opcode, form).with_regs([number(in_register); 2]).with_mem(self.slot_address(slot))
+        };
+        self.writer.inst(&self.reaching(match (from.register(), storing) {
+            (_, true) => with_slot(store, to),
+            (None, false) => with_slot(load, from),
+            (Some(from), false) => Inst::new(load, form).with_regs([number(in_register), number(from)]),
+        }));
     }
 
     fn vector_form(&self, bytes: u8) -> Form {
@@ -352,7 +358,8 @@ impl Emission<'_> {
     }
 
     fn clear_vector(&mut self, register: u8) {
-        self.writer.inst(&Inst::new(Opcode::XORPS, self.vector_form(16)).with_regs([register; 3]));
+        let opcode = if register < 16 { Opcode::XORPS } else { Opcode::PXOR };
+        self.writer.inst(&self.reaching(Inst::new(opcode, self.vector_form(16)).with_regs([register; 3])));
     }
 
     fn materialize(&mut self, constant: Constant, to: u8, before: Option<MInst>) {
@@ -371,6 +378,7 @@ impl Emission<'_> {
                 self.writer.inst(&inst.with_regs([to]).with_imm(value));
             }
             Constant::VectorZero => self.clear_vector(to),
+            Constant::VectorOnes { bytes } if bytes == 64 || to >= 16 => self.fill_with_ones(to, bytes),
             Constant::VectorOnes { bytes } => {
                 self.writer.inst(&Inst::new(Opcode::PCMPEQD, self.vector_form(bytes)).with_regs([to; 3]))
             }
@@ -381,7 +389,7 @@ impl Emission<'_> {
                     _ => Opcode::MOVAPS_LOAD,
                 };
                 self.anchored(
-                    from_address(opcode, self.vector_form(bytes)),
+                    self.reaching(from_address(opcode, self.vector_form(bytes))),
                     Anchor::Symbol(RelocKind::Relative32, Symbol::Constant(index)),
                 );
             }

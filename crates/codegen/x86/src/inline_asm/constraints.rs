@@ -5,7 +5,7 @@ use quillon_selectiondag::{CodegenError, Result};
 use quillon_x86_asm::reg::Register;
 use quillon_x86_asm::{Cond, RegClass};
 
-use crate::regs::{RAX, RBX, RCX, RDI, RDX, RSI, RSP, xmm};
+use crate::regs::{RAX, RBX, RCX, RDI, RDX, RSI, RSP, k, xmm};
 
 /// One way to pass an operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -14,6 +14,9 @@ pub(crate) enum Code {
     /// One of the four registers that have a high byte.
     Legacy,
     Vector,
+    /// One of the first 16 vector registers.
+    LowVector,
+    Mask,
     Fixed(PReg),
     /// `rdx:rax` for an `i128`, otherwise `rax`.
     Pair,
@@ -63,12 +66,13 @@ fn named(name: &str) -> Option<Code> {
     if let Some(cond) = name.strip_prefix("@cc") {
         return Cond::from_name(cond).map(Code::Flag);
     }
-    let register = Register::from_name(name).or_else(|| Register::from_name(&name.replace("zmm", "xmm")))?;
+    let register = Register::from_name(name)?;
     Some(match register.class {
         RegClass::Gpr if PReg::new(register.number & 15) == RSP && register.number < 16 => Code::StackPointer,
         RegClass::Gpr if register.number >= 16 => return None,
         RegClass::Gpr => Code::Fixed(PReg::new(register.number)),
         RegClass::Vector => Code::Fixed(xmm(register.number)),
+        RegClass::Mask => Code::Fixed(k(register.number)),
         RegClass::X87 => Code::X87(Some(register.number)),
         RegClass::Segment => return None,
     })
@@ -87,7 +91,9 @@ fn lettered(letter: &str) -> &'static [Code] {
         "S" => &[Code::Fixed(RSI)],
         "D" => &[Code::Fixed(RDI)],
         "A" => &[Code::Pair],
-        "x" | "v" | "Yi" | "Yt" | "Y2" => &[Code::Vector],
+        "v" => &[Code::Vector],
+        "x" | "Yi" | "Yt" | "Y2" => &[Code::LowVector],
+        "k" | "Yk" => &[Code::Mask],
         "Yz" => const { &[Code::Fixed(xmm(0))] },
         "t" => &[Code::X87(Some(0))],
         "u" => &[Code::X87(Some(1))],
@@ -99,7 +105,7 @@ fn lettered(letter: &str) -> &'static [Code] {
         "s" | "Ws" => &[Code::Symbol],
         "e" => &[SIGNED_32],
         "g" => &[SIGNED_32, Code::General, Code::Memory],
-        "X" => &[ANY_NUMBER, Code::Symbol, Code::General, Code::Vector, Code::Memory],
+        "X" => &[ANY_NUMBER, Code::Symbol, Code::General, Code::LowVector, Code::Memory],
         "I" => &[Code::Number(0, 31)],
         "J" => &[Code::Number(0, 63)],
         "K" => &[Code::Number(-128, 127)],

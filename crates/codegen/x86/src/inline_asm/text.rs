@@ -7,7 +7,7 @@ use quillon_selectiondag::{CodegenError, Result};
 use quillon_x86_asm::reg::{AH, Register};
 use quillon_x86_asm::{Base, Mem, RegClass, Segment};
 
-use crate::regs::{is_vector, number};
+use crate::regs::{class, number};
 
 /// An operand, with its real registers.
 #[derive(Clone, Copy, Debug)]
@@ -97,13 +97,13 @@ impl Text {
                 written
             }
             (Filled::Register(register, bytes), _) => {
-                let (class, number) =
-                    (if is_vector(register) { RegClass::Vector } else { RegClass::Gpr }, number(register));
+                let class = [RegClass::Gpr, RegClass::Vector, RegClass::Mask][class(register) as usize];
+                let number = number(register);
                 match modifier {
                     "" | "P" => self.register(class, bytes, number),
                     "h" if number < 4 => self.register(class, 1, AH + number),
-                    "b" | "w" | "k" | "q" | "x" | "t" => {
-                        self.register(class, 1 << "bwkqxt".find(modifier)?, number)
+                    "b" | "w" | "k" | "q" | "x" | "t" | "g" => {
+                        self.register(class, 1 << "bwkqxtg".find(modifier)?, number)
                     }
                     _ => None,
                 }

@@ -10,21 +10,36 @@ use quillon_selectiondag::{
     Action, ArgRole, CallData, Dag, Estimate, LegalTypes, Node, Opcode as DagOp, Result, TargetDescription,
     TargetOp, Value,
 };
-use quillon_x86_asm::{Cond, Features, Form, Opcode};
+use quillon_x86_asm::{Cond, Embedded, Features, Form, Opcode};
 use smallvec::SmallVec;
 
 use crate::Subtarget;
 use crate::abi::{self, Arguments, Convention};
 pub(crate) use estimates::Estimates;
-pub use foreign::{Parameter, TargetIntrinsic};
+pub use foreign::{Parameter, Role, TargetIntrinsic};
 use vector::Vectors;
+pub(crate) use vector::mask_register_type;
+
+/// What a row does with the lanes that its mask leaves out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Masking {
+    /// It has no mask.
+    None,
+    /// A vector keeps them from the node's first operand, a mask clears them, and memory is not touched.
+    Keep,
+    Zero,
+}
+
+/// The bits of a target node's code that name its row.
+const ROW_BITS: u32 = 11;
+const _: () = assert!(Opcode::COUNT <= 1 << ROW_BITS);
 
 /// What a target node stands for: one row of the instruction table.
 ///
 /// The node's operands are the row's sources in order; where the row takes only memory, that operand is
 /// the address. A load is folded into it where the row allows. The general registers that the row reads
 /// implicitly follow, by number. Its results are its destination, the registers that it writes implicitly,
-/// and perhaps an `i1` from the flags.
+/// and perhaps an `i1` from the flags. An integer in place of a vector is an address too. A mask comes last.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Row {
     pub(crate) opcode: Opcode,
@@ -32,6 +47,8 @@ pub(crate) struct Row {
     pub(crate) imm: u8,
     /// The condition that an `i1` result holds.
     pub(crate) flag: Cond,
+    pub(crate) masking: Masking,
+    pub(crate) embedded: Embedded,
     has_effect: bool,
 }
 
@@ -40,20 +57,24 @@ impl Row {
         let shapes = opcode.facts(form).expect("the row has that form").operands();
         let has_effect =
             ty == Type::VOID || shapes.iter().any(|shape| shape.memory.is_some() && shape.class.is_none());
-        Self { opcode, form, imm, flag: Cond::O, has_effect }
+        Self { opcode, form, imm, flag: Cond::O, masking: Masking::None, embedded: Embedded::None, has_effect }
     }
 
     pub(crate) fn decode(op: TargetOp) -> Option<Self> {
         let [imm, rest] = op.detail.to_le_bytes();
         let (form, flag) = (*Form::ALL.get(usize::from(rest & 15))?, Cond::ALL[usize::from(rest >> 4)]);
-        Some(Self { opcode: Opcode::from_index(op.code.into())?, form, imm, flag, has_effect: op.has_effect })
+        let (index, additions) = (usize::from(op.code) % (1 << ROW_BITS), usize::from(op.code >> ROW_BITS));
+        let masking = *[Masking::None, Masking::Keep, Masking::Zero].get(additions & 3)?;
+        let (opcode, embedded) = (Opcode::from_index(index)?, *Embedded::ALL.get(additions >> 2)?);
+        Some(Self { opcode, form, imm, flag, masking, embedded, has_effect: op.has_effect })
     }
 }
 
 impl From<Row> for DagOp {
     fn from(row: Row) -> Self {
         let detail = u16::from_le_bytes([row.imm, row.form as u8 | (row.flag as u8) << 4]);
-        Self::Target(TargetOp { code: row.opcode.index() as u16, detail, has_effect: row.has_effect })
+        let code = row.opcode.index() as u16 | (row.masking as u16 | (row.embedded as u16) << 2) << ROW_BITS;
+        Self::Target(TargetOp { code, detail, has_effect: row.has_effect })
     }
 }
 
@@ -83,6 +104,7 @@ impl TargetDescription for Subtarget {
     fn lower(&self, dag: &mut Dag, node: Node) -> Result<bool> {
         match dag.opcode(node) {
             DagOp::Foreign(id) => self.lower_foreign(dag, node, id)?,
+            _ if vector::moves_a_quarter(dag, node) => Vectors::new(dag, self).move_by_halves(node),
             _ if self.needs_halves(dag, node) => Vectors::new(dag, self).split(node),
             _ => return self.lower_scalar(dag, node),
         }
@@ -91,6 +113,10 @@ impl TargetDescription for Subtarget {
 
     fn exchanges_pairs(&self) -> bool {
         self.has(Features::CX16)
+    }
+
+    fn has_mask_registers(&self) -> bool {
+        self.has(Features::AVX512F)
     }
 
     fn is_fast(&self, opcode: DagOp, ty: Type) -> bool {

@@ -4,9 +4,9 @@
 //! source of a two-address instruction. The x87 operands are pushed before the statement and popped after it.
 
 use quillon_ir::{self as ir, AttrKind, AttrPlace, BinaryOp, ConstData, Type};
-use quillon_machine::{Constraint, Operand, PReg, RegSet, Role, Symbol, VReg};
+use quillon_machine::{Constraint, Operand, PReg, RegClass, RegSet, Role, Symbol, VReg};
 use quillon_selectiondag::{CodegenError, Node, Opcode as DagOp, Result, Value};
-use quillon_x86_asm::{Cond, Form, Opcode};
+use quillon_x86_asm::{Cond, Features, Form, Opcode};
 
 use super::Selection;
 use super::address::{Address, Sum};
@@ -15,7 +15,8 @@ use super::values::storage;
 use crate::code::{Anchor, Kind, NO_TEMPLATE, Test};
 use crate::inline_asm::constraints::{Code, Constraints, Direction, OperandConstraint};
 use crate::inline_asm::{Argument, Statement};
-use crate::regs::{RAX, RBX, RCX, RDX, is_vector};
+use crate::lower::mask_register_type;
+use crate::regs::{GENERAL, RAX, RBX, RCX, RDX, VECTOR, class, k, xmm};
 
 /// The most operands that a statement may have.
 const MAX_OPERANDS: usize = 64;
@@ -46,6 +47,16 @@ struct Draft {
     input_role: Role,
     /// The registers that some constraint names.
     named: RegSet,
+    has_avx512: bool,
+}
+
+/// A type that fills a register of a class, as far as an operand of another class needs.
+fn filling(class: RegClass) -> Type {
+    match class {
+        RegClass::Int => Type::I64,
+        RegClass::Vector => Type::F128,
+        RegClass::Mask => mask_register_type(),
+    }
 }
 
 fn mismatch(index: usize) -> Box<CodegenError> {
@@ -53,30 +64,44 @@ fn mismatch(index: usize) -> Box<CodegenError> {
 }
 
 impl Draft {
-    fn add(&mut self, operand: Operand, ty: Type, in_vector: bool) -> Argument {
+    fn add(&mut self, operand: Operand, ty: Type, class: RegClass) -> Argument {
         self.operands.push(operand);
-        let bytes =
-            if in_vector { storage(ty).1.max(16) } else { (ty.bits().next_power_of_two() / 8).max(1) as u8 };
+        let bytes = match class {
+            RegClass::Int => (ty.bits().next_power_of_two() / 8).max(1) as u8,
+            RegClass::Vector => storage(ty).1.max(16),
+            RegClass::Mask => 8,
+        };
         Argument::Register { operand: self.operands.len() as u8 - 1, bytes }
     }
 
     /// The constraint and class for a register code, if a value of this type fits there.
-    fn register(&mut self, code: Code, ty: Type) -> Option<(Constraint, bool)> {
-        let fixed = |register: PReg| (Constraint::Fixed(register), is_vector(register));
-        let (constraint, in_vector) = match code {
-            Code::General | Code::Address => (Constraint::Register, false),
-            Code::Vector => (Constraint::Register, true),
+    fn register(&mut self, code: Code, ty: Type) -> Option<(Constraint, RegClass)> {
+        let fixed = |register: PReg| (Constraint::Fixed(register), class(register));
+        let (constraint, class) = match code {
+            Code::General | Code::Address => (Constraint::Register, RegClass::Int),
+            Code::LowVector if self.has_avx512 => fixed(self.take((0..16).rev().map(xmm))?),
+            Code::Vector | Code::LowVector => (Constraint::Register, RegClass::Vector),
+            Code::Mask if self.has_avx512 => (Constraint::Register, RegClass::Mask),
+            Code::Fixed(register) if !self.has_avx512 && !(GENERAL | VECTOR).contains(register) => return None,
+            Code::Fixed(register) if register == k(0) => return None,
             Code::Fixed(register) => fixed(register),
             Code::Pair => fixed(RAX),
-            Code::Legacy => {
-                let free =
-                    [RAX, RCX, RDX, RBX].into_iter().find(|&register| !self.named.contains(register))?;
-                self.named = self.named.with(free);
-                fixed(free)
-            }
+            Code::Legacy => fixed(self.take([RAX, RCX, RDX, RBX].into_iter())?),
             _ => return None,
         };
-        (if in_vector { ty != Type::F80 } else { ty.bits() <= 64 }).then_some((constraint, in_vector))
+        let fits = match class {
+            RegClass::Int => ty.bits() <= 64,
+            RegClass::Vector => ty != Type::F80,
+            RegClass::Mask => ty.is_int(),
+        };
+        fits.then_some((constraint, class))
+    }
+
+    /// The first of some registers that no other operand has.
+    fn take(&mut self, mut among: impl Iterator<Item = PReg>) -> Option<PReg> {
+        let free = among.find(|&register| !self.named.contains(register))?;
+        self.named = self.named.with(free);
+        Some(free)
     }
 }
 
@@ -147,6 +172,7 @@ impl Selection<'_, '_> {
                 Role::Read
             },
             named: all.iter().fold(constraints.clobbers, |named, constraint| named | fixed(constraint)),
+            has_avx512: self.has(Features::AVX512F),
         };
         let (cx, ir_args) = (self.dag.cx(), self.function.call_args(self.dag.cx(), call));
         let (mut args, mut results, mut ir_args) =
@@ -261,16 +287,17 @@ impl Selection<'_, '_> {
                 Some((Produced::Register(self.stack_pointer()), Argument::StackPointer))
             }
             _ => {
-                let (constraint, in_vector) = draft.register(code, ty)?;
+                let (constraint, class) = draft.register(code, ty)?;
                 let vreg = match destination {
-                    Destination::Result(result) if in_vector != ty.is_int() => self.def(result),
-                    _ => self.temp(if in_vector { Type::F128 } else { Type::I64 }),
+                    Destination::Result(result) if class == storage(ty).0 => self.def(result),
+                    _ if class == storage(ty).0 => self.temp(ty),
+                    _ => self.temp(filling(class)),
                 };
                 // A fixed output is kept apart from the other inputs by their being read late.
                 let is_early = constraint == Constraint::Register && (early || is_tied);
                 let operand =
                     Operand { vreg, role: if is_early { Role::EarlyDef } else { Role::Def }, constraint };
-                Some((Produced::Register(vreg), draft.add(operand, ty, in_vector)))
+                Some((Produced::Register(vreg), draft.add(operand, ty, class)))
             }
         })?;
         draft.outputs.push((produced, destination));
@@ -303,7 +330,7 @@ impl Selection<'_, '_> {
         // Position-independent code cannot have a symbol as an immediate, so a register is the better choice.
         let prefers_register = matches!(constant, Some(Argument::Address(..)))
             && codes.contains(&Code::General)
-            && !codes.contains(&Code::Vector);
+            && !codes.contains(&Code::LowVector);
         if constant.is_some() && !prefers_register {
             return constant;
         }
@@ -316,12 +343,12 @@ impl Selection<'_, '_> {
             Code::StackPointer => Some(Argument::StackPointer),
             Code::Address => Some(self.memory_argument(draft, value)),
             _ => {
-                let (constraint, in_vector) = draft.register(code, ty)?;
+                let (constraint, class) = draft.register(code, ty)?;
                 let role = if constraint == Constraint::Register { draft.input_role } else { Role::Read };
                 Some(draft.add(
-                    Operand { vreg: self.in_class(value, in_vector), role, constraint },
+                    Operand { vreg: self.in_class(value, class), role, constraint },
                     ty,
-                    in_vector,
+                    class,
                 ))
             }
         });
@@ -337,16 +364,16 @@ impl Selection<'_, '_> {
     fn tied_input(&mut self, draft: &mut Draft, output: Argument, value: Value) -> Option<Argument> {
         let ty = self.dag.type_of(value);
         match output {
-            Argument::Register { operand, bytes } => {
-                let (def, in_vector) =
-                    (*draft.operands.get(usize::from(operand)).filter(|def| def.is_def())?, bytes >= 16);
-                draft.register(if in_vector { Code::Vector } else { Code::General }, ty)?;
-                let read = Operand::read(self.in_class(value, in_vector));
+            Argument::Register { operand, .. } => {
+                let def = *draft.operands.get(usize::from(operand)).filter(|def| def.is_def())?;
+                let class = self.out.function.vreg(def.vreg).class;
+                draft.register([Code::General, Code::Vector, Code::Mask][class as usize], ty)?;
+                let read = Operand::read(self.in_class(value, class));
                 let is_fixed = def.constraint != Constraint::Register;
                 let Argument::Register { operand: source, bytes } = draft.add(
                     if is_fixed { read.with(def.constraint) } else { read.or_slot() },
                     ty,
-                    in_vector,
+                    class,
                 ) else {
                     return None;
                 };
@@ -383,13 +410,13 @@ impl Selection<'_, '_> {
         Argument::Memory(inst.mem.expect("an address was added"), anchor)
     }
 
-    /// A value in a register of either class, whichever its type has.
-    fn in_class(&mut self, value: Value, in_vector: bool) -> VReg {
+    /// A value in a register of any class, whichever its type has.
+    fn in_class(&mut self, value: Value, class: RegClass) -> VReg {
         let source = self.reg(value);
-        if self.dag.type_of(value).is_int() != in_vector {
+        if storage(self.dag.type_of(value)).0 == class {
             return source;
         }
-        let moved = self.temp(if in_vector { Type::F128 } else { Type::I64 });
+        let moved = self.temp(filling(class));
         self.change_class(moved, source);
         moved
     }
@@ -398,7 +425,11 @@ impl Selection<'_, '_> {
         let class = |vreg| self.out.function.vreg(vreg).class;
         let opcode = match (class(dst), class(source)) {
             (a, b) if a == b => return self.copy(dst, source),
-            (quillon_machine::RegClass::Int, _) => Opcode::MOVQ_RM_X,
+            (RegClass::Mask, _) if self.has(Features::AVX512BW) => Opcode::KMOVQ_K_R,
+            (RegClass::Mask, _) => Opcode::KMOVW_K_R,
+            (_, RegClass::Mask) if self.has(Features::AVX512BW) => Opcode::KMOVQ_R_K,
+            (_, RegClass::Mask) => Opcode::KMOVW_R_K,
+            (RegClass::Int, _) => Opcode::MOVQ_RM_X,
             _ => Opcode::MOVQ_X_RM,
         };
         self.row(opcode, self.vector_form(Type::F64), Some(dst), &[source.into()]);

@@ -24,6 +24,7 @@ mod memory;
 mod rows;
 mod system;
 mod target;
+mod upper;
 mod values;
 mod x87;
 
@@ -139,6 +140,9 @@ impl Selector {
         }
         out.registers =
             FrameShape::of(out, settings).register_file(out.convention.callee_saved - out.needs.results);
+        if settings.subtarget.has(Features::AVX512F) {
+            upper::add_registers(out, &settings.subtarget);
+        }
         Ok(())
     }
 }

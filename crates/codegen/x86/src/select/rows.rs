@@ -2,9 +2,9 @@
 //! may be memory and which are tied; the allocator's constraints all follow from that, here.
 
 use quillon_ir::Type;
-use quillon_machine::{Constraint, MInst, Operand, PReg, Role, VReg};
+use quillon_machine::{Constraint, MInst, Operand, PReg, RegClass, Role, VReg};
 use quillon_selectiondag::Value;
-use quillon_x86_asm::{self as asm, Access, Base, Form, Inst, Mem, Opcode};
+use quillon_x86_asm::{self as asm, Access, Base, Embedded, Form, Inst, Mem, Opcode};
 use smallvec::SmallVec;
 
 use super::Selection;
@@ -110,7 +110,8 @@ impl Selection<'_, '_> {
     }
 
     /// Any row. `dst` is its first operand, if that is a register which it writes. `sources` are the others
-    /// in order, after the old value of a first operand that is read too. `implicit` is added as it is.
+    /// in order, after the old value of a first operand that is read too. `implicit` is added as it is;
+    /// if the template has a mask, that comes first in it.
     pub(super) fn row_with(
         &mut self,
         mut inst: Inst,
@@ -123,7 +124,7 @@ impl Selection<'_, '_> {
             self.unavailable.get_or_insert(facts);
         }
         let shapes = facts.operands();
-        let in_place = dst.is_some() && shapes[0].access == Access::ReadWrite;
+        let in_place = dst.is_some() && (shapes[0].access == Access::ReadWrite || inst.merges());
         let has_address = sources.iter().any(|source| matches!(source, Source::Mem(_)));
         let kind = match sources {
             [Source::Unused, ..] => Kind::Merging,
@@ -146,7 +147,8 @@ impl Selection<'_, '_> {
         }
         let memory = facts
             .memory_operand()
-            .filter(|(at, access)| shapes[*at].access == Access::Read && !access.address_only);
+            .filter(|(at, access)| shapes[*at].access == Access::Read && !access.address_only)
+            .filter(|_| inst.embedded == Embedded::None);
         let mut address = None;
         for (position, (index, source)) in
             (usize::from(dst.is_some() && !in_place)..).zip(sources.iter().enumerate())
@@ -204,6 +206,9 @@ impl Selection<'_, '_> {
         {
             operands[0].constraint = Constraint::Register;
         }
+        if inst.mask != 0 {
+            inst.mask = operands.len() as u8;
+        }
         operands.extend_from_slice(implicit);
         self.push(kind, inst, anchor, &operands)
     }
@@ -243,11 +248,13 @@ impl Selection<'_, '_> {
         implicit: &[Operand],
     ) -> MInst {
         let facts = inst.facts();
-        let first = usize::from(dst.is_some() && facts.operands()[0].access != Access::ReadWrite);
+        let first = usize::from(dst.is_some() && facts.operands()[0].access != Access::ReadWrite && !inst.merges());
         let mut values = SmallVec::<[Value; 4]>::from_slice(values);
         let mut sources = SmallVec::<[Source; 4]>::new();
-        let memory =
-            facts.memory_operand().filter(|&(at, _)| at >= first && facts.operands()[at].class.is_some());
+        let memory = facts.memory_operand().filter(|&(at, _)| {
+            let shape = facts.operands()[at];
+            at >= first && shape.class.is_some() && shape.access != Access::Write && inst.embedded == Embedded::None
+        });
         let fits = |this: &Self, value: Value| {
             let bytes = memory.map_or(u32::MAX, |(_, access)| access.bytes.into());
             this.foldable_load(value).is_some_and(|(load, memory)| {
@@ -265,10 +272,12 @@ impl Selection<'_, '_> {
             let (shape, ty) = (facts.operands()[position], self.dag.type_of(value));
             let is_poolable = || !ty.is_int() && !self.dag.is_zero(value) && !self.options.share_constants;
             sources.push(match value.as_const() {
-                _ if shape.class.is_none() => self.address(value, Default::default()).into(),
+                _ if shape.class.is_none() || ty.is_int() && shape.class == Some(asm::RegClass::Vector) => self.address(value, Default::default()).into(),
                 _ if position == 1
                     && facts.operands().len() > 2
                     && !ty.is_int()
+                    && !inst.merges()
+                    && dst.is_some_and(|dst| self.out.function.vreg(dst).class != RegClass::Mask)
                     && self.dag.is_undefined(value) =>
                 {
                     Source::Unused

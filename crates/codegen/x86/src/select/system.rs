@@ -8,7 +8,7 @@ use quillon_x86_asm::{Form, Opcode};
 use super::Selection;
 use super::address::Address;
 use crate::code::{Anchor, Kind};
-use crate::regs::{GENERAL, RAX, RCX, VECTOR};
+use crate::regs::{GENERAL, MASK, RAX, RCX, UPPER_VECTOR, VECTOR};
 
 /// The rounding field of the x87 control word. That of `mxcsr` is three bits higher.
 const ROUNDING_FIELD: i64 = 0xc00;
@@ -24,7 +24,7 @@ impl Selection<'_, '_> {
             (SystemOp::SetJump, Some(buffer)) => {
                 let operands = [Operand::def(self.def(node)).fixed(RAX), Operand::read(buffer).fixed(RCX)];
                 let inst = self.pseudo(Kind::SetJump, &operands);
-                self.out.function.set_clobbers(inst, GENERAL | VECTOR);
+                self.out.function.set_clobbers(inst, GENERAL | VECTOR | UPPER_VECTOR | MASK);
                 self.out.function.returns_twice = true;
                 // The red zone would not survive the calls that lead to the jump.
                 (self.out.needs.needs_frame_pointer, self.out.needs.makes_calls) = (true, true);

@@ -1,7 +1,7 @@
 //! The nodes that lowering made for one row each: see [`Row`].
 
 use quillon_ir::Type;
-use quillon_machine::{Operand, PReg, Role};
+use quillon_machine::{Constraint, Operand, PReg, Role};
 use quillon_selectiondag::{Node, Result, TargetOp};
 use quillon_x86_asm::{Inst, Opcode};
 
@@ -9,8 +9,8 @@ use super::Selection;
 use super::address::Address;
 use super::rows::{Operands, add_address};
 use crate::code::{Kind, Test, template};
-use crate::lower::Row;
-use crate::regs::{VECTOR, xmm};
+use crate::lower::{Masking, Row};
+use crate::regs::{VECTOR, k, xmm};
 
 fn general_registers(set: u16) -> impl DoubleEndedIterator<Item = PReg> {
     (0..16).filter(move |number| set >> number & 1 != 0).map(PReg::new)
@@ -19,16 +19,24 @@ fn general_registers(set: u16) -> impl DoubleEndedIterator<Item = PReg> {
 impl Selection<'_, '_> {
     pub(super) fn target_node(&mut self, node: Node, op: TargetOp) -> Result<()> {
         let row = Row::decode(op).ok_or_else(|| self.cannot_select(node))?;
-        let inst = template(row.opcode, row.form).with_imm(row.imm.into());
+        let inst = Inst {
+            mask: (row.masking != Masking::None).into(),
+            zeroing: row.masking == Masking::Zero,
+            embedded: row.embedded,
+            ..template(row.opcode, row.form).with_imm(row.imm.into())
+        };
         let facts = inst.facts();
-        if facts.memory_operand().is_some_and(|(_, access)| access.index_bytes != 0) {
-            self.gather(node, inst);
+        if facts.is_scattered() {
+            self.scattered(node, inst);
             return Ok(());
         }
-        let operands = self.dag.operands(node);
+        let (mut operands, mut implicit) = (self.dag.operands(node), Operands::new());
+        if let (1.., [others @ .., mask]) = (inst.mask, operands) {
+            operands = others;
+            implicit.push(Operand::read(self.reg(*mask)));
+        }
         let (explicit, reads) =
             operands.split_at(operands.len() - facts.implicit_reads.count_ones() as usize);
-        let mut implicit = Operands::new();
         for (&value, register) in reads.iter().zip(general_registers(facts.implicit_reads)) {
             implicit.push(Operand::read(self.reg(value)).fixed(register));
         }
@@ -54,24 +62,33 @@ impl Selection<'_, '_> {
         Ok(())
     }
 
-    /// `[others, base, indices, mask]`, with the scale as the immediate. A gather changes two of its
-    /// vectors in place, and faults unless all three are in different registers.
-    fn gather(&mut self, node: Node, mut inst: Inst) {
-        let [others, base, indices, mask] = self.dag.args(node);
-        let spent_mask = self.temp(Type::vector(Type::I8, inst.form.bytes().into()));
-        let mut operands = Operands::from_slice(&[
-            Operand::def(self.def(node)).fixed(xmm(0)),
-            Operand::def(spent_mask).fixed(xmm(1)),
-            Operand::read(self.reg(others)).fixed(xmm(0)),
-            Operand::read(self.reg(mask)).fixed(xmm(1)),
-        ]);
+    /// `[data, base, indices, mask]`, with the scale as the immediate. The data is what a scatter stores, or
+    /// what a gather leaves in the lanes that are off. Both clear their mask, and a gather faults unless its
+    /// vectors are all in different registers.
+    fn scattered(&mut self, node: Node, mut inst: Inst) {
+        let [data, base, indices, mask] = self.dag.args(node);
+        let (mut kind, data, is_evex) = (Kind::Plain, Operand::read(self.reg(data)), inst.form.is_evex());
+        let mut operands = Operands::new();
+        if self.dag.ty(node) == Type::VOID {
+            inst.regs[1] = 0;
+            operands.push(data);
+        } else if is_evex {
+            (kind, inst.regs[0]) = (Kind::Tied, 0);
+            operands.extend([Operand::def(self.def(node)).with(Constraint::Prefer(1)), data.or_slot()]);
+        } else {
+            inst.regs[0] = 0;
+            operands.extend([Operand::def(self.def(node)).fixed(xmm(0)), data.fixed(xmm(0))]);
+        }
+        let (register, slot) = if is_evex { (k(1), &mut inst.mask) } else { (xmm(1), &mut inst.regs[2]) };
+        *slot = operands.len() as u8;
+        let spent = self.temp(if is_evex { self.dag.type_of(mask) } else { Type::vector(Type::I8, inst.form.bytes().into()) });
+        operands.extend([Operand::def(spent).fixed(register), Operand::read(self.reg(mask)).fixed(register)]);
         let address = Address {
             base: (!self.dag.is_zero(base)).then(|| self.reg(base)),
             index: Some((self.reg(indices), std::mem::take(&mut inst.imm) as u8)),
             ..Address::default()
         };
-        (inst.regs[0], inst.regs[2]) = (0, 1);
         let anchor = add_address(&mut inst, &mut operands, &address, Role::LateRead);
-        self.push(Kind::Plain, inst, anchor, &operands);
+        self.push(kind, inst, anchor, &operands);
     }
 }

@@ -16,6 +16,8 @@ use crate::code::{Anchor, Constant};
 pub(super) fn storage(ty: Type) -> (RegClass, u8) {
     if ty.is_int() {
         (RegClass::Int, 8)
+    } else if ty.scalar() == Type::I1 {
+        (RegClass::Mask, 8)
     } else {
         (RegClass::Vector, ty.bits().next_power_of_two().max(64).div_ceil(8) as u8)
     }

@@ -53,3 +53,7 @@
 	.long 2b - ., 3b - 2b, function - .
 	.quad 3b
 	.popsection
+
+	vpcmpltud (%rdi){1to16}, %zmm1, %k2 {%k3}; vpcmpneqb %ymm20, %ymm1, %k1; vpcmpeqq %zmm0, %zmm1, %k1
+	vmovdqu8 64(%rsi), %zmm17 {%k1} {z}; vcmpltps {sae}, %zmm0, %zmm1, %k1; vcvtpd2ps (%rax){1to4}, %xmm0
+	{evex} vpaddd %xmm0, %xmm1, %xmm2; {vex} vpdpbusd %ymm0, %ymm1, %ymm2; vpdpbusd %ymm0, %ymm1, %ymm2

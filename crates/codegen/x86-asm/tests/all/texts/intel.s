@@ -17,3 +17,6 @@ again:	dec ecx
 	mov eax, 2b - again; movabs rax, 0x1122334455667788; mov rax, qword ptr [rip + counter@GOTTPOFF]
 .att_syntax
 	mov %eax, %ebx
+.intel_syntax noprefix
+	vaddps zmm0 {k1} {z}, zmm1, zmm2, {rd-sae}; vpaddq ymm16, ymm1, qword bcst [rax + 8]
+	vmovdqu32 zmmword ptr [rdi + 128] {k2}, zmm31; vpgatherdd zmm0 {k1}, dword ptr [rax + zmm17 * 4]

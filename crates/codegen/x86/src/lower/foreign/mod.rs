@@ -1,20 +1,18 @@
 //! The `llvm.x86.*` intrinsics. Most are one row of the instruction table, which says what they need.
 
+mod avx512;
+mod intrinsic;
 mod table;
 
-use std::sync::LazyLock;
-
-use hashbrown::HashMap;
 use quillon_ir::{BinaryOp, CastOp, FloatPredicate, GlobalId, IntPredicate, Type};
 use quillon_selectiondag::{CodegenError, Dag, Node, Opcode as DagOp, Result, Value};
-use quillon_x86_asm::{Cond, Facts, Features, Form, Opcode, RegClass};
+use quillon_x86_asm::{Cond, Embedded, Facts, Features, Opcode, RegClass};
 use smallvec::SmallVec;
 
 use super::vector::Vectors;
-use super::{Row, row_node};
+use super::{Masking, Row, row_node};
 use crate::Subtarget;
-
-const PREFIX: &str = "llvm.x86.";
+pub use intrinsic::{Parameter, Role, TargetIntrinsic};
 
 type Values = SmallVec<[Value; 5]>;
 
@@ -39,110 +37,16 @@ enum Shape {
     InsertFloat,
     /// The immediate is the scale of an address.
     Gather,
+    /// The same, and the data comes after the address.
+    Scatter,
+    /// Only the immediate's low four bits count, though the row's EVEX form reads them all.
+    Round,
+    /// A bit of the immediate suppresses exceptions.
+    ToHalf,
+    /// The factors may have any type of the right size, as they changed in LLVM 22.
+    DotProduct,
     /// An addition or subtraction with a carry in and out.
     Carry,
-}
-
-/// An `llvm.x86.*` intrinsic that this target has.
-#[derive(Debug)]
-pub struct TargetIntrinsic {
-    name: &'static str,
-    signature: &'static str,
-    opcode: Opcode,
-    shape: Shape,
-}
-
-/// A parameter of a [`TargetIntrinsic`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Parameter {
-    /// Its type in the IR.
-    pub ty: Type,
-    /// Whether the argument must be a constant.
-    pub is_immediate: bool,
-}
-
-fn signature_type(letter: u8) -> Type {
-    let lane = match letter.to_ascii_lowercase() {
-        b'p' => return Type::PTR,
-        b'#' => return Type::I8,
-        b'%' => return Type::I32,
-        digit @ b'1'..=b'8' => return Type::int(u32::from(digit - b'0') * 8),
-        b'b' => Type::I8,
-        b'w' => Type::I16,
-        b'd' => Type::I32,
-        b'q' => Type::I64,
-        b'f' => Type::F32,
-        _ => Type::F64,
-    };
-    Type::vector(lane, if letter.is_ascii_uppercase() { 256 } else { 128 } / lane.bits())
-}
-
-impl TargetIntrinsic {
-    /// All of them.
-    pub fn all() -> &'static [Self] {
-        table::TABLE
-    }
-
-    /// The one with this full name.
-    pub fn named(name: &str) -> Option<&'static Self> {
-        static BY_NAME: LazyLock<HashMap<&str, &TargetIntrinsic>> =
-            LazyLock::new(|| table::TABLE.iter().map(|intrinsic| (intrinsic.name, intrinsic)).collect());
-        BY_NAME.get(name.strip_prefix(PREFIX)?).copied()
-    }
-
-    /// Its full name.
-    pub fn name(&self) -> String {
-        format!("{PREFIX}{}", self.name)
-    }
-
-    /// The types of its results; a structure's fields if there are several.
-    pub fn results(&self) -> impl Iterator<Item = Type> + use<> {
-        self.signature.bytes().take_while(|&letter| letter != b':').map(signature_type)
-    }
-
-    /// Its parameters.
-    pub fn parameters(&self) -> impl Iterator<Item = Parameter> + use<> {
-        let letters = self.signature.bytes().skip_while(|&letter| letter != b':').skip(1);
-        letters.map(|letter| Parameter {
-            ty: signature_type(letter),
-            is_immediate: matches!(letter, b'#' | b'%'),
-        })
-    }
-
-    /// What a processor needs to run it.
-    pub fn features(&self) -> Features {
-        self.row(Form::Sse).features
-    }
-
-    /// The mnemonic of its instruction.
-    pub fn mnemonic(&self) -> &'static str {
-        self.row(Form::Sse).mnemonic()
-    }
-
-    /// Its row, in the form for 128-bit vectors that is preferred if it has several.
-    fn row(&self, preferred: Form) -> &'static Facts {
-        let is_wide = self.signature.bytes().any(|letter| letter.is_ascii_uppercase());
-        let sized =
-            |ty: Option<Type>| ty.filter(|ty| ty.is_int()).and_then(|ty| Form::integer(ty.bits() / 8));
-        let forms = [
-            Some(if is_wide { Form::Vex256 } else { preferred }),
-            sized(self.parameters().last().map(|last| last.ty)),
-            sized(self.results().next()),
-            self.opcode.forms().next(),
-        ];
-        forms.into_iter().find_map(|form| self.opcode.facts(form?)).expect("a row has a form")
-    }
-
-    fn fits(&self, dag: &Dag, node: Node) -> bool {
-        let lowered =
-            |parameter: Parameter| if parameter.ty.is_ptr() { dag.pointer_type() } else { parameter.ty };
-        dag.results(node).map(|result| dag.ty(result)).eq(self.results())
-            && dag
-                .operands(node)
-                .iter()
-                .map(|&operand| dag.type_of(operand))
-                .eq(self.parameters().map(lowered))
-    }
 }
 
 impl Subtarget {
@@ -151,7 +55,7 @@ impl Subtarget {
         let refusal = |problem: std::fmt::Arguments| CodegenError::new(format_args!("`{name}` {problem}"));
         let intrinsic = TargetIntrinsic::named(&name)
             .ok_or_else(|| CodegenError::unsupported(format_args!("the intrinsic `{name}`")))?;
-        let facts = intrinsic.row(self.vector_form(16));
+        let facts = intrinsic.row(self.features);
         let has_vectors = intrinsic.parameters().any(|parameter| parameter.ty.is_vector());
         let needed = if has_vectors { facts.features | Features::SSE2 } else { facts.features };
         if !self.has(needed) {
@@ -163,38 +67,68 @@ impl Subtarget {
         } else if !intrinsic.fits(dag, node) {
             return Err(refusal(format_args!("is called with types that are not its own")));
         }
-        let (mut args, mut imm) = (Values::from_slice(dag.operands(node)), 0);
-        if intrinsic.parameters().any(|parameter| parameter.is_immediate) {
-            let (expected, fits): (_, fn(u8) -> bool) = match intrinsic.shape {
-                Shape::Gather => ("1, 2, 4 or 8", |scale| matches!(scale, 1 | 2 | 4 | 8)),
-                Shape::Compare if self.has(Features::AVX) => {
-                    ("a constant below 32", |predicate| predicate < 32)
+        let mut row = Row::new((facts.opcode, facts.form), 0, intrinsic.results().next().unwrap_or(Type::VOID));
+        let (mut args, mut mask, mut others) = (Values::new(), None, None);
+        for (parameter, &arg) in intrinsic.parameters().zip(dag.operands(node)) {
+            let stated = dag.as_u64(arg).and_then(|number| u8::try_from(number).ok());
+            match parameter.role {
+                Role::Value => args.push(arg),
+                Role::Others => others = Some(arg),
+                Role::Mask => (mask, row.masking) = (Some(arg), Masking::Keep),
+                Role::ZeroingMask => (mask, row.masking) = (Some(arg), Masking::Zero),
+                Role::Immediate => {
+                    let (expected, fits) = self.immediates(intrinsic.shape);
+                    row.imm = (stated.filter(|&imm| fits(imm)))
+                        .ok_or_else(|| refusal(format_args!("needs its immediate to be {expected}")))?;
                 }
-                Shape::Compare => {
-                    ("a constant below 8, without the target feature avx", |predicate| predicate < 8)
+                Role::Rounding => {
+                    let expected = if facts.takes_rounding() { "4, or 8 to 11" } else { "4, 8 or 12" };
+                    row.embedded = (stated.and_then(|mode| rounding(facts, mode)))
+                        .ok_or_else(|| refusal(format_args!("needs its rounding mode to be {expected}")))?;
                 }
-                _ => ("a constant below 256", |_| true),
-            };
-            let stated =
-                args.pop().and_then(|last| u8::try_from(dag.as_u64(last)?).ok()).filter(|&imm| fits(imm));
-            imm = stated.ok_or_else(|| refusal(format_args!("needs its last argument to be {expected}")))?;
+            }
         }
-        let results = self.foreign_results(dag, intrinsic, facts, args, imm);
+        if let Shape::Order(order) = intrinsic.shape {
+            args = order.iter().map(|&index| args[index]).collect();
+        }
+        if mask.is_some_and(|mask| dag.as_i64(mask) == Some(-1)) && !facts.is_scattered() && !facts.packs_lanes() {
+            (mask, others, row.masking) = (None, None, Masking::None);
+        }
+        match others {
+            Some(others) if dag.is_zero(others) || dag.is_undefined(others) => row.masking = Masking::Zero,
+            Some(others) => args.insert(0, others),
+            None => {}
+        }
+        args.extend(mask);
+        let results = self.foreign_results(dag, intrinsic, row, args);
         dag.replace_results(node, &results);
         Ok(())
+    }
+
+    /// Which immediates an intrinsic takes, in words and as a test.
+    fn immediates(&self, shape: Shape) -> (&'static str, fn(u8) -> bool) {
+        match shape {
+            Shape::Gather | Shape::Scatter => ("1, 2, 4 or 8", |scale| matches!(scale, 1 | 2 | 4 | 8)),
+            Shape::Compare if self.has(Features::AVX) => ("a constant below 32", |predicate| predicate < 32),
+            Shape::Compare => ("a constant below 8, without the target feature avx", |predicate| predicate < 8),
+            _ => ("a constant below 256", |_| true),
+        }
     }
 
     fn foreign_results(
         &self,
         dag: &mut Dag,
         intrinsic: &TargetIntrinsic,
-        facts: &Facts,
+        mut row: Row,
         mut args: Values,
-        imm: u8,
     ) -> Values {
+        let facts = row.opcode.facts(row.form).expect("the row has that form");
         let one = |value| Values::from_elem(value, 1);
         match intrinsic.shape {
-            Shape::Order(order) => args = order.iter().map(|&index| args[index]).collect(),
+            Shape::Order(_) => {}
+            Shape::Scatter => args[..3].rotate_right(1),
+            Shape::Round => row.imm &= 15,
+            Shape::ToHalf if row.imm & 8 != 0 && facts.can_be_quiet() => row.embedded = Embedded::Quiet,
             Shape::Shift(by_constant) => match dag.as_u64(args[1]) {
                 Some(amount) => {
                     let (ty, amount) = (dag.type_of(args[0]), amount.min(u8::MAX.into()) as u8);
@@ -209,7 +143,7 @@ impl Subtarget {
                 let holds = dag.node(compare, Type::I1, &lanes);
                 return one(dag.cast(CastOp::ZExt, holds, Type::I32));
             }
-            Shape::InsertFloat => return one(insert_float(dag, args[0], args[1], imm.into())),
+            Shape::InsertFloat => return one(insert_float(dag, args[0], args[1], row.imm.into())),
             Shape::Carry => {
                 let opcode =
                     if facts.opcode == Opcode::ADC_R_RM { DagOp::AddCarry } else { DagOp::SubBorrow };
@@ -222,10 +156,9 @@ impl Subtarget {
             _ if facts.implicit_reads != 0 => args.sort_by_key(|&arg| !dag.type_of(arg).is_vector()),
             _ => {}
         }
-        let mut types: SmallVec<[Type; 4]> = intrinsic.results().collect();
-        let mut row = Row::new((facts.opcode, facts.form), imm, types.first().copied().unwrap_or(Type::VOID));
+        let mut types: SmallVec<[Type; 4]> = intrinsic.results().map(intrinsic::as_passed).collect();
         row.has_effect |=
-            !intrinsic.parameters().any(|parameter| parameter.ty.is_vector()) && reads_state(facts);
+            !facts.form.is_evex() && !intrinsic.parameters().any(|parameter| parameter.ty.is_vector()) && reads_state(facts);
         match intrinsic.shape {
             Shape::Flag(cond) => {
                 row.flag = cond;
@@ -257,6 +190,16 @@ impl Subtarget {
             }
             _ => results,
         }
+    }
+}
+
+/// What one of the `_MM_FROUND` constants asks of a row.
+fn rounding(facts: &Facts, mode: u8) -> Option<Embedded> {
+    match mode {
+        4 => Some(Embedded::None),
+        8 | 12 if facts.can_be_quiet() => Some(Embedded::Quiet),
+        8..12 if facts.takes_rounding() => Embedded::ALL.into_iter().find(|it| it.rounding() == Some(mode - 8)),
+        _ => None,
     }
 }
 

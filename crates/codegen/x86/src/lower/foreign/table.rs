@@ -1,9 +1,5 @@
-//! Every `llvm.x86.*` intrinsic that is supported: its name, its signature, its row and, unless its
-//! operands and result are simply the row's, its [`Shape`].
-//!
-//! A signature is `results:parameters`, with a character for each type. `b w d q f g` are 128-bit vectors
-//! of `i8`, `i16`, `i32`, `i64`, `float` and `double`, and their capitals the 256-bit ones. `1 2 4 8` are
-//! integers of that many bytes, `p` is a pointer, and `#` and `%` are immediates of type `i8` and `i32`.
+//! The `llvm.x86.*` intrinsics before AVX-512: each one's name, its [signature](super::intrinsic), its row
+//! and, unless its operands and result are simply the row's, its [`Shape`].
 
 use quillon_ir::FloatPredicate::*;
 use quillon_x86_asm::Cond::*;
@@ -11,19 +7,9 @@ use quillon_x86_asm::Opcode;
 
 use super::Shape::{self, *};
 use super::TargetIntrinsic;
+use super::intrinsic::entries;
 
-macro_rules! table {
-    ($($name:literal $signature:literal $row:ident $($shape:ident $(($detail:expr))?)?,)*) => {
-        pub(super) static TABLE: &[TargetIntrinsic] = &[$(TargetIntrinsic {
-            name: $name,
-            signature: $signature,
-            opcode: Opcode::$row,
-            shape: [$($shape $(($detail))?,)? Shape::Direct][0],
-        }),*];
-    };
-}
-
-table! {
+pub(super) static TABLE: &[TargetIntrinsic] = entries!(None, {
     // Floats
     "sse.min.ps" "f:ff" MINPS, "sse.min.ss" "f:ff" MINSS, "avx.min.ps.256" "F:FF" MINPS,
     "sse.max.ps" "f:ff" MAXPS, "sse.max.ss" "f:ff" MAXSS, "avx.max.ps.256" "F:FF" MAXPS,
@@ -37,8 +23,8 @@ table! {
     "sse.ucomige.ss" "4:ff" UCOMISS FirstLanes(Oge), "sse.movmsk.ps" "4:f" MOVMSKPS,
     "avx.movmsk.ps.256" "4:F" MOVMSKPS, "sse3.addsub.ps" "f:ff" ADDSUBPS, "avx.addsub.ps.256" "F:FF" ADDSUBPS,
     "sse3.hadd.ps" "f:ff" HADDPS, "avx.hadd.ps.256" "F:FF" HADDPS, "sse3.hsub.ps" "f:ff" HSUBPS,
-    "avx.hsub.ps.256" "F:FF" HSUBPS, "sse41.round.ps" "f:f%" ROUNDPS, "sse41.round.ss" "f:ff%" ROUNDSS,
-    "avx.round.ps.256" "F:F%" ROUNDPS, "sse41.blendvps" "f:fff" BLENDVPS,
+    "avx.hsub.ps.256" "F:FF" HSUBPS, "sse41.round.ps" "f:f%" ROUNDPS Round, "sse41.round.ss" "f:ff%" ROUNDSS Round,
+    "avx.round.ps.256" "F:F%" ROUNDPS Round, "sse41.blendvps" "f:fff" BLENDVPS,
     "avx.blendv.ps.256" "F:FFF" BLENDVPS, "sse41.dpps" "f:ff#" DPPS,
     "fma.vfmaddsub.ps" "f:fff" VFMADDSUB213PS, "avx.vpermilvar.ps" "f:fd" VPERMILPS,
     "avx.vtestz.ps" "4:ff" VTESTPS Flag(E), "avx.vtestc.ps" "4:ff" VTESTPS Flag(B),
@@ -57,8 +43,8 @@ table! {
     "sse2.ucomige.sd" "4:gg" UCOMISD FirstLanes(Oge), "sse2.movmsk.pd" "4:g" MOVMSKPD,
     "avx.movmsk.pd.256" "4:G" MOVMSKPD, "sse3.addsub.pd" "g:gg" ADDSUBPD, "avx.addsub.pd.256" "G:GG" ADDSUBPD,
     "sse3.hadd.pd" "g:gg" HADDPD, "avx.hadd.pd.256" "G:GG" HADDPD, "sse3.hsub.pd" "g:gg" HSUBPD,
-    "avx.hsub.pd.256" "G:GG" HSUBPD, "sse41.round.pd" "g:g%" ROUNDPD, "sse41.round.sd" "g:gg%" ROUNDSD,
-    "avx.round.pd.256" "G:G%" ROUNDPD, "sse41.blendvpd" "g:ggg" BLENDVPD,
+    "avx.hsub.pd.256" "G:GG" HSUBPD, "sse41.round.pd" "g:g%" ROUNDPD Round, "sse41.round.sd" "g:gg%" ROUNDSD Round,
+    "avx.round.pd.256" "G:G%" ROUNDPD Round, "sse41.blendvpd" "g:ggg" BLENDVPD,
     "avx.blendv.pd.256" "G:GGG" BLENDVPD, "sse41.dppd" "g:gg#" DPPD,
     "fma.vfmaddsub.pd" "g:ggg" VFMADDSUB213PD, "avx.vpermilvar.pd" "g:gq" VPERMILPD,
     "avx.vtestz.pd" "4:gg" VTESTPD Flag(E), "avx.vtestc.pd" "4:gg" VTESTPD Flag(B),
@@ -197,4 +183,4 @@ table! {
     "xsaveopt64" ":p44" XSAVEOPT64 Order(&[0, 2, 1]), "xsavec64" ":p44" XSAVEC64 Order(&[0, 2, 1]),
     "xsaves64" ":p44" XSAVES64 Order(&[0, 2, 1]), "xrstor64" ":p44" XRSTOR64 Order(&[0, 2, 1]),
     "xrstors64" ":p44" XRSTORS64 Order(&[0, 2, 1]),
-}
+});

@@ -5,7 +5,7 @@ use quillon_selectiondag::{Action, Dag, Node, Opcode as DagOp};
 use quillon_x86_asm::Features;
 
 use super::integer::lanewise_row;
-use super::uses_vector_logic;
+use super::{moves_a_quarter, uses_vector_logic};
 use crate::Subtarget;
 use crate::select::rounding_mode;
 
@@ -19,7 +19,15 @@ impl Subtarget {
             DagOp::Load(memory) | DagOp::Store(memory) => memory.access.ordering == Ordering::NotAtomic,
             DagOp::FCmp(_) => !dag.strict_float,
             DagOp::UMulWide | DagOp::SMulWide => ty.scalar_bits() <= 32,
-            DagOp::Cast(op) | DagOp::CastLow(op) => has_cast(op, first, ty, dag.strict_float),
+            DagOp::Cast(op) | DagOp::CastLow(op) => self.has_cast(op, first, ty, dag.strict_float),
+            DagOp::Intrinsic(intrinsic @ (Intrinsic::Fshl | Intrinsic::Fshr)) => {
+                self.funnel_rows(intrinsic, ty, operands[0] == operands[1]).is_some()
+            }
+            DagOp::Concat | DagOp::ExtractSubvector(_) | DagOp::InsertSubvector(_) if moves_a_quarter(dag, node) => {
+                return Action::Custom;
+            }
+            DagOp::Masked(intrinsic, _) if self.masked_row(intrinsic, dag, node).is_some() => true,
+            DagOp::Masked(..) if ty.bits().max(first.bits()) == 512 => false,
             DagOp::Intrinsic(intrinsic) => {
                 ty.is_vector() && self.has_intrinsic(intrinsic, first, ty, dag.strict_float)
             }
@@ -47,18 +55,21 @@ impl Subtarget {
         }
     }
 
-    /// Whether a node is 256-bit integer arithmetic, which only AVX2 has.
+    /// Whether a node is 256-bit integer arithmetic without AVX2, or 512-bit arithmetic on bytes or words without BW.
     #[inline]
     pub(in crate::lower) fn needs_halves(&self, dag: &Dag, node: Node) -> bool {
         let ty = dag.ty(node);
-        !self.has(Features::AVX2)
-            && self.has(Features::AVX)
-            && ty.is_vector()
-            && ty.bits() == 256
+        ty.is_vector()
+            && match ty.bits() {
+                256 => !self.has(Features::AVX2),
+                512 => ty.scalar_bits() < 32 && !self.has(Features::AVX512BW),
+                _ => false,
+            }
             && match dag.opcode(node) {
                 DagOp::Binary(BinaryOp::And | BinaryOp::Or | BinaryOp::Xor) => false,
                 DagOp::Binary(_) | DagOp::ICmp(_) | DagOp::UMulWide | DagOp::SMulWide => ty.scalar().is_int(),
                 DagOp::Intrinsic(_) => dag.type_of(dag.operand(node, 0)).scalar().is_int(),
+                DagOp::Select => ty.bits() == 512 && dag.type_of(dag.operand(node, 0)).is_vector(),
                 _ => false,
             }
     }
@@ -76,19 +87,20 @@ impl Subtarget {
             _ => lanewise_row(intrinsic, from).is_some(),
         }
     }
-}
 
-fn has_cast(op: CastOp, from: Type, to: Type, strict: bool) -> bool {
+fn has_cast(&self, op: CastOp, from: Type, to: Type, strict: bool) -> bool {
     // These are the casts whose rows convert just the lanes that both sides have.
     let lines_up = from.lanes() == to.lanes()
         || from.bits() == 128 && to.bits() == 128 && from.lanes() + to.lanes() == 6;
     match op {
         CastOp::Bitcast | CastOp::ZExt | CastOp::SExt => true,
         _ if !lines_up => false,
+        _ if self.conversion_row(op, from, to).is_some() => true,
         CastOp::SiToFp if from.scalar_bits() <= 32 => true,
         CastOp::SiToFp | CastOp::UiToFp => !strict && (from.scalar_bits() <= 32 || to.scalar() == Type::F64),
         CastOp::FpToSi => to.scalar_bits() <= 32,
         CastOp::FpToUi => to.scalar_bits() <= 32 && !strict,
         _ => true,
     }
+}
 }

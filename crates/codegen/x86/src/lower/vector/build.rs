@@ -42,13 +42,14 @@ impl Vectors<'_, '_> {
         self.subtarget.has(features)
     }
 
-    pub(super) fn form(&self, ty: Type) -> Form {
-        self.subtarget.vector_form(ty.bits() / 8)
+    /// A row with its form at the size of `ty`.
+    pub(super) fn sized(&self, opcode: Opcode, ty: Type) -> (Opcode, Form) {
+        (opcode, self.subtarget.form_of(opcode, ty).unwrap_or_else(|| self.subtarget.vector_form(ty.bits() / 8)))
     }
 
     /// Whether the processor has a row at the size of `ty`.
     pub(super) fn supports(&self, opcode: Opcode, ty: Type) -> bool {
-        opcode.facts(self.form(ty)).is_some_and(|facts| self.has(facts.features))
+        self.subtarget.form_of(opcode, ty).is_some()
     }
 
     /// A row at the size of its result.
@@ -57,12 +58,37 @@ impl Vectors<'_, '_> {
     }
 
     pub(super) fn row_imm(&mut self, opcode: Opcode, ty: Type, operands: &[Value], imm: u8) -> Value {
-        self.row_in((opcode, self.form(ty)), ty, operands, imm)
+        if ty.bits() == 512 && !self.supports(opcode, ty) {
+            return self.without_extensions(opcode, ty, operands, imm);
+        }
+        self.row_in(self.sized(opcode, ty), ty, operands, imm)
+    }
+
+    /// A 512-bit row that needs DQ or BW, on a processor that lacks them. It must move no bits between halves.
+    fn without_extensions(&mut self, opcode: Opcode, ty: Type, operands: &[Value], imm: u8) -> Value {
+        let for_ints = match opcode {
+            Opcode::ANDPS => Opcode::PAND,
+            Opcode::ANDNPS => Opcode::PANDN,
+            Opcode::ORPS => Opcode::POR,
+            Opcode::XORPS => Opcode::PXOR,
+            _ => {
+                let halves = [0, 1].map(|half| {
+                    let part = |&operand: &Value| match self.dag.type_of(operand).bits() {
+                        512 => self.half(operand, half),
+                        _ => operand,
+                    };
+                    let parts: SmallVec<[Value; 3]> = operands.iter().map(part).collect();
+                    self.row_imm(opcode, half_type(ty), &parts, imm)
+                });
+                return self.concat(ty, halves);
+            }
+        };
+        self.row(for_ints, ty, operands)
     }
 
     /// A row at the size of its one operand.
     pub(super) fn narrowing_row(&mut self, opcode: Opcode, ty: Type, operand: Value, imm: u8) -> Value {
-        self.row_in((opcode, self.form(self.dag.type_of(operand))), ty, &[operand], imm)
+        self.row_in(self.sized(opcode, self.dag.type_of(operand)), ty, &[operand], imm)
     }
 
     pub(super) fn row_in(&mut self, row: (Opcode, Form), ty: Type, operands: &[Value], imm: u8) -> Value {
@@ -71,7 +97,7 @@ impl Vectors<'_, '_> {
     }
 
     /// The value that fills the low bytes of the same register, so that a load behind it can be folded.
-    fn row_operand(&mut self, mut value: Value) -> Value {
+    pub(super) fn row_operand(&mut self, mut value: Value) -> Value {
         let mut is_private = true;
         while self.dag.type_of(value).is_vector() {
             is_private &= self.has_one_use(value);
@@ -195,7 +221,7 @@ impl Vectors<'_, '_> {
         cx.aggregate(ty, &lanes).into()
     }
 
-    /// A 128-bit vector as the low half of a 256-bit one.
+    /// A vector as the low half of one of twice the size.
     pub(super) fn widen(&mut self, value: Value) -> Value {
         let ty = self.dag.type_of(value);
         let wide = Type::vector(ty.scalar(), ty.lanes() * 2);
@@ -207,13 +233,21 @@ impl Vectors<'_, '_> {
         self.dag.node(DagOp::Concat, ty, &halves)
     }
 
-    /// The low (0) or high (1) half of a 256-bit vector.
+    /// The low (0) or high (1) half of a vector of 256 or 512 bits.
     pub(super) fn half(&mut self, value: Value, half: usize) -> Value {
         let ty = half_type(self.dag.type_of(value));
         match self.known_half(value, half) {
             Some(part) => self.as_type(part, ty),
             None => self.dag.node(DagOp::ExtractSubvector(half as u32 * ty.lanes()), ty, &[value]),
         }
+    }
+
+    /// The start of a vector, of no more than `bits`.
+    pub(super) fn low_part(&mut self, mut value: Value, bits: u32) -> Value {
+        while self.dag.type_of(value).bits() > bits.max(128) {
+            value = self.half(value, 0);
+        }
+        value
     }
 
     /// A half that needs no extraction.

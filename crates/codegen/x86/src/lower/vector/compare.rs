@@ -5,12 +5,19 @@ use quillon_selectiondag::{Node, Opcode as DagOp, Value};
 use quillon_x86_asm::{Features, Opcode};
 
 use super::Vectors;
-use super::build::{by_precision, by_width, half_type, sign_bit, with_lanes};
+use super::build::{as_ints, by_precision, by_width, half_type, sign_bit, with_lanes};
 use super::integer::lanewise_row;
 use super::shuffle::Pick;
 
 /// The immediate of `cmpps` that tests for NaN.
 pub(super) const UNORDERED: u8 = 3;
+
+/// The immediate of `cmpps` for a predicate. Those above 7 need AVX.
+pub(super) fn float_predicate(predicate: FloatPredicate) -> u8 {
+    use FloatPredicate::*;
+    let by_immediate = [Oeq, Olt, Ole, Uno, Une, Uge, Ugt, Ord, Ueq, Ult, Ule, False, One, Oge, Ogt, True];
+    by_immediate.iter().position(|&other| other == predicate).expect("every predicate is there") as u8
+}
 
 impl Vectors<'_, '_> {
     fn unsigned_minimum(&self, ty: Type) -> Option<Opcode> {
@@ -33,7 +40,7 @@ impl Vectors<'_, '_> {
         let node = self.peel(value).as_node().filter(|&node| self.dag.use_count(node) == 1)?;
         let (DagOp::ICmp(predicate), ty) = (self.dag.opcode(node), self.dag.ty(node)) else { return None };
         let [a, b] = self.dag.args(node);
-        self.needs_complement(predicate, ty).then(|| self.compare(predicate.inverse(), ty, a, b))
+        (ty.bits() < 512 && self.needs_complement(predicate, ty)).then(|| self.compare(predicate.inverse(), ty, a, b))
     }
 
     pub(super) fn int_compare(&mut self, predicate: IntPredicate, ty: Type, a: Value, b: Value) -> Value {
@@ -99,16 +106,7 @@ impl Vectors<'_, '_> {
                 let [first, second] = parts.map(|part| self.float_compare(part, ty, a, b));
                 return self.bitwise(op, first, second);
             }
-            Oeq => 0,
-            Olt => 1,
-            Ole => 2,
-            Uno => UNORDERED,
-            Une => 4,
-            Uge => 5,
-            Ugt => 6,
-            Ord => 7,
-            Ueq => 8,
-            One => 12,
+            _ => float_predicate(predicate),
         };
         let floats = self.dag.type_of(a);
         self.row_imm(by_precision(ty, Opcode::CMPPS, Opcode::CMPPD), floats, &[a, b], imm)
@@ -132,6 +130,11 @@ impl Vectors<'_, '_> {
         } else if let Some(lanes) = self.constant_lanes(mask, ty.scalar_bits()) {
             let pick = |lane| if lanes[usize::from(lane)] == 0 { Pick::B(lane) } else { Pick::A(lane) };
             return Some(self.pick(ty, if_true, if_false, pick));
+        } else if self.has_masks(ty) && (ty.bits() == 512 || self.is_made_of_bits(mask)) {
+            let (mask, values) = self.as_not(mask).map_or((mask, [if_true, if_false]), |opposite| (opposite, [if_false, if_true]));
+            let mask = self.as_type(mask, as_ints(ty));
+            let bits = self.mask_bits(mask);
+            return Some(self.choose_by_bits(ty, bits, values));
         } else if let Some(opposite) = self.as_not(mask).or_else(|| self.opposite_compare(mask)) {
             return Some(self.choose(ty, opposite, if_false, if_true));
         } else if self.is_all_ones(if_true) {
@@ -158,6 +161,15 @@ impl Vectors<'_, '_> {
     pub(super) fn gather_sign_bits(&mut self, mask: Value, to: Type) -> Value {
         let (ty, source) = (self.dag.type_of(mask), self.top_bits_of(mask));
         let bits = match (ty.scalar_bits(), ty.bits()) {
+            _ if self.is_made_of_bits(mask) || ty.bits() == 512 && self.has_masks(ty) => self.exact_mask_bits(mask),
+            (_, 512) => {
+                let [low, high] = [0, 1].map(|half| {
+                    let half = self.half(source, half);
+                    self.dag.node(DagOp::SignBits, to, &[half])
+                });
+                let high = self.dag.binary_imm(BinaryOp::Shl, high, (ty.lanes() / 2).into());
+                self.dag.binary(BinaryOp::Or, low, high)
+            }
             (32.., _) => {
                 self.narrowing_row(by_precision(ty, Opcode::MOVMSKPS, Opcode::MOVMSKPD), Type::I32, source, 0)
             }

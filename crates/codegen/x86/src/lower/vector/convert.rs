@@ -1,12 +1,13 @@
 //! Extensions, truncations, and conversions to and from floats.
 
 use quillon_ir::{BinaryOp, CastOp, Type};
-use quillon_selectiondag::Value;
-use quillon_x86_asm::Opcode;
+use quillon_selectiondag::{Opcode as DagOp, Value};
+use quillon_x86_asm::{Form, Opcode};
 
 use super::Vectors;
 use super::build::{by_precision, half_type, sign_bit, with_lanes};
 use super::shuffle::Pick;
+use crate::Subtarget;
 
 /// The `pmovzx` or `pmovsx` between lanes of these many bytes.
 pub(super) fn extension_row(signed: bool, from: u32, to: u32) -> Option<Opcode> {
@@ -24,11 +25,35 @@ pub(super) fn extension_row(signed: bool, from: u32, to: u32) -> Option<Opcode> 
 
 const TWO_TO_31: f64 = (1u32 << 31) as f64;
 
+impl Subtarget {
+    /// The row of AVX-512 for a cast that takes several instructions without it.
+    pub(super) fn conversion_row(&self, op: CastOp, from: Type, to: Type) -> Option<(Opcode, Form)> {
+        let opcode = match (op, from.scalar_bits(), to.scalar_bits()) {
+            (CastOp::Trunc, 16, 8) => Opcode::VPMOVWB,
+            (CastOp::Trunc, 32, 8) => Opcode::VPMOVDB,
+            (CastOp::Trunc, 32, 16) => Opcode::VPMOVDW,
+            (CastOp::Trunc, 64, 16) => Opcode::VPMOVQW,
+            (CastOp::Trunc, 64, 32) => Opcode::VPMOVQD,
+            (CastOp::SiToFp, 64, _) => by_precision(to, Opcode::VCVTQQ2PS, Opcode::VCVTQQ2PD),
+            (CastOp::UiToFp, 64, _) => by_precision(to, Opcode::VCVTUQQ2PS, Opcode::VCVTUQQ2PD),
+            (CastOp::UiToFp, 32, _) => by_precision(to, Opcode::VCVTUDQ2PS, Opcode::VCVTUDQ2PD),
+            (CastOp::FpToSi, _, 64) => by_precision(from, Opcode::VCVTTPS2QQ, Opcode::VCVTTPD2QQ),
+            (CastOp::FpToUi, _, 64) => by_precision(from, Opcode::VCVTTPS2UQQ, Opcode::VCVTTPD2UQQ),
+            (CastOp::FpToUi, _, 32) => by_precision(from, Opcode::VCVTTPS2UDQ, Opcode::VCVTTPD2UDQ),
+            _ => return None,
+        };
+        Some((opcode, self.form_of(opcode, if from.bits() > to.bits() { from } else { to })?))
+    }
+}
+
 impl Vectors<'_, '_> {
-    /// A cast of the lanes that both types have. Only an extension does more than double or halve their width.
+    /// A cast of the lanes that both types have.
     pub(super) fn convert(&mut self, op: CastOp, source: Value, to: Type) -> Option<Value> {
         let from = self.dag.type_of(source);
         let dwords = to.with_scalar(Type::I32);
+        if let Some(row) = self.subtarget.conversion_row(op, from, to) {
+            return Some(self.row_in(row, to, &[source], 0));
+        }
         Some(match op {
             CastOp::ZExt | CastOp::SExt => self.extend(op == CastOp::SExt, source, to),
             CastOp::Trunc => {
@@ -54,6 +79,9 @@ impl Vectors<'_, '_> {
             }
             CastOp::FpToSi | CastOp::FpToUi => {
                 let wide = self.floats_to_dwords(true, source, dwords);
+                if dwords.bits() == 512 {
+                    return Some(self.dag.node(DagOp::Cast(CastOp::Trunc), to, &[wide]));
+                }
                 let halves = [0, 1].map(|half| self.half(wide, half));
                 self.row(if op == CastOp::FpToSi { Opcode::PACKSSDW } else { Opcode::PACKUSDW }, to, &halves)
             }
@@ -63,12 +91,18 @@ impl Vectors<'_, '_> {
 
     /// Extends as many of the first lanes as `to` has.
     fn extend(&mut self, signed: bool, source: Value, to: Type) -> Value {
-        let source = if self.dag.type_of(source).bits() == 256 { self.half(source, 0) } else { source };
+        let source = self.low_part(source, to.lanes() * self.dag.type_of(source).scalar_bits());
         let from = self.dag.type_of(source);
         let (narrow, wide) = (from.scalar_bits(), to.scalar_bits());
         let row = extension_row(signed, narrow / 8, wide / 8).expect("an extension widens its lanes");
         if self.supports(row, to) {
             return self.row(row, to, &[source]);
+        } else if to.bits() == 512 {
+            let halves = [0, 1].map(|half| {
+                let half = self.half(source, half);
+                self.row(row, half_type(to), &[half])
+            });
+            return self.concat(to, halves);
         } else if to.bits() == 256 {
             let count = to.lanes() as u8 / 2;
             let upper = self

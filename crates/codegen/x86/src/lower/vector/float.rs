@@ -159,12 +159,11 @@ impl Vectors<'_, '_> {
         if flags.contains(Flags::NNAN) {
             return extreme;
         }
-        let compare = match ty.is_vector() {
-            true => by_precision(ty, Opcode::CMPPS, Opcode::CMPPD),
-            false => by_precision(ty, Opcode::CMPSS, Opcode::CMPSD),
+        let tested = [if keeps_nan { first } else { second }; 2];
+        let is_nan = match ty.is_vector() {
+            true => self.dag.node(DagOp::FCmp(FloatPredicate::Uno), as_ints(whole), &tested),
+            false => self.row_imm(by_precision(ty, Opcode::CMPSS, Opcode::CMPSD), as_ints(whole), &tested, UNORDERED),
         };
-        let is_nan =
-            self.row_imm(compare, as_ints(whole), &[if keeps_nan { first } else { second }; 2], UNORDERED);
         self.choose(whole, is_nan, first, extreme)
     }
 }

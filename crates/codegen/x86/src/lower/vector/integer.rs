@@ -5,17 +5,19 @@ use quillon_selectiondag::{Node, Opcode as DagOp, Value};
 use quillon_x86_asm::{Features, Opcode};
 
 use super::Vectors;
-use super::build::{by_width, with_lanes};
+use super::build::{by_precision, by_width, with_lanes};
 use super::shuffle::Pick;
 
 /// The one row for an intrinsic, though the processor may lack it.
 pub(super) fn lanewise_row(intrinsic: Intrinsic, ty: Type) -> Option<Opcode> {
     let rows: &[Opcode] = match intrinsic {
-        Intrinsic::SMin => &[Opcode::PMINSB, Opcode::PMINSW, Opcode::PMINSD],
-        Intrinsic::SMax => &[Opcode::PMAXSB, Opcode::PMAXSW, Opcode::PMAXSD],
-        Intrinsic::UMin => &[Opcode::PMINUB, Opcode::PMINUW, Opcode::PMINUD],
-        Intrinsic::UMax => &[Opcode::PMAXUB, Opcode::PMAXUW, Opcode::PMAXUD],
-        Intrinsic::Abs => &[Opcode::PABSB, Opcode::PABSW, Opcode::PABSD],
+        Intrinsic::SMin => &[Opcode::PMINSB, Opcode::PMINSW, Opcode::PMINSD, Opcode::VPMINSQ],
+        Intrinsic::SMax => &[Opcode::PMAXSB, Opcode::PMAXSW, Opcode::PMAXSD, Opcode::VPMAXSQ],
+        Intrinsic::UMin => &[Opcode::PMINUB, Opcode::PMINUW, Opcode::PMINUD, Opcode::VPMINUQ],
+        Intrinsic::UMax => &[Opcode::PMAXUB, Opcode::PMAXUW, Opcode::PMAXUD, Opcode::VPMAXUQ],
+        Intrinsic::Abs => &[Opcode::PABSB, Opcode::PABSW, Opcode::PABSD, Opcode::VPABSQ],
+        Intrinsic::Ctpop => &[Opcode::VPOPCNTB, Opcode::VPOPCNTW, Opcode::VPOPCNTD, Opcode::VPOPCNTQ],
+        Intrinsic::Ctlz if ty.scalar_bits() >= 32 => return Some(by_precision(ty, Opcode::VPLZCNTD, Opcode::VPLZCNTQ)),
         Intrinsic::SAddSat => &[Opcode::PADDSB, Opcode::PADDSW],
         Intrinsic::UAddSat => &[Opcode::PADDUSB, Opcode::PADDUSW],
         Intrinsic::SSubSat => &[Opcode::PSUBSB, Opcode::PSUBSW],
@@ -133,6 +135,9 @@ impl Vectors<'_, '_> {
         if self.has(Features::SSE4_1) && self.sign_bits(a, 64) > 32 && self.sign_bits(b, 64) > 32 {
             return self.row(Opcode::PMULDQ, ty, &lows);
         }
+        if self.supports(Opcode::VPMULLQ, ty) && self.leading_zeros(a, 64).min(self.leading_zeros(b, 64)) < 32 {
+            return self.row(Opcode::VPMULLQ, ty, &[a, b]);
+        }
         let mut cross = None;
         for (wide, other) in [(a, lows[1]), (b, lows[0])] {
             if self.leading_zeros(wide, 64) < 32 {
@@ -182,7 +187,7 @@ impl Vectors<'_, '_> {
         let (ty, [a]) = (self.dag.ty(node), self.defined_args(node));
         let row = lanewise_row(intrinsic, ty).filter(|&row| self.supports(row, ty));
         Some(match (intrinsic, row) {
-            (Intrinsic::Abs, Some(row)) => self.row(row, ty, &[a]),
+            (Intrinsic::Abs | Intrinsic::Ctpop | Intrinsic::Ctlz, Some(row)) => self.row(row, ty, &[a]),
             (_, Some(row)) => self.row(row, ty, &self.defined_args::<2>(node)),
             (Intrinsic::Abs, None) => self.absolute(ty, a),
             (Intrinsic::SMin | Intrinsic::SMax | Intrinsic::UMin | Intrinsic::UMax, None) => {
@@ -193,8 +198,9 @@ impl Vectors<'_, '_> {
             (Intrinsic::Cttz, _) => {
                 let (zeros, below) = (self.not(a), self.binary_imm(BinaryOp::Add, ty, a, -1));
                 let trailing = self.bitwise(BinaryOp::And, zeros, below);
-                self.count_ones(ty, trailing)
+                self.node(DagOp::Intrinsic(Intrinsic::Ctpop), ty, &[trailing])
             }
+            (Intrinsic::Fshl | Intrinsic::Fshr, _) => return self.funnel_shift(intrinsic, node),
             (Intrinsic::Bswap, _) => self.swap_bytes(ty, a),
             (Intrinsic::BitReverse, _) => {
                 let swapped = self.swap_bytes(ty, a);
@@ -282,7 +288,7 @@ impl Vectors<'_, '_> {
             self.bitwise(BinaryOp::Or, bits, lowered)
         });
         let leading = self.not(smeared);
-        self.count_ones(ty, leading)
+        self.node(DagOp::Intrinsic(Intrinsic::Ctpop), ty, &[leading])
     }
 
     /// A scalar integer in the low 64 bits of a vector.

@@ -23,7 +23,7 @@ impl Vectors<'_, '_> {
     pub(super) fn constant_lanes(&self, value: Value, bits: u32) -> Option<Lanes> {
         let (cx, constant) = (self.dag.cx(), self.peel(value).as_const()?);
         let ty = cx.const_type(constant);
-        let (mut bytes, size) = ([0; 40], ty.scalar_bits() as usize / 8);
+        let (mut bytes, size) = ([0; 72], ty.scalar_bits() as usize / 8);
         let splat = cx.splat_lane(constant).and_then(|lane| self.number_bits(lane));
         for lane in 0..ty.lanes() as usize {
             let number = splat.or_else(|| self.number_bits(cx.element(constant, lane as u64)?))?;
@@ -118,17 +118,17 @@ impl Vectors<'_, '_> {
         let own = self.dag.ty(node).scalar_bits();
         let of = |index| self.sign_bits_within(self.dag.operand(node, index), bits, depth - 1);
         match self.dag.opcode(node) {
-            DagOp::ICmp(_) | DagOp::FCmp(_) if own >= bits => bits,
+            DagOp::ICmp(_) | DagOp::FCmp(_) | DagOp::MaskOfBits if own >= bits => bits,
             _ if depth == 0 => 1,
             DagOp::Binary(BinaryOp::And | BinaryOp::Or | BinaryOp::Xor) | DagOp::Concat => of(0).min(of(1)),
             DagOp::ExtractSubvector(_) => of(0),
             DagOp::Shuffle(_) => self.shuffled_sign_bits(value, bits, |source, bits| {
                 self.sign_bits_within(source, bits, depth - 1)
             }),
-            DagOp::Cast(CastOp::Trunc) if own == bits => self
-                .sign_bits_within(self.dag.operand(node, 0), 2 * bits, depth - 1)
-                .saturating_sub(bits)
-                .max(1),
+            DagOp::Cast(CastOp::Trunc) if own == bits => {
+                let wide = self.dag.type_of(self.dag.operand(node, 0)).scalar_bits();
+                self.sign_bits_within(self.dag.operand(node, 0), wide, depth - 1).saturating_sub(wide - bits).max(1)
+            }
             _ if own != bits => 1,
             DagOp::Binary(BinaryOp::AShr) => {
                 bits.min(of(0) + self.as_shift(value, BinaryOp::AShr, bits).map_or(0, |shift| shift.1))

@@ -1,7 +1,7 @@
 //! Building vectors from scalars and halves, and taking them apart.
 
 use quillon_ir::{BinaryOp, CastOp, Type};
-use quillon_selectiondag::{Node, Opcode as DagOp, Value};
+use quillon_selectiondag::{Dag, Node, Opcode as DagOp, Value};
 use quillon_x86_asm::{Features, Opcode};
 use smallvec::SmallVec;
 
@@ -16,7 +16,41 @@ type Scalars = SmallVec<[Option<Value>; 32]>;
 /// How many nodes are searched for the scalar that went into a lane.
 const SEARCH_LIMIT: usize = 8;
 
+/// Whether a node moves 128 bits into or out of 512. The rest of lowering knows only halves.
+pub(in crate::lower) fn moves_a_quarter(dag: &Dag, node: Node) -> bool {
+    let size = |operand| dag.type_of(dag.operand(node, operand)).bits();
+    match dag.opcode(node) {
+        DagOp::Concat => dag.operands(node).len() == 4,
+        DagOp::ExtractSubvector(_) => size(0) == 4 * dag.ty(node).bits(),
+        DagOp::InsertSubvector(_) => size(0) == 4 * size(1),
+        _ => false,
+    }
+}
+
 impl Vectors<'_, '_> {
+    /// Does what [`moves_a_quarter`] in two steps.
+    pub(in crate::lower) fn move_by_halves(&mut self, node: Node) {
+        let (ty, first) = (self.dag.ty(node), self.dag.operand(node, 0));
+        let value = match self.dag.opcode(node) {
+            DagOp::ExtractSubvector(at) => {
+                let half = self.half(first, (at / ty.lanes() / 2) as usize);
+                self.half(half, (at / ty.lanes() % 2) as usize)
+            }
+            DagOp::InsertSubvector(at) => {
+                let (half, part) = (half_type(ty), self.dag.operand(node, 1));
+                let old = self.half(first, (at / half.lanes()) as usize);
+                let new = self.dag.node(DagOp::InsertSubvector(at % half.lanes()), half, &[old, part]);
+                self.dag.node(DagOp::InsertSubvector(at - at % half.lanes()), ty, &[first, new])
+            }
+            _ => {
+                let [a, b, c, d] = self.dag.args(node);
+                let halves = [[a, b], [c, d]].map(|quarters| self.concat(half_type(ty), quarters));
+                self.concat(ty, halves)
+            }
+        };
+        self.dag.replace(node, value);
+    }
+
     pub(super) fn move_lanes(&mut self, node: Node) -> Option<Value> {
         let (ty, first) = (self.dag.ty(node), *self.dag.operands(node).first()?);
         Some(match self.dag.opcode(node) {
@@ -26,7 +60,7 @@ impl Vectors<'_, '_> {
                 self.build(ty, &lanes)
             }
             DagOp::Splat => self.splat(ty, first),
-            DagOp::ScalarToVector if ty.bits() == 256 => self.scalar_to_vector(ty, first),
+            DagOp::ScalarToVector if ty.bits() > 128 => self.scalar_to_vector(ty, first),
             DagOp::ScalarToVector if self.dag.type_of(first).is_float() => return None,
             DagOp::ScalarToVector => self.row(
                 if ty.scalar() == Type::I64 { Opcode::MOVQ_X_RM } else { Opcode::MOVD_X_RM },
@@ -40,11 +74,17 @@ impl Vectors<'_, '_> {
                 Some(half) => half,
                 None if at == 0 => return None,
                 None => {
-                    let row = self.in_domain(ty, Opcode::VEXTRACTI128, Opcode::VEXTRACTF128);
+                    let row = match ty.bits() {
+                        128 => self.in_domain(ty, Opcode::VEXTRACTI128, Opcode::VEXTRACTF128),
+                        _ => self.in_domain(ty, Opcode::VEXTRACTI64X4, Opcode::VEXTRACTF64X4),
+                    };
                     self.narrowing_row(row, ty, first, 1)
                 }
             },
             DagOp::InsertSubvector(0) if self.dag.is_undefined(first) => return None,
+            DagOp::InsertSubvector(0) if ty.bits() == 512 => {
+                self.row(self.half_insertion(ty), ty, &[first, self.dag.operand(node, 1)])
+            }
             DagOp::InsertSubvector(0) => {
                 self.row_imm(Opcode::BLENDPS, ty, &[first, self.dag.operand(node, 1)], 0x0f)
             }
@@ -59,7 +99,14 @@ impl Vectors<'_, '_> {
     }
 
     pub(super) fn set_upper_half(&mut self, ty: Type, whole: Value, upper: Value) -> Value {
-        self.row_imm(self.in_domain(ty, Opcode::VINSERTI128, Opcode::VINSERTF128), ty, &[whole, upper], 1)
+        self.row_imm(self.half_insertion(ty), ty, &[whole, upper], 1)
+    }
+
+    fn half_insertion(&self, ty: Type) -> Opcode {
+        match ty.bits() {
+            256 => self.in_domain(ty, Opcode::VINSERTI128, Opcode::VINSERTF128),
+            _ => self.in_domain(ty, Opcode::VINSERTI64X4, Opcode::VINSERTF64X4),
+        }
     }
 
     fn join_halves(&mut self, ty: Type, low: Value, high: Value) -> Value {
@@ -88,7 +135,7 @@ impl Vectors<'_, '_> {
     pub(super) fn scalar_to_vector(&mut self, ty: Type, lane: Value) -> Value {
         if let Some(bits) = self.as_number(lane) {
             return self.constant(ty, |_| bits);
-        } else if ty.bits() == 256 {
+        } else if ty.bits() > 128 {
             let low = self.scalar_to_vector(half_type(ty), lane);
             return self.widen(low);
         }
@@ -96,9 +143,15 @@ impl Vectors<'_, '_> {
     }
 
     fn splat(&mut self, ty: Type, lane: Value) -> Value {
+        let from_register =
+            by_width(ty, [Opcode::VPBROADCASTB_R, Opcode::VPBROADCASTW_R, Opcode::VPBROADCASTD_R, Opcode::VPBROADCASTQ_R]);
+        let is_computed = self.dag.opcode_of(lane).is_some_and(|opcode| !matches!(opcode, DagOp::Load(_)));
         let (vector, at) =
             match self.as_extraction(lane).filter(|&(vector, _)| self.dag.type_of(vector) == ty) {
                 Some(source) => source,
+                None if ty.scalar().is_int() && is_computed && self.supports(from_register, ty) => {
+                    return self.row(from_register, ty, &[lane]);
+                }
                 None => (self.scalar_to_vector(ty, lane), 0),
             };
         self.permute(ty, vector, |_| Pick::A(at))
@@ -145,7 +198,7 @@ impl Vectors<'_, '_> {
         };
         let mut ty = self.dag.type_of(vector);
         let scalar = ty.scalar();
-        if ty.bits() == 256 {
+        while ty.bits() > 128 {
             ty = half_type(ty);
             (vector, lane) = (self.half(vector, (lane / ty.lanes()) as usize), lane % ty.lanes());
         }
@@ -193,7 +246,7 @@ impl Vectors<'_, '_> {
 
     /// Replaces some lanes of a vector.
     fn insert(&mut self, ty: Type, mut vector: Value, lanes: &[Option<Value>]) -> Value {
-        if ty.bits() == 256 {
+        if ty.bits() > 128 {
             for (half, part) in lanes.chunks(lanes.len() / 2).enumerate() {
                 if part.iter().any(Option::is_some) {
                     let old = self.half(vector, half);
@@ -245,7 +298,7 @@ impl Vectors<'_, '_> {
         } else if lanes.iter().flatten().all(|&lane| lane == first) {
             let vector = self.scalar_to_vector(ty, first);
             return self.permute(ty, vector, |at| lanes[usize::from(at)].map_or(Pick::Any, |_| Pick::A(0)));
-        } else if ty.bits() == 256 {
+        } else if ty.bits() > 128 {
             let (low, high) = lanes.split_at(lanes.len() / 2);
             let halves = [low, high].map(|half| self.build(half_type(ty), half));
             return self.concat(ty, halves);
@@ -304,8 +357,9 @@ impl Vectors<'_, '_> {
         (ty.scalar() == Type::F32 && !self.dag.strict_float).then_some(())?;
         let mut words: Scalars =
             lanes.iter().map(|lane| lane.map_or(Some(None), word)).collect::<Option<_>>()?;
-        words.resize(8, None);
-        let words = self.build(Type::vector(Type::I16, 8), &words);
+        let count = ty.lanes().max(8);
+        words.resize(count as usize, None);
+        let words = self.build(Type::vector(Type::I16, count), &words);
         Some(self.row(Opcode::VCVTPH2PS, ty, &[words]))
     }
 

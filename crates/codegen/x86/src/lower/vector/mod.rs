@@ -16,21 +16,30 @@ mod float;
 mod integer;
 mod known;
 mod lanes;
+mod masking;
+mod masks;
 mod memory;
 mod shift;
 mod shuffle;
+mod ternary;
 
-use quillon_ir::{BinaryOp, Intrinsic, Type};
+use hashbrown::HashMap;
+use quillon_ir::{BinaryOp, Type};
 use quillon_selectiondag::{Dag, Node, Opcode as DagOp, TargetDescription, Value};
+use quillon_x86_asm::Features;
 use smallvec::SmallVec;
 
 use crate::Subtarget;
 pub(super) use float::uses_vector_logic;
+pub(super) use lanes::moves_a_quarter;
+pub(crate) use masking::mask_register_type;
 
 /// Builds vector code for one processor at the DAG's position.
 pub(super) struct Vectors<'a, 'm> {
     dag: &'a mut Dag<'m>,
     subtarget: &'a Subtarget,
+    /// The bits of each compare that was done into a mask register.
+    compared: HashMap<Node, Value>,
 }
 
 impl Subtarget {
@@ -50,13 +59,16 @@ impl Subtarget {
                 }
             }
         }
+        if self.has(Features::AVX512F) {
+            vectors.use_mask_registers();
+        }
         dag.refresh_all();
     }
 }
 
 impl<'a, 'm> Vectors<'a, 'm> {
     pub(super) fn new(dag: &'a mut Dag<'m>, subtarget: &'a Subtarget) -> Self {
-        Self { dag, subtarget }
+        Self { dag, subtarget, compared: HashMap::new() }
     }
 
     /// Lowers or erases a node, and says whether it is gone.
@@ -88,7 +100,7 @@ impl<'a, 'm> Vectors<'a, 'm> {
         }
         let ty = self.dag.ty(node);
         match self.dag.opcode(node) {
-            DagOp::Masked(Intrinsic::MaskedStore, _) => self.masked_store(node),
+            DagOp::Masked(intrinsic, _) if ty == Type::VOID => self.masked_write(intrinsic, node),
             opcode @ (DagOp::UMulWide | DagOp::SMulWide) => {
                 let [a, b] = self.defined_args(node);
                 let low = self.binary(BinaryOp::Mul, ty, a, b);
@@ -116,11 +128,16 @@ impl<'a, 'm> Vectors<'a, 'm> {
                     _ => match self.as_one_shuffle(node.into()) {
                         Some(value) => value,
                         None if op.is_shift() => self.shift(op, ty, a, b),
-                        None => self.logic(op, ty, a, b),
+                        None => self.ternary_logic(node).unwrap_or_else(|| self.logic(op, ty, a, b)),
                     },
                 }
             }
             DagOp::FNeg => self.negate(ty, self.dag.operand(node, 0)),
+            DagOp::ICmp(_) | DagOp::FCmp(_) if ty.bits() == 512 => {
+                let bits = self.mask_bits(node.into());
+                self.mask_of_bits(ty, bits)
+            }
+            DagOp::MaskOfBits => self.mask_of_bits(ty, self.dag.operand(node, 0)),
             DagOp::ICmp(predicate) => {
                 let [a, b] = self.defined_args(node);
                 self.int_compare(predicate, ty, a, b)
@@ -145,7 +162,7 @@ impl<'a, 'm> Vectors<'a, 'm> {
         })
     }
 
-    /// Does a 256-bit operation that treats each lane alone as two 128-bit ones.
+    /// Does an operation that treats each lane alone as two of half the size.
     pub(super) fn split(&mut self, node: Node) {
         let (opcode, flags, ty) = (self.dag.opcode(node), self.dag.flags(node), self.dag.ty(node));
         let operands = SmallVec::<[Value; 3]>::from_slice(self.dag.operands(node));

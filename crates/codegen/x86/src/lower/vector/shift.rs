@@ -1,12 +1,14 @@
 //! Shifts by a constant, by one amount, and by an amount for each lane.
 
-use quillon_ir::{BinaryOp, CastOp, Type};
-use quillon_selectiondag::{Opcode as DagOp, Value};
+use quillon_ir::{BinaryOp, CastOp, Intrinsic, Type};
+use quillon_selectiondag::{Node, Opcode as DagOp, Value};
 use quillon_x86_asm::{Features, Opcode};
+use smallvec::SmallVec;
 
 use super::Vectors;
-use super::build::{sign_bit, with_lanes};
+use super::build::{by_width, sign_bit, with_lanes};
 use super::shuffle::Pick;
+use crate::Subtarget;
 
 /// How many nodes deep amounts are searched for being all the same.
 const SPLAT_DEPTH: u32 = 4;
@@ -22,16 +24,66 @@ fn uniform_rows(op: BinaryOp, ty: Type) -> Option<[Opcode; 2]> {
         (BinaryOp::LShr, 64) => [Opcode::PSRLQ_I, Opcode::PSRLQ],
         (BinaryOp::AShr, 16) => [Opcode::PSRAW_I, Opcode::PSRAW],
         (BinaryOp::AShr, 32) => [Opcode::PSRAD_I, Opcode::PSRAD],
+        (BinaryOp::AShr, 64) => [Opcode::VPSRAQ_I, Opcode::VPSRAQ],
         _ => return None,
     })
 }
 
+/// The row that shifts each lane by an amount of its own.
+fn lanewise_shift(op: BinaryOp, ty: Type) -> Option<Opcode> {
+    let rows = match op {
+        BinaryOp::Shl => [Opcode::VPSLLVW, Opcode::VPSLLVD, Opcode::VPSLLVQ],
+        BinaryOp::LShr => [Opcode::VPSRLVW, Opcode::VPSRLVD, Opcode::VPSRLVQ],
+        _ => [Opcode::VPSRAVW, Opcode::VPSRAVD, Opcode::VPSRAVQ],
+    };
+    by_width(ty, [None, Some(0), Some(1), Some(2)]).map(|at| rows[at])
+}
+
+impl Subtarget {
+    /// The rows for a funnel shift by an immediate and by a vector, and whether they are rotations.
+    pub(super) fn funnel_rows(&self, intrinsic: Intrinsic, ty: Type, rotates: bool) -> Option<([Opcode; 2], bool)> {
+        let rotates = rotates && ty.scalar_bits() >= 32;
+        let rows = match (intrinsic == Intrinsic::Fshl, rotates, ty.scalar_bits()) {
+            (true, true, 32) => [Opcode::VPROLD, Opcode::VPROLVD],
+            (true, true, 64) => [Opcode::VPROLQ, Opcode::VPROLVQ],
+            (false, true, 32) => [Opcode::VPRORD, Opcode::VPRORVD],
+            (false, true, 64) => [Opcode::VPRORQ, Opcode::VPRORVQ],
+            (true, _, 16) => [Opcode::VPSHLDW, Opcode::VPSHLDVW],
+            (true, _, 32) => [Opcode::VPSHLDD, Opcode::VPSHLDVD],
+            (true, _, 64) => [Opcode::VPSHLDQ, Opcode::VPSHLDVQ],
+            (false, _, 16) => [Opcode::VPSHRDW, Opcode::VPSHRDVW],
+            (false, _, 32) => [Opcode::VPSHRDD, Opcode::VPSHRDVD],
+            (false, _, 64) => [Opcode::VPSHRDQ, Opcode::VPSHRDVQ],
+            _ => return None,
+        };
+        self.form_of(rows[0], ty).map(|_| (rows, rotates))
+    }
+}
+
 impl Vectors<'_, '_> {
+    pub(super) fn funnel_shift(&mut self, intrinsic: Intrinsic, node: Node) -> Option<Value> {
+        let (ty, [high, low, amounts]) = (self.dag.ty(node), self.defined_args(node));
+        let ([by_constant, by_vector], rotates) = self.subtarget.funnel_rows(intrinsic, ty, high == low)?;
+        let mut operands = SmallVec::from_buf(if intrinsic == Intrinsic::Fshl { [high, low] } else { [low, high] });
+        operands.truncate(if rotates { 1 } else { 2 });
+        Some(match self.uniform_constant(amounts, ty.scalar_bits()) {
+            Some(amount) => self.row_imm(by_constant, ty, &operands, amount as u8),
+            None => {
+                operands.push(amounts);
+                self.row(by_vector, ty, &operands)
+            }
+        })
+    }
+
+    fn uniform_rows(&self, op: BinaryOp, ty: Type) -> Option<[Opcode; 2]> {
+        uniform_rows(op, ty).filter(|rows| rows[0] != Opcode::VPSRAQ_I || self.supports(rows[0], ty))
+    }
+
     pub(super) fn shift(&mut self, op: BinaryOp, ty: Type, a: Value, amounts: Value) -> Value {
         let bits = ty.scalar_bits();
         if let Some(amount) = self.uniform_constant(amounts, bits) {
             return self.shift_by_constant(op, ty, a, amount.min(bits.into()) as u32);
-        } else if op == BinaryOp::AShr && (bits == 8 || bits == 64) {
+        } else if op == BinaryOp::AShr && self.uniform_rows(op, ty).is_none() {
             return self.shift_in_sign(ty, a, amounts);
         }
         let Some(amount) = self.splat_scalar(amounts, SPLAT_DEPTH) else {
@@ -61,7 +113,7 @@ impl Vectors<'_, '_> {
                 if op == BinaryOp::Shl { lanes[lane] << amount } else { lanes[lane] >> amount }
             });
         }
-        match (op, uniform_rows(op, ty)) {
+        match (op, self.uniform_rows(op, ty)) {
             (BinaryOp::Shl, _) if amount == 1 => self.binary(BinaryOp::Add, ty, a, a),
             (_, Some([row, _])) => self.row_imm(row, ty, &[a], amount as u8),
             (BinaryOp::AShr, None) if amount == bits - 1 => self.is_negative(ty, a),
@@ -95,14 +147,7 @@ impl Vectors<'_, '_> {
 
     fn shift_each(&mut self, op: BinaryOp, ty: Type, a: Value, amounts: Value) -> Value {
         let bits = ty.scalar_bits();
-        if bits >= 32 && self.has(Features::AVX2) {
-            let row = match (op, bits) {
-                (BinaryOp::Shl, 32) => Opcode::VPSLLVD,
-                (BinaryOp::Shl, _) => Opcode::VPSLLVQ,
-                (BinaryOp::LShr, 32) => Opcode::VPSRLVD,
-                (BinaryOp::LShr, _) => Opcode::VPSRLVQ,
-                _ => Opcode::VPSRAVD,
-            };
+        if let Some(row) = lanewise_shift(op, ty).filter(|&row| self.supports(row, ty)) {
             return self.row(row, ty, &[a, amounts]);
         }
         match (op, bits, self.constant_lanes(amounts, bits)) {

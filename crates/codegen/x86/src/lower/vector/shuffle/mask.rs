@@ -53,7 +53,7 @@ impl Pick {
 /// The picks for all the lanes of a vector.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Mask {
-    picks: [Pick; 32],
+    picks: [Pick; 64],
     count: u8,
     /// The bytes in a lane.
     size: u8,
@@ -69,7 +69,7 @@ impl Deref for Mask {
 
 impl Mask {
     pub(super) fn new(size: u8, count: u8, mut pick: impl FnMut(u8) -> Pick) -> Self {
-        let mut picks = [Pick::Any; 32];
+        let mut picks = [Pick::Any; 64];
         (0..count).for_each(|lane| picks[usize::from(lane)] = pick(lane));
         Self { picks, count, size }
     }
@@ -162,15 +162,15 @@ impl Mask {
         16 / self.size
     }
 
-    /// Whether a lane moves from one 128-bit half to the other.
+    /// Whether a lane moves from one 128-bit part to another.
     pub(super) fn crosses_halves(&self) -> bool {
         let half = self.per_half();
         (0..)
             .zip(self.iter())
-            .any(|(lane, pick)| pick.lane().is_some_and(|from| (from < half) != (lane < half)))
+            .any(|(lane, pick)| pick.lane().is_some_and(|from| (from ^ lane) >= half))
     }
 
-    /// The 128-bit shuffle that does this one when applied to each half.
+    /// The 128-bit shuffle that does this one when applied to each 128 bits.
     pub(super) fn repeated(&self) -> Option<Self> {
         let half = self.per_half();
         if self.count == half {
@@ -179,8 +179,9 @@ impl Mask {
             return None;
         }
         let mut both = Self::new(self.size, half, |lane| self.at(lane));
-        for (pick, upper) in both.picks.iter_mut().zip(&self[usize::from(half)..]) {
-            *pick = pick.merged(upper.moved(|from| from - half))?;
+        for lane in half..self.count {
+            let pick = &mut both.picks[usize::from(lane % half)];
+            *pick = pick.merged(self.at(lane).moved(|from| from % half))?;
         }
         Some(both)
     }
@@ -189,6 +190,14 @@ impl Mask {
     pub(super) fn tiled(&self, bytes: u8) -> Self {
         let tile = |lane: u8| self.at(lane % self.count).moved(|from| from + lane - lane % self.count);
         Self::new(self.size, bytes / self.size, tile)
+    }
+
+    /// Where the lanes start, if they are the end of the first source and then the start of the one with this name.
+    pub(super) fn window(&self, upper: fn(u8) -> Pick) -> Option<u8> {
+        let count = self.count;
+        let start = (0..).zip(self.iter()).find_map(|(lane, pick)| Some((pick.lane()? + count - lane) % count))?;
+        let pick = |lane| if lane + start < count { Pick::A(lane + start) } else { upper(lane + start - count) };
+        self.allows(pick).then_some(start)
     }
 
     /// The immediate of `pshufd` and its kin, for four lanes from `first` on.

@@ -1,6 +1,7 @@
 //! Shuffles. A mask is first matched against everything that one instruction does. Failing that it is
 //! taken apart into simpler shuffles, down to steps that plain SSE2 has for any mask.
 
+mod avx512;
 mod composite;
 mod mask;
 mod single;
@@ -92,8 +93,9 @@ impl Vectors<'_, '_> {
 
     fn shuffle(&mut self, shuffle: Shuffle) -> Value {
         let shuffle = self.canonical(shuffle);
-        match self.single_canonical(&shuffle) {
+        match self.single_canonical(&shuffle).or_else(|| self.permute_across(&shuffle)) {
             Some(value) => value,
+            None if shuffle.mask.bytes() == 64 => self.widest_shuffle(&shuffle),
             None if shuffle.mask.bytes() == 32 => self.wide_shuffle(&shuffle),
             None => self.composite(&shuffle),
         }

@@ -135,6 +135,8 @@ impl Vectors<'_, '_> {
         let &Shuffle { ty, a, b, ref mask } = shuffle;
         if !mask.is_in_place() {
             return None;
+        } else if mask.bytes() == 64 {
+            return self.blend_by_bits(shuffle);
         } else if !self.has(Features::SSE4_1) {
             let (first, row) = (mask.at(0), if mask.size() == 4 { Opcode::MOVSS } else { Opcode::MOVSD });
             let is_move = mask.size() >= 4
@@ -150,6 +152,9 @@ impl Vectors<'_, '_> {
 
     fn move_halves(&mut self, shuffle: &Shuffle) -> Option<Value> {
         let &Shuffle { ty, a, b, ref mask } = shuffle;
+        if mask.bytes() == 64 {
+            return self.move_quarters(shuffle);
+        }
         let halves = (mask.bytes() == 32 && mask.size() == 8).then(|| mask.resized(16)).flatten()?;
         let source = |pick: Pick| if pick.is_b() { b } else { a };
         if matches!(halves.at(0), Pick::A(0) | Pick::B(0) | Pick::Any) && halves.at(1).lane() == Some(0) {
@@ -231,15 +236,8 @@ impl Vectors<'_, '_> {
 
     /// `palignr`: the end of the first source, then the start of the second, whose lanes go by this name.
     fn align(&mut self, shuffle: &Shuffle, upper: fn(u8) -> Pick) -> Option<Value> {
-        let (mask, count) = (&shuffle.mask, shuffle.mask.count());
-        let start =
-            (0..).zip(mask.iter()).find_map(|(lane, pick)| Some((pick.lane()? + count - lane) % count))?;
-        let is_window = mask.allows(|lane| {
-            if lane + start < count { Pick::A(lane + start) } else { upper(lane + start - count) }
-        });
-        is_window.then(|| {
-            self.try_row(Opcode::PALIGNR, shuffle.ty, &[shuffle.b, shuffle.a], start * mask.size())
-        })?
+        let start = shuffle.mask.window(upper)?;
+        self.try_row(Opcode::PALIGNR, shuffle.ty, &[shuffle.b, shuffle.a], start * shuffle.mask.size())
     }
 
     /// The low halves of lanes whose values a saturating pack leaves as they are.
@@ -301,6 +299,7 @@ impl Vectors<'_, '_> {
             this.constant(lanes, |lane| mask[lane].lane().map_or(CLEAR, |from| from % 16).into())
         };
         match (mask.size(), mask.has_zeros(), mask.crosses_halves()) {
+            (_, _, true) if mask.bytes() == 64 => None,
             (8, false, true) => {
                 self.try_row(self.in_domain(ty, Opcode::VPERMQ, Opcode::VPERMPD), ty, &[a], mask.selector(0))
             }

@@ -95,7 +95,8 @@ impl Vectors<'_, '_> {
         let (to, skipped) = ((ty.scalar_bits() / 8) as u8, (amount / 8) as u8);
         let from = to - skipped;
         let row = extension_row(true, from.into(), to.into())
-            .filter(|_| amount.is_multiple_of(8) && self.has(Features::SSE4_1))?;
+            .filter(|_| amount.is_multiple_of(8) && self.has(Features::SSE4_1))
+.filter(|&row| ty.bits() < 512 || self.supports(row, ty))?;
         let (view, _) = self.view(self.peel(a), DEPTH)?;
         let narrow = Mask::new(1, view.mask.count(), |byte| {
             if byte < from * ty.lanes() as u8 {

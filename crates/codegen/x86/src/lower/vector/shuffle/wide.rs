@@ -79,8 +79,8 @@ impl Vectors<'_, '_> {
         Some(self.shuffle(shuffle.of(combined, combined, Mask::new(8, 4, |part| Pick::A(exchanged(part))))))
     }
 
-    fn shuffle_by_halves(&mut self, shuffle: &Shuffle, is_splat: bool) -> Value {
-        let (mask, ty, half) = (&shuffle.mask, half_type(shuffle.ty), shuffle.mask.per_half());
+    pub(super) fn shuffle_by_halves(&mut self, shuffle: &Shuffle, is_splat: bool) -> Value {
+        let (mask, ty, half) = (&shuffle.mask, half_type(shuffle.ty), shuffle.mask.count() / 2);
         let [a, b] = [shuffle.a, shuffle.b].map(|source| {
             let source = self.as_type(source, shuffle.ty);
             [0, 1].map(|half| self.half(source, half))
