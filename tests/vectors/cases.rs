@@ -58,7 +58,12 @@ fn instantiate(template: &str, lane: &str, result: &str, count: Option<usize>) -
 
 impl Cases {
     pub fn new(sizes: &'static [usize]) -> Self {
-        Self { vector: Program::default(), scalar: Program::default(), sizes, random: fastrand::Rng::with_seed(1) }
+        Self {
+            vector: Program::default(),
+            scalar: Program::default(),
+            sizes,
+            random: fastrand::Rng::with_seed(1),
+        }
     }
 
     fn add(&mut self, name: &str, lane: &str, vector: &str, scalar: &str, own: Option<&str>) {
@@ -145,13 +150,19 @@ impl Cases {
             each("eq ne sgt sge slt sle ugt uge ult ule", "%m = icmp OP $T %a, %b; %r = sext $M %m to $T");
             each("ne slt sge uge", "%m = icmp OP $T %a, $T(0); %r = select $M %m, $T %b, $T %c");
             each("$T(0) $T(-1)", "%m = icmp ult $T %a, %b; %r = select $M %m, $T OP, $T %c");
-            each("add mul and xor", "%m = icmp sgt $T %c, %b; %x = OP $T %a, %b; %r = select $M %m, $T %x, $T %c");
+            each(
+                "add mul and xor",
+                "%m = icmp sgt $T %c, %b; %x = OP $T %a, %b; %r = select $M %m, $T %x, $T %c",
+            );
             each("sub or", "%m = icmp ult $T %c, %b; %x = OP $T %a, %b; %r = select $M %m, $T %x, $T $T(0)");
             each(
                 "and or xor",
                 "%m = icmp ne $T %a, %b; %n = icmp sle $T %b, %c; %o = OP $M %m, %n; %r = select $M %o, $T %a, $T %c",
             );
-            each("and or xor", "%n = xor $T %a, $T(-1); %x = OP $T %n, %b; %y = or $T %x, %c; %r = xor $T %y, %b");
+            each(
+                "and or xor",
+                "%n = xor $T %a, $T(-1); %x = OP $T %n, %b; %y = or $T %x, %c; %r = xor $T %y, %b",
+            );
             each("eq ne", "%x = and $T %a, %b; %m = icmp OP $T %x, $T(0); %r = select $M %m, $T %a, $T %c");
             each("fshl fshr", "%r = call $T @llvm.OP($T %a, $T %b, $T %c)");
             self.at_all_sizes(&all, lane);
@@ -202,7 +213,10 @@ impl Cases {
         each(predicates, "%m = fcmp OP $T %a, %b; %r = select $M %m, $T %c, $T $T(3.0)");
         each("olt ogt ule uge ole ult", "%m = fcmp OP $T %a, %b; %r = select $M %m, $T %a, $T %b");
         each("olt ogt ule uge", "%m = fcmp OP $T %a, %b; %r = select $M %m, $T %b, $T %a");
-        each("%a %c", "%m = fcmp olt $T %b, %c; %x = call $T @llvm.fma($T %a, $T %b, $T %c); %r = select $M %m, $T %x, $T OP");
+        each(
+            "%a %c",
+            "%m = fcmp olt $T %b, %c; %x = call $T @llvm.fma($T %a, $T %b, $T %c); %r = select $M %m, $T %x, $T OP",
+        );
         FLOATS.into_iter().for_each(|lane| self.at_all_sizes(&all, lane));
     }
 
@@ -401,7 +415,8 @@ impl Cases {
         ];
         for (name, vector, scalar) in cases {
             let vector = instantiate(&format!("{vector_mask}; {vector}"), lane, lane, Some(count));
-            let phi = if scalar.contains(counted) { "%j = phi i64 [0, %entry], [%more, %loop]; " } else { "" };
+            let phi =
+                if scalar.contains(counted) { "%j = phi i64 [0, %entry], [%more, %loop]; " } else { "" };
             let scalar = each_lane(count, &format!("{phi}{scalar_mask}; {scalar}"));
             self.add(&format!("masked {name} of {count} x {lane}"), &int, &vector, &scalar, None);
         }

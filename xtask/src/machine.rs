@@ -38,7 +38,9 @@ impl Machine {
         if !avx512 || Features::host().is_some_and(|host| host.contains(with_all_of_avx512())) {
             return QuickLinker::new(cache).map(Self::Host);
         }
-        cmd!("bochs", "--help", "cpu").run().context("AVX-512 needs Debian's `bochs`, `bochs-term` and `vgabios` on this machine")?;
+        cmd!("bochs", "--help", "cpu")
+            .run()
+            .context("AVX-512 needs Debian's `bochs`, `bochs-term` and `vgabios` on this machine")?;
         println!("this machine lacks AVX-512, so programs run in Bochs");
         let [code, script] = ["rom.c", "rom.ld"].map(source);
         let rom = cache.ensure("emulator/rom.bin", (cache::read(&code)?, cache::read(&script)?), |out| {
@@ -67,14 +69,22 @@ impl Machine {
                 return Ok(trial.run(&cmd!(program).cpu_limit(CPU_LIMIT))?.stdout);
             }
         };
-        trial.run(&cmd!(llvm::CLANG, "-static", "-fuse-ld=lld").args(objects).args(["-lm", "-o", "program"]))?;
-        let bochs = cmd!("bochs", "-f", source("bochsrc"), "-rc", source("continue")).env("ROM", rom).env("TERM", "dumb");
+        trial.run(
+            &cmd!(llvm::CLANG, "-static", "-fuse-ld=lld").args(objects).args(["-lm", "-o", "program"]),
+        )?;
+        let bochs = cmd!("bochs", "-f", source("bochsrc"), "-rc", source("continue"))
+            .env("ROM", rom)
+            .env("TERM", "dumb");
         // Bochs reports even a requested shutdown as a failure.
         let console = bochs.clone().dir(&trial.file("")).cpu_limit(EMULATED_CPU_LIMIT).finish()?.stdout;
         let mut parts = console.split(|&byte| byte == 2 || byte == 3).skip(1);
         let (printed, status) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default());
         let tail = String::from_utf8_lossy(&printed[printed.len().saturating_sub(300)..]);
-        ensure!(status.starts_with(b"0"), "the program failed after printing\n{tail}\n$ cd {}; {bochs}", trial.file("").display());
+        ensure!(
+            status.starts_with(b"0"),
+            "the program failed after printing\n{tail}\n$ cd {}; {bochs}",
+            trial.file("").display()
+        );
         Ok(printed.to_vec())
     }
 }

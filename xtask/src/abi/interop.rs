@@ -20,6 +20,7 @@ const DIALECTS: [(Dialect, &[&str]); 2] =
     [(Dialect::Portable, &[GCC, llvm::CLANG]), (Dialect::BitInts, &[llvm::CLANG])];
 
 pub fn run(options: &Options) -> Result<()> {
+    anyhow::ensure!(!options.avx512, "the builder classifies C signatures only up to AVX2");
     let (tester, mut tally) = (Tester::new(options)?, Tally::default());
     let versions = (cmd!(GCC, "-dumpfullversion").read()?, llvm::version()?);
     for seed in options.seeds.clone() {
@@ -66,7 +67,7 @@ fn build(tester: &Tester, batch: &Batch, compilers: &[&str], folder: &Path) -> R
             )
             // GCC takes only this spelling after `_Complex`.
             .args((compiler == GCC).then_some("-D__float128=_Float128"))
-            .args(tester.avx2.then_some("-mavx2"))
+            .args(tester.extension)
             .run()?;
         }
     }
@@ -82,8 +83,10 @@ fn build(tester: &Tester, batch: &Batch, compilers: &[&str], folder: &Path) -> R
 }
 
 fn check(tester: &Tester, reference: &Reference, compilers: &[&str], pipeline: &Pipeline) -> Result<()> {
-    let modules =
-        [built::callers(&reference.batch, tester.avx2)?, built::callees(&reference.batch, tester.avx2)?];
+    let modules = [
+        built::callers(&reference.batch, tester.extension.is_some())?,
+        built::callees(&reference.batch, tester.extension.is_some())?,
+    ];
     for ((ours, theirs), module) in SIDES.into_iter().zip(SIDES.into_iter().rev()).zip(modules) {
         Trial::attempt(|trial| {
             let [ir, built] = ["ll", "o"].map(|extension| trial.file(ours).with_extension(extension));

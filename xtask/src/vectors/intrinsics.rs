@@ -43,7 +43,10 @@ pub fn module(intrinsics: &[&TargetIntrinsic], has_avx: bool) -> String {
             () if [".round.", "ps2ph", ".range.", ".getmant."].into_iter().any(has) => random.u8(..16),
             () => random.u8(..),
         };
-        let first = intrinsic.parameters().map(|parameter| parameter.ty).find(|ty| !ty.is_ptr());
+        let first = intrinsic
+            .parameters()
+            .map(|parameter| parameter.ty)
+            .find(|ty| !ty.is_ptr() && ty.scalar() != Type::I1);
         // The count of a shift is 64 bits wide, and is seldom small enough otherwise.
         let lane = first
             .filter(|_| !has(".psll.") && !has(".psrl.") && !has(".psra."))
@@ -74,7 +77,9 @@ fn call(intrinsic: &TargetIntrinsic, variant: usize, imm: u8) -> String {
             () if parameter.role == Role::Mask && variant == 0 && parameter.ty.is_int() => "-1".into(),
             () if parameter.ty.scalar() == Type::I1 => {
                 let (int, source) = (format!("i{}", parameter.ty.lanes()), sources[index % 2]);
-                lines.push(format!("%w{index} = load i128, ptr {source}; %x{index} = trunc i128 %w{index} to {int}"));
+                lines.push(format!(
+                    "%w{index} = load i128, ptr {source}; %x{index} = trunc i128 %w{index} to {int}"
+                ));
                 lines.push(format!("%y{index} = bitcast {int} %x{index} to {ty}"));
                 format!("%y{index}")
             }
@@ -82,8 +87,7 @@ fn call(intrinsic: &TargetIntrinsic, variant: usize, imm: u8) -> String {
             () if name.ends_with("xgetbv") => "0".into(),
             () if parameter.ty.is_int() && variant == 3 => (imm % 40).to_string(),
             () => {
-                let (source, volatile) =
-                    (sources[index], if variant == 1 { "volatile" } else { "" });
+                let (source, volatile) = (sources[index], if variant == 1 { "volatile" } else { "" });
                 lines.push(format!("%x{index} = load {volatile} {ty}, ptr {source}"));
                 if parameter.ty.is_int() && variant == 2 {
                     lines.push(format!("%y{index} = srem {ty} %x{index}, 20"));

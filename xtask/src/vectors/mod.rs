@@ -72,14 +72,16 @@ pub fn run(options: &Options) -> Result<()> {
     cmd!(llvm::CLANG, "-O1", "-fPIE", "-c", crate::root().join("tests/vectors/driver.c"), "-o", driver)
         .run()?;
     let machine = Machine::new(&Cache::open()?, options.avx512)?;
-    let tester = Tester { quillon: options.quillon.find()?, pipelines: options.pipelines.list(), machine, driver };
+    let tester =
+        Tester { quillon: options.quillon.find()?, pipelines: options.pipelines.list(), machine, driver };
     let (levels, missing): (Vec<_>, Vec<_>) = match options.avx512 {
         true => (AVX512_LEVELS.map(|level| (level, true)).to_vec(), Vec::new()),
         false => program::levels().into_iter().partition(|&(_, is_here)| is_here),
     };
     missing.iter().for_each(|(features, _)| println!("not run: {features}, which this machine lacks"));
     let levels: Vec<_> = levels.into_iter().map(|(features, _)| features).collect();
-    let (mut tally, wants) = (Tally::default(), |part| options.only.is_empty() || options.only.contains(&part));
+    let (mut tally, wants) =
+        (Tally::default(), |part| options.only.is_empty() || options.only.contains(&part));
     if wants(Part::Intrinsics) {
         tester.intrinsics(&mut tally, options.avx512);
     }
@@ -89,7 +91,10 @@ pub fn run(options: &Options) -> Result<()> {
             let mut cases = cases::Cases::new(&[128, 256, 512]);
             make(&mut cases);
             let name = format!("{} cases of {name}", cases.vector.count());
-            tally.record(name, tester.compare(&cases.vector.finish(), &cases.scalar.finish(), "+sse2", &levels));
+            tally.record(
+                name,
+                tester.compare(&cases.vector.finish(), &cases.scalar.finish(), "+sse2", &levels),
+            );
         }
         tally.record("masks as arguments and results", tester.pass_masks(&levels));
     }
@@ -103,21 +108,31 @@ pub fn run(options: &Options) -> Result<()> {
 impl Tester {
     fn intrinsics(&self, tally: &mut Tally, avx512: bool) {
         let here = self.machine.features();
-        let (runs, others): (Vec<_>, Vec<_>) = TargetIntrinsic::all()
-            .partition(|intrinsic| intrinsics::is_repeatable(intrinsic) && here.contains(intrinsic.facts().features));
+        let (runs, others): (Vec<_>, Vec<_>) = TargetIntrinsic::all().partition(|intrinsic| {
+            intrinsics::is_repeatable(intrinsic) && here.contains(intrinsic.facts().features)
+        });
         let levels = match avx512 {
             true => [here.apply("-avx512vl,-avx512bw,-avx512dq"), here].to_vec(),
             false => [Features::BASELINE, here.apply("-avx"), here.apply("-avx512f")].to_vec(),
         };
         for features in levels {
-            let chosen: Vec<_> = runs.iter().copied().filter(|it| intrinsics::compiles_with(it, features)).collect();
-            let (module, list) = (intrinsics::module(&chosen, features.contains(Features::AVX)), features.to_string());
-            tally.record(format!("{} intrinsics, run", chosen.len()), self.compare(&module, &module, &list, &[&list]));
+            let chosen: Vec<_> =
+                runs.iter().copied().filter(|it| intrinsics::compiles_with(it, features)).collect();
+            let (module, list) =
+                (intrinsics::module(&chosen, features.contains(Features::AVX)), features.to_string());
+            tally.record(
+                format!("{} intrinsics, run", chosen.len()),
+                self.compare(&module, &module, &list, &[&list]),
+            );
         }
-        let (later, others): (Vec<_>, Vec<_>) =
-            others.into_iter().partition(|intrinsic| Features::empty().with(intrinsic.facts().features).contains(Features::AVX512F));
+        let (later, others): (Vec<_>, Vec<_>) = others.into_iter().partition(|intrinsic| {
+            Features::empty().with(intrinsic.facts().features).contains(Features::AVX512F)
+        });
         if !later.is_empty() {
-            println!("not run: {} intrinsics of AVX-512, which this machine lacks; see --avx512", later.len());
+            println!(
+                "not run: {} intrinsics of AVX-512, which this machine lacks; see --avx512",
+                later.len()
+            );
         }
         let name = format!("{} intrinsics that this machine lacks or cannot repeat, not run", others.len());
         tally.record(name, others.into_iter().try_for_each(|intrinsic| self.compare_listings(intrinsic)));
@@ -132,16 +147,49 @@ impl Tester {
     }
 
     /// Runs a module through each pipeline, with some objects of LLVM's, and requires this output.
-    fn expect(&self, trial: &mut Trial, module: &str, features: &str, others: &[&Path], expected: &[u8]) -> Result<()> {
+    fn expect(
+        &self,
+        trial: &mut Trial,
+        module: &str,
+        features: &str,
+        others: &[&Path],
+        expected: &[u8],
+    ) -> Result<()> {
         let (input, object) = (trial.file("input.ll"), trial.file("code.o"));
         fs::write(&input, module)?;
+        let expected = String::from_utf8_lossy(expected);
+        let run = |trial: &mut Trial, object: &Path| {
+            anyhow::Ok(String::from_utf8(
+                self.machine.output(trial, &[&[object, &self.driver], others].concat())?,
+            )?)
+        };
         for pipeline in &self.pipelines {
             ensure!(pipeline.generates_code(), "this check is of Quillon's code generator");
-            trial.run_all(&pipeline.steps(&self.quillon, &input, &object, &[&format!("-mattr={features}")]))?;
-            let found = self.machine.output(trial, &[&[&*object, &self.driver], others].concat())?;
-            let [found, expected] = [&found, expected].map(String::from_utf8_lossy);
-            let wrong: Vec<_> = found.lines().zip(expected.lines()).filter(|(a, b)| a != b).map(|(line, _)| line).collect();
-            ensure!(found == expected, "{} cases differ:\n{}", wrong.len(), wrong[..wrong.len().min(SHOWN_CASES)].join("\n"));
+            trial.run_all(&pipeline.steps(
+                &self.quillon,
+                &input,
+                &object,
+                &[&format!("-mattr={features}")],
+            ))?;
+            let found = run(trial, &object)?;
+            ensure!(found.lines().count() == expected.lines().count(), "the program stopped early");
+            let mut wrong: Vec<_> =
+                found.lines().zip(expected.lines()).filter(|(a, b)| a != b).map(|(line, _)| line).collect();
+            if !wrong.is_empty() && others.is_empty() && matches!(self.machine, Machine::Emulated { .. }) {
+                let object = Self::with_llvm(trial, "second", module, features)?;
+                let second = run(trial, &object)?;
+                for line in wrong.extract_if(.., |line| second.lines().any(|other| other == *line)) {
+                    println!(
+                        "not judged, as LLVM's code is wrong in the same way in Bochs ({pipeline}): {line}"
+                    );
+                }
+            }
+            ensure!(
+                wrong.is_empty(),
+                "{} cases differ:\n{}",
+                wrong.len(),
+                wrong[..wrong.len().min(SHOWN_CASES)].join("\n")
+            );
         }
         Ok(())
     }

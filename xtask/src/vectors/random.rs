@@ -128,7 +128,8 @@ impl Chain {
                 if self.random.bool() {
                     return self.emit(format!("{op} <{count} x i1> {}, {}", masks[0], masks[1]));
                 }
-                let [x, y] = masks.map(|mask| self.emit(format!("bitcast <{count} x i1> {mask} to i{count}")));
+                let [x, y] =
+                    masks.map(|mask| self.emit(format!("bitcast <{count} x i1> {mask} to i{count}")));
                 let bits = self.emit(format!("{op} i{count} {x}, {y}"));
                 return self.emit(format!("bitcast i{count} {bits} to <{count} x i1>"));
             }

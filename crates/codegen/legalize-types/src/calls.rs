@@ -9,7 +9,9 @@ impl Rewriter<'_, '_> {
     /// Entries, calls, returns, `va_arg` and foreign intrinsics. Values that are passed as other types
     /// are converted first, and the node that this makes is flattened in its turn.
     pub(crate) fn legalize_call(&mut self, node: Node) -> Result<()> {
-        if matches!(self.dag.opcode(node), Opcode::Foreign(_)) && self.all_types(node).any(|ty| self.is_mask(ty)) {
+        if matches!(self.dag.opcode(node), Opcode::Foreign(_))
+            && self.all_types(node).any(|ty| self.is_mask(ty))
+        {
             return self.pass_masks_as_bits(node);
         }
         let converts = self.all_types(node).any(|ty| self.passed_as(node, ty).is_some());
@@ -97,7 +99,11 @@ impl Rewriter<'_, '_> {
             Opcode::Call(id) | Opcode::Invoke(id) => !matches!(self.dag.call(id).callee, Callee::Assembly(_)),
             opcode => !matches!(opcode, Opcode::Foreign(_)),
         };
-        if has_convention { self.legal.passed_as(ty) } else { self.is_mask(ty).then(|| self.step(ty)) }
+        match has_convention {
+            true if self.target.passes_as_bytes(ty) => Some((Type::I8, ty.lanes())),
+            true => self.legal.passed_as(ty),
+            false => self.is_mask(ty).then(|| self.step(ty)),
+        }
     }
 
     /// The same call, for arguments of types `wholes` that now begin at `starts`.

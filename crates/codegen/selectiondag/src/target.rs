@@ -69,6 +69,11 @@ pub trait TargetDescription {
         None
     }
 
+    /// Whether calls pass a vector of `i1` as a byte for each lane, even if a legal vector would hold it.
+    fn passes_as_bytes(&self, _mask: Type) -> bool {
+        false
+    }
+
     /// Whether values of these types, legal or not, are returned in registers.
     /// If not, the caller passes the address of a place for them as a first argument.
     fn returns_in_registers(&self, conv: CallConv, types: &[Type]) -> bool;

@@ -17,8 +17,8 @@ fn flags(set: &str, members: &[(bool, &str)]) -> String {
 fn features(row: &Row, form: Form) -> String {
     let constant = |key| row.get(key).unwrap_or("").to_uppercase().replace('.', "_");
     let (base, wide) = (constant("needs"), constant("wide"));
-    let replaced_by_avx = (form.is_vex() || form.is_evex()) && base.starts_with("SS")
-        || form.is_evex() && row.has("latevex");
+    let replaced_by_avx =
+        (form.is_vex() || form.is_evex()) && base.starts_with("SS") || form.is_evex() && row.has("latevex");
     let usual = if matches!(row.lane_bits(), Some(8 | 16)) { "bw" } else { "f" };
     let evex = format!("AVX512{}", row.get("evex").unwrap_or(usual).to_uppercase());
     let members = [

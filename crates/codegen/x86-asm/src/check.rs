@@ -108,7 +108,8 @@ impl Inst {
             Base::Rip => mem.index.is_none(),
         };
         let index_fits = mem.index.map_or(!gather, |index| {
-            (if gather { index < 32 } else { index < 16 && index != reg::RSP }) && matches!(mem.scale, 1 | 2 | 4 | 8)
+            (if gather { index < 32 } else { index < 16 && index != reg::RSP })
+                && matches!(mem.scale, 1 | 2 | 4 | 8)
         });
         require(base_fits && index_fits, InvalidInst::Address)?;
         let [destination, _, mask, _] = self.regs;

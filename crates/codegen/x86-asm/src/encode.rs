@@ -215,7 +215,8 @@ impl Window<'_> {
             Base::Rip => (0, 4, NO_BASE, false),
             Base::None => (0, 4, NO_BASE, true),
             Base::Reg(base) => {
-                let far = wide | i8::try_from(mem.disp >> unit).is_err() | (mem.disp & ((1 << unit) - 1) != 0);
+                let far =
+                    wide | i8::try_from(mem.disp >> unit).is_err() | (mem.disp & ((1 << unit) - 1) != 0);
                 let any = far | (mem.disp != 0) | (base & 7 == NO_BASE);
                 let (far, any) = (u8::from(far), u8::from(any));
                 (any + far, any + 3 * far, base & 7, mem.index.is_some() | (base & 7 == SIB))
@@ -372,7 +373,8 @@ fn encode_evex(inst: &Inst, encoding: &Encoding, bytes: &mut [u8; WINDOW + 8]) -
     let (x, b, v) = match &inst.mem {
         None => (bit(rm, 4), bit(rm, 3), bit(vvvv, 4)),
         Some(mem) => {
-            let (base, index) = (if let Base::Reg(base) = mem.base { base } else { 0 }, mem.index.unwrap_or(0));
+            let (base, index) =
+                (if let Base::Reg(base) = mem.base { base } else { 0 }, mem.index.unwrap_or(0));
             (bit(index, 3), bit(base, 3), bit(vvvv | index, 4))
         }
     };

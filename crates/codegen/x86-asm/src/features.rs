@@ -109,10 +109,18 @@ const CPUS: &[(&str, &str, &str)] = &[
     ("skylake-avx512 skx", "skylake", "+avx512bw,+avx512cd,+avx512dq,+avx512vl,+clwb,+pku"),
     ("cascadelake cooperlake", "skx", "+avx512vnni"),
     ("cannonlake", "skx", "+avx512vbmi,+avx512ifma,+sha,-clwb"),
-    ("icelake-client rocketlake", "cannonlake", "+avx512vnni,+avx512vbmi2,+avx512bitalg,+avx512vpopcntdq,+vaes,+vpclmulqdq,+gfni,+rdpid"),
+    (
+        "icelake-client rocketlake",
+        "cannonlake",
+        "+avx512vnni,+avx512vbmi2,+avx512bitalg,+avx512vpopcntdq,+vaes,+vpclmulqdq,+gfni,+rdpid",
+    ),
     ("icelake-server", "icelake-client", "+clwb"),
     ("tigerlake", "icelake-server", "+movdiri,+shstk"),
-    ("sapphirerapids emeraldrapids graniterapids diamondrapids", "tigerlake", "+avxvnni,+cldemote,+serialize"),
+    (
+        "sapphirerapids emeraldrapids graniterapids diamondrapids",
+        "tigerlake",
+        "+avxvnni,+cldemote,+serialize",
+    ),
     (
         "alderlake raptorlake meteorlake gracemont arrowlake arrowlake-s lunarlake pantherlake wildcatlake novalake",
         "tigerlake",

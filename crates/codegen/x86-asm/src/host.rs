@@ -28,11 +28,17 @@ fn detect() -> Option<Features> {
     };
     let structured = leaf(7, 0);
     let words = [
-        (leaf(1, 0).ecx, "0 sse3,1 pclmul,9 ssse3,12 fma,13 cx16,19 sse4.1,20 sse4.2,20 crc32,22 movbe,23 popcnt"),
+        (
+            leaf(1, 0).ecx,
+            "0 sse3,1 pclmul,9 ssse3,12 fma,13 cx16,19 sse4.1,20 sse4.2,20 crc32,22 movbe,23 popcnt",
+        ),
         (leaf(1, 0).ecx, "25 aes,27 xsave,28 avx,29 f16c,30 rdrnd"),
         (structured.ebx, "0 fsgsbase,3 bmi,5 avx2,8 bmi2,11 rtm,16 avx512f,17 avx512dq,18 rdseed,19 adx"),
         (structured.ebx, "21 avx512ifma,23 clflushopt,24 clwb,28 avx512cd,29 sha,30 avx512bw,31 avx512vl"),
-        (structured.ecx, "1 avx512vbmi,4 pku,6 avx512vbmi2,7 shstk,8 gfni,9 vaes,10 vpclmulqdq,11 avx512vnni"),
+        (
+            structured.ecx,
+            "1 avx512vbmi,4 pku,6 avx512vbmi2,7 shstk,8 gfni,9 vaes,10 vpclmulqdq,11 avx512vnni",
+        ),
         (structured.ecx, "12 avx512bitalg,14 avx512vpopcntdq,22 rdpid,25 cldemote,27 movdiri"),
         (structured.edx, "14 serialize"),
         (if structured.eax >= 1 { leaf(7, 1).eax } else { 0 }, "4 avxvnni"),

@@ -294,7 +294,8 @@ impl Embedded {
 
     /// What stands between the braces in text, for those that suppress exceptions.
     pub const fn name(self) -> Option<&'static str> {
-        [None, None, Some("sae"), Some("rn-sae"), Some("rd-sae"), Some("ru-sae"), Some("rz-sae")][self as usize]
+        [None, None, Some("sae"), Some("rn-sae"), Some("rd-sae"), Some("ru-sae"), Some("rz-sae")]
+            [self as usize]
     }
 }
 
@@ -328,7 +329,18 @@ impl Inst {
     /// An instruction whose operands are all zero.
     pub const fn new(opcode: Opcode, form: Form) -> Inst {
         let (cond, prefixes, embedded) = (Cond::O, Prefixes::empty(), Embedded::None);
-        Inst { opcode, form, cond, prefixes, regs: [0; 4], mem: None, imm: 0, mask: 0, zeroing: false, embedded }
+        Inst {
+            opcode,
+            form,
+            cond,
+            prefixes,
+            regs: [0; 4],
+            mem: None,
+            imm: 0,
+            mask: 0,
+            zeroing: false,
+            embedded,
+        }
     }
 
     /// A jump, conditional or not, over `distance` bytes from its end: 2 bytes if `short`, else 5 or 6.

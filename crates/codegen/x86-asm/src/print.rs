@@ -64,7 +64,8 @@ impl Att<'_> {
     fn reads_as_vex(&self) -> bool {
         let inst = &self.inst;
         let vex = inst.opcode.facts(if inst.form == Form::Evex128 { Form::Vex128 } else { Form::Vex256 });
-        !inst.needs_evex() && vex.is_some_and(|vex| vex.mnemonic() == inst.facts().mnemonic() && !vex.is_late_vex())
+        !inst.needs_evex()
+            && vex.is_some_and(|vex| vex.mnemonic() == inst.facts().mnemonic() && !vex.is_late_vex())
     }
 
     fn address(&self, f: &mut Formatter<'_>, mem: &Mem, index_bytes: u8) -> fmt::Result {

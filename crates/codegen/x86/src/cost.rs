@@ -48,7 +48,8 @@ impl Target for X86 {
                 && is_real()
         };
         outer.contains(inner)
-            && !((outer - inner).intersects(Extensions::AVX | Extensions::AVX512F) && callee.all_insts().any(changes_a_call))
+            && !((outer - inner).intersects(Extensions::AVX | Extensions::AVX512F)
+                && callee.all_insts().any(changes_a_call))
     }
 
     fn is_legal_type(&self, cx: &Context, features: Features, ty: Type) -> bool {

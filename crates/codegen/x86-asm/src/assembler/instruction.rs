@@ -9,7 +9,9 @@ use super::relocate::{Fixup, Use};
 use super::source::Location;
 use super::{Assembler, RelocationKind, Result, Syntax};
 use crate::reg::{self, Register};
-use crate::{Base, Embedded, Facts, Form, ImmKind, Inst, Opcode, Operand, Prefixes, RegClass, Segment, encode};
+use crate::{
+    Base, Embedded, Facts, Form, ImmKind, Inst, Opcode, Operand, Prefixes, RegClass, Segment, encode,
+};
 
 const LOCK: u8 = 0xF0;
 const REX_W: u8 = 0x48;
@@ -166,7 +168,10 @@ fn choose<'a>(mut matches: Vec<Match<'a>>, has_register: bool, at: Location) -> 
     let is_default = |Match { inst, .. }: &Match| match inst.opcode {
         Opcode::PUSH_RM | Opcode::PUSH_I | Opcode::POP_RM => inst.form == Form::B64,
         Opcode::NOP_RM => inst.form == Form::B32,
-        opcode => matches!(opcode, Opcode::CVTSI2SS_32 | Opcode::CVTSI2SD_32 | Opcode::VCVTUSI2SS_32 | Opcode::VCVTUSI2SD_32),
+        opcode => matches!(
+            opcode,
+            Opcode::CVTSI2SS_32 | Opcode::CVTSI2SD_32 | Opcode::VCVTUSI2SS_32 | Opcode::VCVTUSI2SD_32
+        ),
     };
     matches.into_iter().find(is_default).ok_or_else(|| at.error("the operand size is ambiguous"))
 }
@@ -221,7 +226,10 @@ impl Assembler {
             let is_wanted = |row: &&Candidate| {
                 wants_evex.map_or(!row.facts.is_late_vex(), |evex| row.facts.form.is_evex() == evex)
             };
-            rows.iter().filter(is_wanted).filter_map(|&row| match_row(row, &arguments, additions, self.syntax)).collect()
+            rows.iter()
+                .filter(is_wanted)
+                .filter_map(|&row| match_row(row, &arguments, additions, self.syntax))
+                .collect()
         };
         let mut matches = fitting(&rows);
         if let (true, Some((_, other))) =

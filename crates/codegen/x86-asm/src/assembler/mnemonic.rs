@@ -118,7 +118,8 @@ pub fn with_spelt_immediate(mnemonic: &str) -> Option<(String, i64)> {
     }
     if let Some(rest) = mnemonic.strip_prefix("vpcmp") {
         let predicates = ["eq", "lt", "le", "false", "neq", "nlt", "nle", "true"];
-        let (known, shape) = (0..).zip(predicates).find_map(|(at, name)| Some((at, rest.strip_prefix(name)?)))?;
+        let (known, shape) =
+            (0..).zip(predicates).find_map(|(at, name)| Some((at, rest.strip_prefix(name)?)))?;
         // Equality of signed lanes has rows of its own.
         let is_shape = matches!(shape.strip_prefix('u').unwrap_or(shape), "b" | "w" | "d" | "q");
         return (is_shape && (known != 0 || shape.len() == 2)).then(|| (format!("vpcmp{shape}"), known));

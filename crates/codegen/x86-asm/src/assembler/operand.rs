@@ -71,12 +71,15 @@ impl Additions {
             let at = cursor.at();
             let text = cursor.take_while(|byte| byte != b'}').trim_end().to_ascii_lowercase();
             cursor.expect("}")?;
-            let mask = Register::from_name(text.trim_start_matches('%')).filter(|it| it.class == RegClass::Mask);
+            let mask =
+                Register::from_name(text.trim_start_matches('%')).filter(|it| it.class == RegClass::Mask);
             let rounding = Embedded::ALL.into_iter().find(|mode| mode.name() == Some(&text));
             let copies = text.strip_prefix("1to").and_then(|count| count.parse().ok());
             let is_plain = self.embedded == Embedded::None;
             match (mask, rounding, copies) {
-                (Some(mask), ..) if mask.number != 0 && self.mask == 0 => (self.mask, masks) = (mask.number, true),
+                (Some(mask), ..) if mask.number != 0 && self.mask == 0 => {
+                    (self.mask, masks) = (mask.number, true)
+                }
                 (_, Some(mode), _) if is_plain => self.embedded = mode,
                 (.., Some(_)) if self.copies.is_none() && self.embedded.name().is_none() => {
                     (self.embedded, self.copies) = (Embedded::Broadcast, copies)
@@ -242,7 +245,8 @@ impl Assembler {
                 });
             }
             let masks = additions.take(cursor)?;
-            let is_destination = if self.syntax == Syntax::Att { cursor.is_empty() } else { arguments.len() == 1 };
+            let is_destination =
+                if self.syntax == Syntax::Att { cursor.is_empty() } else { arguments.len() == 1 };
             if masks && (is_alone || !is_destination) {
                 return Err(at.error("only the destination takes a mask"));
             }

@@ -168,8 +168,13 @@ fn masks_broadcasts_and_rounding_are_what_the_decoder_finds_and_allows() {
             return Ok(());
         }
         // These are exact, and the processor ignores their mode.
-        let is_exact = [Opcode::CVTSI2SD_32, Opcode::CVTDQ2PD, Opcode::VCVTUSI2SD_32, Opcode::VCVTUDQ2PD].contains(&inst.opcode);
-        same("takes a rounding mode", facts.takes_rounding() || is_exact, embedded.rounding_control() as u8 != 0)?;
+        let is_exact = [Opcode::CVTSI2SD_32, Opcode::CVTDQ2PD, Opcode::VCVTUSI2SD_32, Opcode::VCVTUDQ2PD]
+            .contains(&inst.opcode);
+        same(
+            "takes a rounding mode",
+            facts.takes_rounding() || is_exact,
+            embedded.rounding_control() as u8 != 0,
+        )?;
         same("can be quiet", facts.can_be_quiet(), embedded.suppress_all_exceptions())
     });
 }

@@ -57,7 +57,15 @@ impl Row {
         let shapes = opcode.facts(form).expect("the row has that form").operands();
         let has_effect =
             ty == Type::VOID || shapes.iter().any(|shape| shape.memory.is_some() && shape.class.is_none());
-        Self { opcode, form, imm, flag: Cond::O, masking: Masking::None, embedded: Embedded::None, has_effect }
+        Self {
+            opcode,
+            form,
+            imm,
+            flag: Cond::O,
+            masking: Masking::None,
+            embedded: Embedded::None,
+            has_effect,
+        }
     }
 
     pub(crate) fn decode(op: TargetOp) -> Option<Self> {
@@ -86,7 +94,10 @@ pub(crate) fn row_node(dag: &mut Dag, row: (Opcode, Form), imm: u8, ty: Type, op
 impl Subtarget {
     /// The legal types that hold a value of any type.
     fn parts(&self, ty: Type) -> impl Iterator<Item = Type> + use<> {
-        LegalTypes(&self.legal_types).call_parts(ty)
+        match self.passes_as_bytes(ty) {
+            true => std::iter::repeat_n(Type::I8, ty.lanes() as usize),
+            false => LegalTypes(&self.legal_types).call_parts(ty),
+        }
     }
 }
 
@@ -136,6 +147,10 @@ impl TargetDescription for Subtarget {
 
     fn estimate(&self, dag: &mut Dag, of: Estimate, x: Value) -> Option<(Value, u8)> {
         self.build_estimate(dag, of, x)
+    }
+
+    fn passes_as_bytes(&self, mask: Type) -> bool {
+        mask == mask_register_type() && !self.has(Features::AVX512BW)
     }
 
     fn returns_in_registers(&self, _: CallConv, types: &[Type]) -> bool {

@@ -82,7 +82,9 @@ impl Draft {
             Code::LowVector if self.has_avx512 => fixed(self.take((0..16).rev().map(xmm))?),
             Code::Vector | Code::LowVector => (Constraint::Register, RegClass::Vector),
             Code::Mask if self.has_avx512 => (Constraint::Register, RegClass::Mask),
-            Code::Fixed(register) if !self.has_avx512 && !(GENERAL | VECTOR).contains(register) => return None,
+            Code::Fixed(register) if !self.has_avx512 && !(GENERAL | VECTOR).contains(register) => {
+                return None;
+            }
             Code::Fixed(register) if register == k(0) => return None,
             Code::Fixed(register) => fixed(register),
             Code::Pair => fixed(RAX),
@@ -345,11 +347,7 @@ impl Selection<'_, '_> {
             _ => {
                 let (constraint, class) = draft.register(code, ty)?;
                 let role = if constraint == Constraint::Register { draft.input_role } else { Role::Read };
-                Some(draft.add(
-                    Operand { vreg: self.in_class(value, class), role, constraint },
-                    ty,
-                    class,
-                ))
+                Some(draft.add(Operand { vreg: self.in_class(value, class), role, constraint }, ty, class))
             }
         });
         in_register.or_else(|| {
@@ -370,11 +368,9 @@ impl Selection<'_, '_> {
                 draft.register([Code::General, Code::Vector, Code::Mask][class as usize], ty)?;
                 let read = Operand::read(self.in_class(value, class));
                 let is_fixed = def.constraint != Constraint::Register;
-                let Argument::Register { operand: source, bytes } = draft.add(
-                    if is_fixed { read.with(def.constraint) } else { read.or_slot() },
-                    ty,
-                    class,
-                ) else {
+                let Argument::Register { operand: source, bytes } =
+                    draft.add(if is_fixed { read.with(def.constraint) } else { read.or_slot() }, ty, class)
+                else {
                     return None;
                 };
                 draft.copies.extend((!is_fixed).then_some((operand, source)));

@@ -248,12 +248,16 @@ impl Selection<'_, '_> {
         implicit: &[Operand],
     ) -> MInst {
         let facts = inst.facts();
-        let first = usize::from(dst.is_some() && facts.operands()[0].access != Access::ReadWrite && !inst.merges());
+        let first =
+            usize::from(dst.is_some() && facts.operands()[0].access != Access::ReadWrite && !inst.merges());
         let mut values = SmallVec::<[Value; 4]>::from_slice(values);
         let mut sources = SmallVec::<[Source; 4]>::new();
         let memory = facts.memory_operand().filter(|&(at, _)| {
             let shape = facts.operands()[at];
-            at >= first && shape.class.is_some() && shape.access != Access::Write && inst.embedded == Embedded::None
+            at >= first
+                && shape.class.is_some()
+                && shape.access != Access::Write
+                && inst.embedded == Embedded::None
         });
         let fits = |this: &Self, value: Value| {
             let bytes = memory.map_or(u32::MAX, |(_, access)| access.bytes.into());
@@ -272,7 +276,9 @@ impl Selection<'_, '_> {
             let (shape, ty) = (facts.operands()[position], self.dag.type_of(value));
             let is_poolable = || !ty.is_int() && !self.dag.is_zero(value) && !self.options.share_constants;
             sources.push(match value.as_const() {
-                _ if shape.class.is_none() || ty.is_int() && shape.class == Some(asm::RegClass::Vector) => self.address(value, Default::default()).into(),
+                _ if shape.class.is_none() || ty.is_int() && shape.class == Some(asm::RegClass::Vector) => {
+                    self.address(value, Default::default()).into()
+                }
                 _ if position == 1
                     && facts.operands().len() > 2
                     && !ty.is_int()

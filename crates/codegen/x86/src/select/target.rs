@@ -81,7 +81,11 @@ impl Selection<'_, '_> {
         }
         let (register, slot) = if is_evex { (k(1), &mut inst.mask) } else { (xmm(1), &mut inst.regs[2]) };
         *slot = operands.len() as u8;
-        let spent = self.temp(if is_evex { self.dag.type_of(mask) } else { Type::vector(Type::I8, inst.form.bytes().into()) });
+        let spent = self.temp(if is_evex {
+            self.dag.type_of(mask)
+        } else {
+            Type::vector(Type::I8, inst.form.bytes().into())
+        });
         operands.extend([Operand::def(spent).fixed(register), Operand::read(self.reg(mask)).fixed(register)]);
         let address = Address {
             base: (!self.dag.is_zero(base)).then(|| self.reg(base)),

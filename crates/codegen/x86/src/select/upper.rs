@@ -25,13 +25,17 @@ pub(super) fn add_registers(code: &mut Selected, subtarget: &Subtarget) {
         names_upper |= (operands.iter())
             .any(|operand| matches!(operand.constraint, Constraint::Fixed(it) if UPPER_VECTOR.contains(it)));
         let evex = || subtarget.available(template.opcode, Form::evex(template.form.bytes().into()));
-        if template.form == Form::Sse || matches!(template.form, Form::Vex128 | Form::Vex256) && evex().is_none() {
+        if template.form == Form::Sse
+            || matches!(template.form, Form::Vex128 | Form::Vex256) && evex().is_none()
+        {
             low_only.push(inst);
         }
     }
     // Without VL, a copy of an upper register writes 512 bits.
     let has_short_copies = subtarget.has(Features::AVX512VL);
-    if names_upper || (has_short_copies || code.needs.uses_wide_vectors) && low_only.len() * FIXED_SHARE <= total {
+    if names_upper
+        || (has_short_copies || code.needs.uses_wide_vectors) && low_only.len() * FIXED_SHARE <= total
+    {
         code.registers.allocatable[RegClass::Vector as usize] |= UPPER_VECTOR;
         code.needs.uses_wide_vectors |= !has_short_copies;
         low_only.into_iter().for_each(|inst| fix_operands(code, inst));
@@ -42,7 +46,9 @@ fn fix_operands(code: &mut Selected, inst: MInst) {
     let (mut next, mut free_def) = (16, None);
     for at in 0..code.function.operands(inst).len() {
         let operand = code.function.operands(inst)[at];
-        if code.function.vreg(operand.vreg).class != RegClass::Vector || matches!(operand.constraint, Constraint::Fixed(_)) {
+        if code.function.vreg(operand.vreg).class != RegClass::Vector
+            || matches!(operand.constraint, Constraint::Fixed(_))
+        {
             continue;
         }
         let number = free_def.take_if(|_| operand.role == Role::Read).unwrap_or_else(|| {

@@ -133,7 +133,8 @@ impl TargetIntrinsic {
     }
 
     fn parameter(&self, (before, letter): (u8, u8)) -> Parameter {
-        let lanes = || letters(self.signature).filter_map(|letter| self.vector(letter)).map(Type::lanes).min();
+        let lanes =
+            || letters(self.signature).filter_map(|letter| self.vector(letter)).map(Type::lanes).min();
         let mask = || Type::vector(Type::I1, lanes().unwrap_or(self.bits()));
         let (ty, role) = match letter {
             b'p' => (Type::PTR, Role::Value),
@@ -183,7 +184,8 @@ impl TargetIntrinsic {
             _ if features.contains(Features::AVX) => Form::Vex128,
             _ => Form::Sse,
         };
-        let sized = |ty: Option<Type>| ty.filter(|ty| ty.is_int()).and_then(|ty| Form::integer(ty.bits() / 8));
+        let sized =
+            |ty: Option<Type>| ty.filter(|ty| ty.is_int()).and_then(|ty| Form::integer(ty.bits() / 8));
         let others = || {
             let last = self.parameters().last().map(|last| last.ty);
             let forms = [sized(last), sized(self.results().next()), self.opcode.forms().next()];

@@ -67,7 +67,8 @@ impl Subtarget {
         } else if !intrinsic.fits(dag, node) {
             return Err(refusal(format_args!("is called with types that are not its own")));
         }
-        let mut row = Row::new((facts.opcode, facts.form), 0, intrinsic.results().next().unwrap_or(Type::VOID));
+        let mut row =
+            Row::new((facts.opcode, facts.form), 0, intrinsic.results().next().unwrap_or(Type::VOID));
         let (mut args, mut mask, mut others) = (Values::new(), None, None);
         for (parameter, &arg) in intrinsic.parameters().zip(dag.operands(node)) {
             let stated = dag.as_u64(arg).and_then(|number| u8::try_from(number).ok());
@@ -91,7 +92,10 @@ impl Subtarget {
         if let Shape::Order(order) = intrinsic.shape {
             args = order.iter().map(|&index| args[index]).collect();
         }
-        if mask.is_some_and(|mask| dag.as_i64(mask) == Some(-1)) && !facts.is_scattered() && !facts.packs_lanes() {
+        if mask.is_some_and(|mask| dag.as_i64(mask) == Some(-1))
+            && !facts.is_scattered()
+            && !facts.packs_lanes()
+        {
             (mask, others, row.masking) = (None, None, Masking::None);
         }
         match others {
@@ -110,7 +114,9 @@ impl Subtarget {
         match shape {
             Shape::Gather | Shape::Scatter => ("1, 2, 4 or 8", |scale| matches!(scale, 1 | 2 | 4 | 8)),
             Shape::Compare if self.has(Features::AVX) => ("a constant below 32", |predicate| predicate < 32),
-            Shape::Compare => ("a constant below 8, without the target feature avx", |predicate| predicate < 8),
+            Shape::Compare => {
+                ("a constant below 8, without the target feature avx", |predicate| predicate < 8)
+            }
             _ => ("a constant below 256", |_| true),
         }
     }
@@ -157,8 +163,9 @@ impl Subtarget {
             _ => {}
         }
         let mut types: SmallVec<[Type; 4]> = intrinsic.results().map(intrinsic::as_passed).collect();
-        row.has_effect |=
-            !facts.form.is_evex() && !intrinsic.parameters().any(|parameter| parameter.ty.is_vector()) && reads_state(facts);
+        row.has_effect |= !facts.form.is_evex()
+            && !intrinsic.parameters().any(|parameter| parameter.ty.is_vector())
+            && reads_state(facts);
         match intrinsic.shape {
             Shape::Flag(cond) => {
                 row.flag = cond;
@@ -198,7 +205,9 @@ fn rounding(facts: &Facts, mode: u8) -> Option<Embedded> {
     match mode {
         4 => Some(Embedded::None),
         8 | 12 if facts.can_be_quiet() => Some(Embedded::Quiet),
-        8..12 if facts.takes_rounding() => Embedded::ALL.into_iter().find(|it| it.rounding() == Some(mode - 8)),
+        8..12 if facts.takes_rounding() => {
+            Embedded::ALL.into_iter().find(|it| it.rounding() == Some(mode - 8))
+        }
         _ => None,
     }
 }

@@ -23,7 +23,9 @@ impl Subtarget {
             DagOp::Intrinsic(intrinsic @ (Intrinsic::Fshl | Intrinsic::Fshr)) => {
                 self.funnel_rows(intrinsic, ty, operands[0] == operands[1]).is_some()
             }
-            DagOp::Concat | DagOp::ExtractSubvector(_) | DagOp::InsertSubvector(_) if moves_a_quarter(dag, node) => {
+            DagOp::Concat | DagOp::ExtractSubvector(_) | DagOp::InsertSubvector(_)
+                if moves_a_quarter(dag, node) =>
+            {
                 return Action::Custom;
             }
             DagOp::Masked(intrinsic, _) if self.masked_row(intrinsic, dag, node).is_some() => true,
@@ -88,19 +90,21 @@ impl Subtarget {
         }
     }
 
-fn has_cast(&self, op: CastOp, from: Type, to: Type, strict: bool) -> bool {
-    // These are the casts whose rows convert just the lanes that both sides have.
-    let lines_up = from.lanes() == to.lanes()
-        || from.bits() == 128 && to.bits() == 128 && from.lanes() + to.lanes() == 6;
-    match op {
-        CastOp::Bitcast | CastOp::ZExt | CastOp::SExt => true,
-        _ if !lines_up => false,
-        _ if self.conversion_row(op, from, to).is_some() => true,
-        CastOp::SiToFp if from.scalar_bits() <= 32 => true,
-        CastOp::SiToFp | CastOp::UiToFp => !strict && (from.scalar_bits() <= 32 || to.scalar() == Type::F64),
-        CastOp::FpToSi => to.scalar_bits() <= 32,
-        CastOp::FpToUi => to.scalar_bits() <= 32 && !strict,
-        _ => true,
+    fn has_cast(&self, op: CastOp, from: Type, to: Type, strict: bool) -> bool {
+        // These are the casts whose rows convert just the lanes that both sides have.
+        let lines_up = from.lanes() == to.lanes()
+            || from.bits() == 128 && to.bits() == 128 && from.lanes() + to.lanes() == 6;
+        match op {
+            CastOp::Bitcast | CastOp::ZExt | CastOp::SExt => true,
+            _ if !lines_up => false,
+            _ if self.conversion_row(op, from, to).is_some() => true,
+            CastOp::SiToFp if from.scalar_bits() <= 32 => true,
+            CastOp::SiToFp | CastOp::UiToFp => {
+                !strict && (from.scalar_bits() <= 32 || to.scalar() == Type::F64)
+            }
+            CastOp::FpToSi => to.scalar_bits() <= 32,
+            CastOp::FpToUi => to.scalar_bits() <= 32 && !strict,
+            _ => true,
+        }
     }
-}
 }

@@ -44,7 +44,10 @@ impl Vectors<'_, '_> {
 
     /// A row with its form at the size of `ty`.
     pub(super) fn sized(&self, opcode: Opcode, ty: Type) -> (Opcode, Form) {
-        (opcode, self.subtarget.form_of(opcode, ty).unwrap_or_else(|| self.subtarget.vector_form(ty.bits() / 8)))
+        (
+            opcode,
+            self.subtarget.form_of(opcode, ty).unwrap_or_else(|| self.subtarget.vector_form(ty.bits() / 8)),
+        )
     }
 
     /// Whether the processor has a row at the size of `ty`.

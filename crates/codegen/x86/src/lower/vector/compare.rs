@@ -40,7 +40,8 @@ impl Vectors<'_, '_> {
         let node = self.peel(value).as_node().filter(|&node| self.dag.use_count(node) == 1)?;
         let (DagOp::ICmp(predicate), ty) = (self.dag.opcode(node), self.dag.ty(node)) else { return None };
         let [a, b] = self.dag.args(node);
-        (ty.bits() < 512 && self.needs_complement(predicate, ty)).then(|| self.compare(predicate.inverse(), ty, a, b))
+        (ty.bits() < 512 && self.needs_complement(predicate, ty))
+            .then(|| self.compare(predicate.inverse(), ty, a, b))
     }
 
     pub(super) fn int_compare(&mut self, predicate: IntPredicate, ty: Type, a: Value, b: Value) -> Value {
@@ -131,7 +132,9 @@ impl Vectors<'_, '_> {
             let pick = |lane| if lanes[usize::from(lane)] == 0 { Pick::B(lane) } else { Pick::A(lane) };
             return Some(self.pick(ty, if_true, if_false, pick));
         } else if self.has_masks(ty) && (ty.bits() == 512 || self.is_made_of_bits(mask)) {
-            let (mask, values) = self.as_not(mask).map_or((mask, [if_true, if_false]), |opposite| (opposite, [if_false, if_true]));
+            let (mask, values) = self
+                .as_not(mask)
+                .map_or((mask, [if_true, if_false]), |opposite| (opposite, [if_false, if_true]));
             let mask = self.as_type(mask, as_ints(ty));
             let bits = self.mask_bits(mask);
             return Some(self.choose_by_bits(ty, bits, values));
@@ -161,7 +164,9 @@ impl Vectors<'_, '_> {
     pub(super) fn gather_sign_bits(&mut self, mask: Value, to: Type) -> Value {
         let (ty, source) = (self.dag.type_of(mask), self.top_bits_of(mask));
         let bits = match (ty.scalar_bits(), ty.bits()) {
-            _ if self.is_made_of_bits(mask) || ty.bits() == 512 && self.has_masks(ty) => self.exact_mask_bits(mask),
+            _ if self.is_made_of_bits(mask) || ty.bits() == 512 && self.has_masks(ty) => {
+                self.exact_mask_bits(mask)
+            }
             (_, 512) => {
                 let [low, high] = [0, 1].map(|half| {
                     let half = self.half(source, half);

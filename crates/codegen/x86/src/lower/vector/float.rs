@@ -162,7 +162,12 @@ impl Vectors<'_, '_> {
         let tested = [if keeps_nan { first } else { second }; 2];
         let is_nan = match ty.is_vector() {
             true => self.dag.node(DagOp::FCmp(FloatPredicate::Uno), as_ints(whole), &tested),
-            false => self.row_imm(by_precision(ty, Opcode::CMPSS, Opcode::CMPSD), as_ints(whole), &tested, UNORDERED),
+            false => self.row_imm(
+                by_precision(ty, Opcode::CMPSS, Opcode::CMPSD),
+                as_ints(whole),
+                &tested,
+                UNORDERED,
+            ),
         };
         self.choose(whole, is_nan, first, extreme)
     }

@@ -17,7 +17,9 @@ pub(super) fn lanewise_row(intrinsic: Intrinsic, ty: Type) -> Option<Opcode> {
         Intrinsic::UMax => &[Opcode::PMAXUB, Opcode::PMAXUW, Opcode::PMAXUD, Opcode::VPMAXUQ],
         Intrinsic::Abs => &[Opcode::PABSB, Opcode::PABSW, Opcode::PABSD, Opcode::VPABSQ],
         Intrinsic::Ctpop => &[Opcode::VPOPCNTB, Opcode::VPOPCNTW, Opcode::VPOPCNTD, Opcode::VPOPCNTQ],
-        Intrinsic::Ctlz if ty.scalar_bits() >= 32 => return Some(by_precision(ty, Opcode::VPLZCNTD, Opcode::VPLZCNTQ)),
+        Intrinsic::Ctlz if ty.scalar_bits() >= 32 => {
+            return Some(by_precision(ty, Opcode::VPLZCNTD, Opcode::VPLZCNTQ));
+        }
         Intrinsic::SAddSat => &[Opcode::PADDSB, Opcode::PADDSW],
         Intrinsic::UAddSat => &[Opcode::PADDUSB, Opcode::PADDUSW],
         Intrinsic::SSubSat => &[Opcode::PSUBSB, Opcode::PSUBSW],
@@ -135,7 +137,8 @@ impl Vectors<'_, '_> {
         if self.has(Features::SSE4_1) && self.sign_bits(a, 64) > 32 && self.sign_bits(b, 64) > 32 {
             return self.row(Opcode::PMULDQ, ty, &lows);
         }
-        if self.supports(Opcode::VPMULLQ, ty) && self.leading_zeros(a, 64).min(self.leading_zeros(b, 64)) < 32 {
+        if self.supports(Opcode::VPMULLQ, ty) && self.leading_zeros(a, 64).min(self.leading_zeros(b, 64)) < 32
+        {
             return self.row(Opcode::VPMULLQ, ty, &[a, b]);
         }
         let mut cross = None;

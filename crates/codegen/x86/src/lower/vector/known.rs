@@ -127,7 +127,9 @@ impl Vectors<'_, '_> {
             }),
             DagOp::Cast(CastOp::Trunc) if own == bits => {
                 let wide = self.dag.type_of(self.dag.operand(node, 0)).scalar_bits();
-                self.sign_bits_within(self.dag.operand(node, 0), wide, depth - 1).saturating_sub(wide - bits).max(1)
+                self.sign_bits_within(self.dag.operand(node, 0), wide, depth - 1)
+                    .saturating_sub(wide - bits)
+                    .max(1)
             }
             _ if own != bits => 1,
             DagOp::Binary(BinaryOp::AShr) => {

@@ -143,8 +143,10 @@ impl Vectors<'_, '_> {
     }
 
     fn splat(&mut self, ty: Type, lane: Value) -> Value {
-        let from_register =
-            by_width(ty, [Opcode::VPBROADCASTB_R, Opcode::VPBROADCASTW_R, Opcode::VPBROADCASTD_R, Opcode::VPBROADCASTQ_R]);
+        let from_register = by_width(
+            ty,
+            [Opcode::VPBROADCASTB_R, Opcode::VPBROADCASTW_R, Opcode::VPBROADCASTD_R, Opcode::VPBROADCASTQ_R],
+        );
         let is_computed = self.dag.opcode_of(lane).is_some_and(|opcode| !matches!(opcode, DagOp::Load(_)));
         let (vector, at) =
             match self.as_extraction(lane).filter(|&(vector, _)| self.dag.type_of(vector) == ty) {

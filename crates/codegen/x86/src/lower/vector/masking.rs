@@ -65,16 +65,21 @@ impl Vectors<'_, '_> {
     fn absorb_operation(&mut self, node: Node, outer: Row) -> Option<Row> {
         let (ty, lane_bytes) = (self.dag.ty(node), facts_of(outer).lane_bytes);
         let (others, mut source, mask) = match (outer.masking, self.dag.operands(node)) {
-            (Masking::Keep, &[others, source, mask]) if facts_of(outer).blends() => (Some(others), source, mask),
+            (Masking::Keep, &[others, source, mask]) if facts_of(outer).blends() => {
+                (Some(others), source, mask)
+            }
             (Masking::Zero, &[source, mask]) if !outer.has_effect && outer.opcode == masked_move(ty) => {
                 (None, source, mask)
             }
             _ => return None,
         };
-        while let Some([cast]) = self.operands_if(source, DagOp::Cast(CastOp::Bitcast)).filter(|_| self.has_one_use(source)) {
+        while let Some([cast]) =
+            self.operands_if(source, DagOp::Cast(CastOp::Bitcast)).filter(|_| self.has_one_use(source))
+        {
             source = cast;
         }
-        let inner = self.row_of(source).filter(|inner| inner.masking == Masking::None && !inner.has_effect)?;
+        let inner =
+            self.row_of(source).filter(|inner| inner.masking == Masking::None && !inner.has_effect)?;
         let opcode = match (inner.opcode, lane_bytes) {
             (Opcode::PAND, 4) => Opcode::VPANDD,
             (Opcode::PANDN, 4) => Opcode::VPANDND,
@@ -89,11 +94,16 @@ impl Vectors<'_, '_> {
             && [result.reg_bytes, inner.form.bytes()] == [outer.form.bytes(); 2]
             && opcode.facts(Form::Evex512).is_some_and(|widest| widest.operands()[0].reg_bytes == 64)
             && !facts.packs_lanes();
-        if !masks_every_lane || !self.has_one_use(source) || !self.is_beside(source, node) || self.dag.strict_float {
+        if !masks_every_lane
+            || !self.has_one_use(source)
+            || !self.is_beside(source, node)
+            || self.dag.strict_float
+        {
             return None;
         }
         let source = source.as_node()?;
-        let mut operands: SmallVec<[Value; 5]> = self.dag.operands(source).iter().map(|&it| self.dag.resolve(it)).collect();
+        let mut operands: SmallVec<[Value; 5]> =
+            self.dag.operands(source).iter().map(|&it| self.dag.resolve(it)).collect();
         match others {
             Some(others) if result.access == Access::Write => operands.insert(0, others),
             Some(others) if self.peel(others) != self.peel(operands[0]) => return None,
@@ -117,11 +127,14 @@ impl Vectors<'_, '_> {
 
     fn move_masks(&mut self, node: Node, row: Row, moved: &mut Moved) {
         let (facts, count) = (facts_of(row), self.dag.operands(node).len());
-        let skipped = usize::from(facts.operands().first().is_some_and(|first| first.access == Access::Write));
+        let skipped =
+            usize::from(facts.operands().first().is_some_and(|first| first.access == Access::Write));
         for at in 0..count {
             let operand = self.dag.operand(node, at);
             let is_mask = match row.masking {
-                Masking::None => facts.operands().get(at + skipped).is_some_and(|it| it.class == Some(RegClass::Mask)),
+                Masking::None => {
+                    facts.operands().get(at + skipped).is_some_and(|it| it.class == Some(RegClass::Mask))
+                }
                 _ => at + 1 == count,
             };
             if is_mask && self.dag.type_of(operand).is_int() {
@@ -134,7 +147,10 @@ impl Vectors<'_, '_> {
         if writes_mask(facts) && ty.is_int() {
             self.dag.position_before(node);
             let operands = SmallVec::<[Value; 4]>::from_slice(self.dag.operands(node));
-            let (bits, mask) = (self.significant_bits(node.into()), self.dag.node(row.into(), mask_register_type(), &operands));
+            let (bits, mask) = (
+                self.significant_bits(node.into()),
+                self.dag.node(row.into(), mask_register_type(), &operands),
+            );
             let out = by_length(bits, [Opcode::KMOVW_R_K, Opcode::KMOVD_R_K, Opcode::KMOVQ_R_K]);
             let bits = row_node(self.dag, (out, Form::Vex128), 0, ty, &[mask]);
             self.dag.replace(node, bits);
@@ -143,15 +159,19 @@ impl Vectors<'_, '_> {
 
     /// The mask register that an integer was moved from.
     fn moved_from(&self, value: Value) -> Option<Value> {
-        let is_move = |row: &Row| matches!(row.opcode, Opcode::KMOVW_R_K | Opcode::KMOVD_R_K | Opcode::KMOVQ_R_K);
+        let is_move =
+            |row: &Row| matches!(row.opcode, Opcode::KMOVW_R_K | Opcode::KMOVD_R_K | Opcode::KMOVQ_R_K);
         self.row_of(value).filter(is_move).and(value.as_node()).map(|node| self.dag.operand(node, 0))
     }
 
     /// How many low bits of an integer may be set.
     pub(super) fn significant_bits(&self, value: Value) -> u32 {
-        let (width, row) = (self.dag.type_of(value).bits(), self.row_of(self.moved_from(value).unwrap_or(value)));
+        let (width, row) =
+            (self.dag.type_of(value).bits(), self.row_of(self.moved_from(value).unwrap_or(value)));
         match row.map(facts_of) {
-            Some(facts) if writes_mask(facts) && facts.lane_bytes != 0 => width.min((facts.form.bytes() / facts.lane_bytes).into()),
+            Some(facts) if writes_mask(facts) && facts.lane_bytes != 0 => {
+                width.min((facts.form.bytes() / facts.lane_bytes).into())
+            }
             _ => width,
         }
     }
@@ -180,7 +200,9 @@ impl Vectors<'_, '_> {
     }
 
     fn as_logic(&self, value: Value) -> Option<(BinaryOp, [Value; 2])> {
-        [BinaryOp::And, BinaryOp::Or, BinaryOp::Xor].into_iter().find_map(|op| Some((op, self.operands_if(value, DagOp::Binary(op))?)))
+        [BinaryOp::And, BinaryOp::Or, BinaryOp::Xor]
+            .into_iter()
+            .find_map(|op| Some((op, self.operands_if(value, DagOp::Binary(op))?)))
     }
 
     fn comes_from_masks(&self, value: Value, needed: u32, depth: u32) -> bool {
@@ -202,7 +224,8 @@ impl Vectors<'_, '_> {
         self.dag.set_position(after.map_or(position, Position::Before));
         let (row, operands): (_, SmallVec<[Value; 2]>) = match self.as_logic(value) {
             Some((op, [a, b])) if self.comes_from_masks(value, needed, depth) => {
-                let is_not = op == BinaryOp::Xor && self.dag.as_u64(b).is_some_and(|bits| bits.trailing_ones() >= needed);
+                let is_not = op == BinaryOp::Xor
+                    && self.dag.as_u64(b).is_some_and(|bits| bits.trailing_ones() >= needed);
                 let (rows, form) = match op {
                     _ if is_not => ([Opcode::KNOTW, Opcode::KNOTD, Opcode::KNOTQ], Form::Vex128),
                     BinaryOp::And => ([Opcode::KANDW, Opcode::KANDD, Opcode::KANDQ], Form::Vex256),
@@ -210,7 +233,10 @@ impl Vectors<'_, '_> {
                     _ => ([Opcode::KXORW, Opcode::KXORD, Opcode::KXORQ], Form::Vex256),
                 };
                 let operands = [a, b].into_iter().take(if is_not { 1 } else { 2 });
-                ((by_length(needed, rows), form), operands.map(|it| self.in_mask_register(it, needed, depth - 1, moved)).collect())
+                (
+                    (by_length(needed, rows), form),
+                    operands.map(|it| self.in_mask_register(it, needed, depth - 1, moved)).collect(),
+                )
             }
             _ => {
                 let row = by_length(needed, [Opcode::KMOVW_K_R, Opcode::KMOVD_K_R, Opcode::KMOVQ_K_R]);
@@ -229,6 +255,10 @@ impl Vectors<'_, '_> {
     fn node_after(&self, value: Value) -> Option<Node> {
         let (node, _) = self.dag.producer(value.as_node()?);
         let block = self.dag.block_of(node)?;
-        if self.dag.opcode(node) == DagOp::Param { self.dag.first_node(block) } else { self.dag.next_node(node) }
+        if self.dag.opcode(node) == DagOp::Param {
+            self.dag.first_node(block)
+        } else {
+            self.dag.next_node(node)
+        }
     }
 }

@@ -57,7 +57,9 @@ impl Vectors<'_, '_> {
             return self.masked(row(masked_move(ty)), Masking::Zero, ty, &[if_set, bits]);
         }
         let blend = match ty.scalar().is_int() {
-            true => by_width(ty, [Opcode::VPBLENDMB, Opcode::VPBLENDMW, Opcode::VPBLENDMD, Opcode::VPBLENDMQ]),
+            true => {
+                by_width(ty, [Opcode::VPBLENDMB, Opcode::VPBLENDMW, Opcode::VPBLENDMD, Opcode::VPBLENDMQ])
+            }
             false => by_precision(ty, Opcode::VBLENDMPS, Opcode::VBLENDMPD),
         };
         self.masked(row(blend), Masking::Keep, ty, &[if_clear, if_set, bits])
@@ -71,7 +73,8 @@ impl Vectors<'_, '_> {
 
     pub(super) fn mask_of_bits(&mut self, ty: Type, bits: Value) -> Value {
         let bits = self.dag.resize(CastOp::ZExt, bits, bits_type(ty));
-        let (whole, dwords) = (Type::vector(ty.scalar(), 512 / ty.scalar_bits()), Type::vector(Type::I32, 16));
+        let (whole, dwords) =
+            (Type::vector(ty.scalar(), 512 / ty.scalar_bits()), Type::vector(Type::I32, 16));
         let row = by_width(ty, [Opcode::VPMOVM2B, Opcode::VPMOVM2W, Opcode::VPMOVM2D, Opcode::VPMOVM2Q]);
         let wide = if self.supports(row, ty) {
             return self.row(row, ty, &[bits]);
@@ -161,7 +164,8 @@ impl Vectors<'_, '_> {
             }
             DagOp::InsertSubvector(_) => self.mask_bits(self.dag.operand(node, 1)),
             _ => {
-                let (bits, kept) = (self.mask_bits(first), self.kept_lanes(node).expect("lanes stay in place"));
+                let (bits, kept) =
+                    (self.mask_bits(first), self.kept_lanes(node).expect("lanes stay in place"));
                 self.dag.binary_imm(BinaryOp::And, bits, kept)
             }
         };
@@ -171,7 +175,11 @@ impl Vectors<'_, '_> {
     /// The same, with zeros in the further bits.
     pub(super) fn exact_mask_bits(&mut self, mask: Value) -> Value {
         let (lanes, bits) = (self.dag.type_of(mask).lanes(), self.mask_bits(mask));
-        if self.significant_bits(bits) <= lanes { bits } else { self.dag.binary_imm(BinaryOp::And, bits, low_bits(lanes)) }
+        if self.significant_bits(bits) <= lanes {
+            bits
+        } else {
+            self.dag.binary_imm(BinaryOp::And, bits, low_bits(lanes))
+        }
     }
 
     fn top_bits(&mut self, vector: Value, ty: Type) -> Value {
@@ -196,7 +204,9 @@ impl Vectors<'_, '_> {
         self.dag.position_before(node);
         let (ty, [a, b]) = (self.dag.ty(node), self.defined_args(node).map(|value| self.dag.resolve(value)));
         let bits = match self.dag.opcode(node) {
-            DagOp::ICmp(IntPredicate::Slt) if self.is_all_zeros(b) && self.is_made_of_bits(a) => self.mask_bits(a),
+            DagOp::ICmp(IntPredicate::Slt) if self.is_all_zeros(b) && self.is_made_of_bits(a) => {
+                self.mask_bits(a)
+            }
             DagOp::ICmp(predicate) => self.compare_ints(predicate, ty, a, b),
             DagOp::FCmp(predicate) => {
                 let row = self.sized(by_precision(ty, Opcode::VCMPPS_K, Opcode::VCMPPD_K), ty);
@@ -227,7 +237,9 @@ impl Vectors<'_, '_> {
             }
             _ => {
                 let rows = match predicate {
-                    Ult | Ule | Ugt | Uge => [Opcode::VPCMPUB, Opcode::VPCMPUW, Opcode::VPCMPUD, Opcode::VPCMPUQ],
+                    Ult | Ule | Ugt | Uge => {
+                        [Opcode::VPCMPUB, Opcode::VPCMPUW, Opcode::VPCMPUD, Opcode::VPCMPUQ]
+                    }
                     _ => [Opcode::VPCMPB, Opcode::VPCMPW, Opcode::VPCMPD, Opcode::VPCMPQ],
                 };
                 let imm = match predicate {

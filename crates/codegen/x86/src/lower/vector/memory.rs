@@ -19,20 +19,28 @@ impl Subtarget {
             Intrinsic::MaskedLoad => masked_move(data),
             Intrinsic::MaskedStore => by_width(
                 data,
-                [Opcode::VMOVDQU8_STORE, Opcode::VMOVDQU16_STORE, Opcode::VMOVDQU32_STORE, Opcode::MOVDQU_STORE],
+                [
+                    Opcode::VMOVDQU8_STORE,
+                    Opcode::VMOVDQU16_STORE,
+                    Opcode::VMOVDQU32_STORE,
+                    Opcode::MOVDQU_STORE,
+                ],
             ),
             Intrinsic::MaskedExpandLoad => {
                 by_width(data, [Opcode::VPEXPANDB, Opcode::VPEXPANDW, Opcode::VPEXPANDD, Opcode::VPEXPANDQ])
             }
-            Intrinsic::MaskedCompressStore => {
-                by_width(data, [Opcode::VPCOMPRESSB, Opcode::VPCOMPRESSW, Opcode::VPCOMPRESSD, Opcode::VPCOMPRESSQ])
-            }
+            Intrinsic::MaskedCompressStore => by_width(
+                data,
+                [Opcode::VPCOMPRESSB, Opcode::VPCOMPRESSW, Opcode::VPCOMPRESSD, Opcode::VPCOMPRESSQ],
+            ),
             _ if data.scalar_bits() < 32 || address.scalar() != Type::I64 => return None,
             Intrinsic::MaskedGather => by_precision(data, Opcode::VPGATHERQD_K, Opcode::VPGATHERQQ_K),
             _ => by_precision(data, Opcode::VPSCATTERQD, Opcode::VPSCATTERQQ),
         };
         let form = Form::evex(address.bits().max(data.bits()) / 8);
-        self.available(opcode, form).filter(|_| self.has_masks(data) || address.is_vector()).map(|_| (opcode, form))
+        self.available(opcode, form)
+            .filter(|_| self.has_masks(data) || address.is_vector())
+            .map(|_| (opcode, form))
     }
 }
 
@@ -49,7 +57,8 @@ impl Vectors<'_, '_> {
         }
         let top_bits = self.top_bits_of(mask);
         if intrinsic == Intrinsic::MaskedGather {
-            let row = self.sized(by_precision(ty, Opcode::VPGATHERQD, Opcode::VPGATHERQQ), self.dag.type_of(address));
+            let row = self
+                .sized(by_precision(ty, Opcode::VPGATHERQD, Opcode::VPGATHERQQ), self.dag.type_of(address));
             return self.scattered(row, ty, [others, address, top_bits]);
         }
         let row = by_precision(ty, Opcode::VMASKMOVPS_LOAD, Opcode::VMASKMOVPD_LOAD);

@@ -41,7 +41,12 @@ fn lanewise_shift(op: BinaryOp, ty: Type) -> Option<Opcode> {
 
 impl Subtarget {
     /// The rows for a funnel shift by an immediate and by a vector, and whether they are rotations.
-    pub(super) fn funnel_rows(&self, intrinsic: Intrinsic, ty: Type, rotates: bool) -> Option<([Opcode; 2], bool)> {
+    pub(super) fn funnel_rows(
+        &self,
+        intrinsic: Intrinsic,
+        ty: Type,
+        rotates: bool,
+    ) -> Option<([Opcode; 2], bool)> {
         let rotates = rotates && ty.scalar_bits() >= 32;
         let rows = match (intrinsic == Intrinsic::Fshl, rotates, ty.scalar_bits()) {
             (true, true, 32) => [Opcode::VPROLD, Opcode::VPROLVD],
@@ -64,7 +69,8 @@ impl Vectors<'_, '_> {
     pub(super) fn funnel_shift(&mut self, intrinsic: Intrinsic, node: Node) -> Option<Value> {
         let (ty, [high, low, amounts]) = (self.dag.ty(node), self.defined_args(node));
         let ([by_constant, by_vector], rotates) = self.subtarget.funnel_rows(intrinsic, ty, high == low)?;
-        let mut operands = SmallVec::from_buf(if intrinsic == Intrinsic::Fshl { [high, low] } else { [low, high] });
+        let mut operands =
+            SmallVec::from_buf(if intrinsic == Intrinsic::Fshl { [high, low] } else { [low, high] });
         operands.truncate(if rotates { 1 } else { 2 });
         Some(match self.uniform_constant(amounts, ty.scalar_bits()) {
             Some(amount) => self.row_imm(by_constant, ty, &operands, amount as u8),

@@ -19,11 +19,12 @@ impl Vectors<'_, '_> {
         let row = if ty.scalar_bits() == 32 { Opcode::VPTERNLOGD } else { Opcode::VPTERNLOGQ };
         self.supports(row, ty).then_some(())?;
         // Each choice says how deep to look under the two operands.
-        let (table, mut leaves, operations) = [[2, 2], [1, 1], [1, 0], [0, 1]].into_iter().find_map(|depths| {
-            let (mut leaves, mut operations) = (Leaves::new(), 0);
-            let table = self.truth_table(node, depths, &mut leaves, &mut operations)?;
-            Some((table, leaves, operations))
-        })?;
+        let (table, mut leaves, operations) =
+            [[2, 2], [1, 1], [1, 0], [0, 1]].into_iter().find_map(|depths| {
+                let (mut leaves, mut operations) = (Leaves::new(), 0);
+                let table = self.truth_table(node, depths, &mut leaves, &mut operations)?;
+                Some((table, leaves, operations))
+            })?;
         let is_and_not = leaves.len() == 2 && [0x30, 0x0c].contains(&table);
         if operations < 2 || is_and_not {
             return None;
@@ -32,7 +33,13 @@ impl Vectors<'_, '_> {
         Some(self.row_imm(row, ty, &leaves, table))
     }
 
-    fn truth_table(&self, node: Node, depths: [u32; 2], leaves: &mut Leaves, operations: &mut u32) -> Option<u8> {
+    fn truth_table(
+        &self,
+        node: Node,
+        depths: [u32; 2],
+        leaves: &mut Leaves,
+        operations: &mut u32,
+    ) -> Option<u8> {
         let DagOp::Binary(op) = self.dag.opcode(node) else { return None };
         let operands: [Value; 2] = self.defined_args(node);
         let [a, b] = [0, 1].map(|side| self.operand_table(operands[side], depths[side], leaves, operations));
@@ -44,12 +51,26 @@ impl Vectors<'_, '_> {
         })
     }
 
-    fn operand_table(&self, operand: Value, depth: u32, leaves: &mut Leaves, operations: &mut u32) -> Option<u8> {
+    fn operand_table(
+        &self,
+        operand: Value,
+        depth: u32,
+        leaves: &mut Leaves,
+        operations: &mut u32,
+    ) -> Option<u8> {
         let value = self.peel(operand);
-        let is_logic = matches!(self.dag.opcode_of(value), Some(DagOp::Binary(BinaryOp::And | BinaryOp::Or | BinaryOp::Xor)));
+        let is_logic = matches!(
+            self.dag.opcode_of(value),
+            Some(DagOp::Binary(BinaryOp::And | BinaryOp::Or | BinaryOp::Xor))
+        );
         if self.is_all_ones(value) {
             return Some(0xff);
-        } else if depth > 0 && is_logic && self.has_one_use(operand) && self.has_one_use(value) && self.is_in_this_block(value) {
+        } else if depth > 0
+            && is_logic
+            && self.has_one_use(operand)
+            && self.has_one_use(value)
+            && self.is_in_this_block(value)
+        {
             return self.truth_table(value.as_node()?, [depth - 1; 2], leaves, operations);
         } else if !leaves.contains(&value) {
             leaves.push(value);

@@ -32,7 +32,12 @@ impl Vectors<'_, '_> {
         if (0..).zip(quarters.iter()).all(|(at, pick)| pick.lane().is_none_or(|from| from == at % 2)) {
             return Some(self.set_upper_half(ty, sources[0], sources[1]));
         }
-        Some(self.row_imm(self.in_domain(ty, Opcode::VSHUFI64X2, Opcode::VSHUFF64X2), ty, &sources, quarters.selector(0)))
+        Some(self.row_imm(
+            self.in_domain(ty, Opcode::VSHUFI64X2, Opcode::VSHUFF64X2),
+            ty,
+            &sources,
+            quarters.selector(0),
+        ))
     }
 
     /// Any lanes of one or two sources: as a window on them, or as a constant says.
@@ -41,18 +46,27 @@ impl Vectors<'_, '_> {
         let (lanes, count) = (with_lanes(ty, u32::from(mask.size()) * 8), mask.count());
         if !self.has(Features::AVX512F) || !self.has_masks(lanes) {
             return None;
-        } else if let Some(window) = [*shuffle, shuffle.swapped()].iter().find_map(|order| self.align_across(order)) {
+        } else if let Some(window) =
+            [*shuffle, shuffle.swapped()].iter().find_map(|order| self.align_across(order))
+        {
             return Some(window);
         }
-        let table = self.constant(lanes, |lane| (mask[lane].lane().unwrap_or(0) + if mask[lane].is_b() { count } else { 0 }).into());
+        let table = self.constant(lanes, |lane| {
+            (mask[lane].lane().unwrap_or(0) + if mask[lane].is_b() { count } else { 0 }).into()
+        });
         let one_source = by_width(lanes, [Opcode::VPERMB, Opcode::VPERMW, Opcode::VPERMD, Opcode::VPERMQ_V]);
-        let two_sources = by_width(lanes, [Opcode::VPERMT2B, Opcode::VPERMT2W, Opcode::VPERMT2D, Opcode::VPERMT2Q]);
+        let two_sources =
+            by_width(lanes, [Opcode::VPERMT2B, Opcode::VPERMT2W, Opcode::VPERMT2D, Opcode::VPERMT2Q]);
         let moved = match mask.uses_b() {
             true => self.try_row(two_sources, lanes, &[a, table, b], 0)?,
             false => self.try_row(one_source, lanes, &[table, a], 0)?,
         };
         let kept = self.constant_bits(lanes, |lane| mask[lane] != Pick::Zero);
-        Some(if mask.has_zeros() { self.choose_by_bits(lanes, kept, [moved, self.dag.zero(lanes)]) } else { moved })
+        Some(if mask.has_zeros() {
+            self.choose_by_bits(lanes, kept, [moved, self.dag.zero(lanes)])
+        } else {
+            moved
+        })
     }
 
     /// `valignd`: the end of the first source, then the start of the second.

@@ -165,9 +165,7 @@ impl Mask {
     /// Whether a lane moves from one 128-bit part to another.
     pub(super) fn crosses_halves(&self) -> bool {
         let half = self.per_half();
-        (0..)
-            .zip(self.iter())
-            .any(|(lane, pick)| pick.lane().is_some_and(|from| (from ^ lane) >= half))
+        (0..).zip(self.iter()).any(|(lane, pick)| pick.lane().is_some_and(|from| (from ^ lane) >= half))
     }
 
     /// The 128-bit shuffle that does this one when applied to each 128 bits.
@@ -195,8 +193,10 @@ impl Mask {
     /// Where the lanes start, if they are the end of the first source and then the start of the one with this name.
     pub(super) fn window(&self, upper: fn(u8) -> Pick) -> Option<u8> {
         let count = self.count;
-        let start = (0..).zip(self.iter()).find_map(|(lane, pick)| Some((pick.lane()? + count - lane) % count))?;
-        let pick = |lane| if lane + start < count { Pick::A(lane + start) } else { upper(lane + start - count) };
+        let start =
+            (0..).zip(self.iter()).find_map(|(lane, pick)| Some((pick.lane()? + count - lane) % count))?;
+        let pick =
+            |lane| if lane + start < count { Pick::A(lane + start) } else { upper(lane + start - count) };
         self.allows(pick).then_some(start)
     }
 

@@ -96,7 +96,7 @@ impl Vectors<'_, '_> {
         let from = to - skipped;
         let row = extension_row(true, from.into(), to.into())
             .filter(|_| amount.is_multiple_of(8) && self.has(Features::SSE4_1))
-.filter(|&row| ty.bits() < 512 || self.supports(row, ty))?;
+            .filter(|&row| ty.bits() < 512 || self.supports(row, ty))?;
         let (view, _) = self.view(self.peel(a), DEPTH)?;
         let narrow = Mask::new(1, view.mask.count(), |byte| {
             if byte < from * ty.lanes() as u8 {
