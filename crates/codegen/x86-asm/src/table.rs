@@ -311,6 +311,7 @@ impl Facts {
     }
 
     /// Whether the lanes that the mask chooses lie next to one another in the source or the result.
+    #[inline]
     pub fn packs_lanes(&self) -> bool {
         self.traits.contains(Traits::PACKS)
     }

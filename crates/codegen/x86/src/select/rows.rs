@@ -50,6 +50,13 @@ pub(super) fn add_address(inst: &mut Inst, operands: &mut Operands, address: &Ad
     address.anchor
 }
 
+/// Whether memory does as well as a register for a source. A rounding mode excludes it, and an expansion
+/// from memory is another, slower operation.
+#[inline]
+fn takes_any_source(inst: &Inst, facts: &asm::Facts) -> bool {
+    inst.embedded == Embedded::None && !facts.packs_lanes()
+}
+
 impl Selection<'_, '_> {
     #[inline]
     pub(super) fn push(&mut self, kind: Kind, template: Inst, anchor: Anchor, operands: &[Operand]) -> MInst {
@@ -148,7 +155,7 @@ impl Selection<'_, '_> {
         let memory = facts
             .memory_operand()
             .filter(|(at, access)| shapes[*at].access == Access::Read && !access.address_only)
-            .filter(|_| inst.embedded == Embedded::None);
+            .filter(|_| takes_any_source(&inst, facts));
         let mut address = None;
         for (position, (index, source)) in
             (usize::from(dst.is_some() && !in_place)..).zip(sources.iter().enumerate())
@@ -257,7 +264,7 @@ impl Selection<'_, '_> {
             at >= first
                 && shape.class.is_some()
                 && shape.access != Access::Write
-                && inst.embedded == Embedded::None
+                && takes_any_source(&inst, facts)
         });
         let fits = |this: &Self, value: Value| {
             let bytes = memory.map_or(u32::MAX, |(_, access)| access.bytes.into());
