@@ -1,4 +1,4 @@
-define void @evex() {
-  call void asm sideeffect "nop\0Akmovw %k1, %eax", "~{rax}"()
+define void @mmx() {
+  call void asm sideeffect "nop\0Amovd %mm1, %eax", "~{rax}"()
   ret void
 }
