@@ -7,7 +7,7 @@
 
 use cranelift_entity::SecondaryMap;
 use quillon_cfg::{Analyses, Analysis, Changed, Dominators};
-use quillon_ir::{AttrKind, AttrPlace, Block, Function, Inst, Intrinsic, ModRef, Module, Op};
+use quillon_ir::{AttrKind, AttrPlace, Block, CallTraits, Function, Inst, Intrinsic, ModRef, Module, Op};
 
 use crate::tables::InstMap;
 use crate::{Aliases, Location};
@@ -124,7 +124,7 @@ impl MemorySsa {
             Op::Store(access) if access.is_plain() => ModRef::WRITE,
             Op::Intrinsic(Assume | NoAliasScopeDecl | Prefetch | LaunderInvariantGroup, _) => ModRef::empty(),
             Op::Call(_) | Op::Invoke(_) => {
-                if function.call_attrs(module, inst, AttrPlace::Function).has(AttrKind::ReturnsTwice) {
+                if function.call_traits(module, inst).contains(CallTraits::RETURNS_TWICE) {
                     self.returns_twice = true;
                     return ModRef::all();
                 }

@@ -3,7 +3,7 @@
 use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{EntityRef, SecondaryMap, entity_impl};
 use petgraph::graph::{DiGraph, NodeIndex};
-use quillon_ir::{Function, GlobalId, Module};
+use quillon_ir::{GlobalId, Module};
 
 use crate::NodeLists;
 
@@ -31,31 +31,6 @@ pub struct CallGraph {
     callers: NodeLists<Component>,
 }
 
-/// How a body mentions a global.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reference {
-    /// As the callee of a call with the function's own signature.
-    Call,
-    /// In any other way.
-    Address,
-}
-
-/// Calls `visit` for each mention of a global by an instruction, in order.
-pub fn for_each_reference(module: &Module, function: &Function, mut visit: impl FnMut(GlobalId, Reference)) {
-    for inst in function.all_insts() {
-        for (index, operand) in function.operands(inst).iter().enumerate() {
-            if let Some(id) = operand.as_global() {
-                let is_call = function.callee_index(inst) == Some(index)
-                    && function.direct_callee(module, inst).is_some();
-                visit(id, if is_call { Reference::Call } else { Reference::Address });
-            } else if let Some(constant) = operand.as_const().filter(|&c| module.cx.pooled_data(c).is_some())
-            {
-                module.cx.for_each_global_in(constant, |id| visit(id, Reference::Address));
-            }
-        }
-    }
-}
-
 impl CallGraph {
     /// The graph of the bodies that a module holds.
     pub fn new(module: &Module) -> Self {
@@ -69,12 +44,11 @@ impl CallGraph {
         }
         let mut latest_caller = vec![None; graph.node_count()];
         for caller in graph.node_indices() {
-            let Some(body) = module.body(graph[caller]) else { continue };
-            for_each_reference(module, body, |id, reference| {
-                let entry = &mut entries[id];
-                if reference == Reference::Address {
+            for mention in &module.outline(graph[caller]).mentions {
+                let entry = &mut entries[mention.global];
+                if !mention.is_direct_call(module) {
                     entry.is_address_taken = true;
-                    return;
+                    continue;
                 }
                 entry.calls += 1;
                 if let Some(callee) = entry.node
@@ -82,7 +56,7 @@ impl CallGraph {
                 {
                     graph.add_edge(caller, callee, ());
                 }
-            });
+            }
         }
 
         // Unlike petgraph's Tarjan, its Kosaraju does not recurse.

@@ -1,5 +1,6 @@
 //! The `quillon` program.
 
+mod allocator;
 mod arguments;
 mod cargo;
 mod cc;
@@ -23,6 +24,9 @@ use clap::CommandFactory;
 
 use crate::arguments::Command;
 use crate::failure::{Failure, Result, tell};
+
+#[global_allocator]
+static ALLOCATOR: allocator::Allocator = allocator::Allocator;
 
 fn main() -> ExitCode {
     jobs::inherited();

@@ -8,7 +8,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use cranelift_entity::EntityRef;
-use quillon_cfg::{NodeLists, for_each_reference};
+use quillon_cfg::NodeLists;
 use quillon_ir::verify::Verifier;
 use quillon_ir::{BodyReader, BodySource, ComdatId, Function, GlobalId, Module, ReadOptions};
 
@@ -89,7 +89,7 @@ impl Needs<'_> {
 
     /// Marks all the globals that a body refers to.
     pub fn references_of(&mut self, body: &Function) {
-        for_each_reference(self.module, body, |id, _| self.global(id));
+        body.for_each_mention(&self.module.cx, |mention| self.global(mention.global));
     }
 
     fn follow(&mut self, id: GlobalId) {

@@ -43,9 +43,8 @@ impl<'a> Phase<'a> {
     ) -> Outcome {
         let mut is_clean = self.clean.contains(body.id());
         let verdict = runner.run_steps(self.steps, body, visit, &mut is_clean);
-        body.drop_user_index();
         if verdict.is_ok() {
-            let waste = body.inst_capacity() - body.args().len() - body.all_insts().count();
+            let waste = body.inst_capacity() - body.args().len() - body.inst_count();
             if waste * WASTE_SHARE > body.inst_capacity() {
                 runner.compact(body);
             }

@@ -70,7 +70,8 @@ impl<'a> FunctionRunner<'a> {
     }
 
     pub(crate) fn compact(&mut self, function: &mut Function) {
-        self.timer.time("compact", || function.compact(&self.cx.module.cx));
+        self.timer
+            .time("compact", || self.cx.with_scratch(|cx, copies| function.compact(&cx.module.cx, copies)));
     }
 
     /// Runs `run` as the code of `pass`, under all the switches.

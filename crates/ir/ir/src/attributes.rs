@@ -298,13 +298,38 @@ impl AttrListData {
     }
 }
 
-/// Interned [`AttrListData`].
+bitflags::bitflags! {
+    /// What passes ask of nearly every call, and so what the handle of an [`AttrList`] itself says.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct CallTraits: u32 {
+        /// `nounwind`
+        const NO_UNWIND = 1 << 31;
+        /// `willreturn`
+        const WILL_RETURN = 1 << 30;
+        /// `returns_twice`
+        const RETURNS_TWICE = 1 << 29;
+        /// `noreturn`
+        const NO_RETURN = 1 << 28;
+        /// There is a `memory` attribute.
+        const LIMITS_MEMORY = 1 << 27;
+        /// There are operand bundles.
+        const HAS_BUNDLES = 1 << 26;
+    }
+}
+
+/// Interned [`AttrListData`]: an index, below its [`CallTraits`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct AttrList(pub(crate) u32);
 
 impl AttrList {
     /// No attributes anywhere, and no bundles.
     pub const EMPTY: Self = Self(0);
+
+    /// What it says of the function or call as a whole.
+    #[inline]
+    pub const fn traits(self) -> CallTraits {
+        CallTraits::from_bits_truncate(self.0)
+    }
 }
 
 /// A place in an [`AttrList`].
@@ -334,7 +359,17 @@ impl Context {
     /// Interns a list.
     pub fn intern_attr_list(&self, mut list: AttrListData) -> AttrList {
         while list.params.pop_if(|set| *set == AttrSet::EMPTY).is_some() {}
-        AttrList(self.attributes.lists.intern(list))
+        let attrs = self.attrs(list.function);
+        let mut traits = CallTraits::empty();
+        traits.set(CallTraits::NO_UNWIND, attrs.has(AttrKind::NoUnwind));
+        traits.set(CallTraits::WILL_RETURN, attrs.has(AttrKind::WillReturn));
+        traits.set(CallTraits::RETURNS_TWICE, attrs.has(AttrKind::ReturnsTwice));
+        traits.set(CallTraits::NO_RETURN, attrs.has(AttrKind::NoReturn));
+        traits.set(CallTraits::LIMITS_MEMORY, attrs.has(AttrKind::Memory));
+        traits.set(CallTraits::HAS_BUNDLES, !list.bundles.is_empty());
+        let index = self.attributes.lists.intern(list);
+        assert_eq!(index & CallTraits::all().bits(), 0, "a module has fewer than 2^26 lists of attributes");
+        AttrList(index | traits.bits())
     }
 
     /// The attributes in a set.
@@ -346,13 +381,17 @@ impl Context {
     /// The sets in a list.
     #[inline]
     pub fn attr_list(&self, list: AttrList) -> &AttrListData {
-        self.attributes.lists.get(list.0)
+        self.attributes.lists.get(list.0 & !CallTraits::all().bits())
     }
 
     /// The attributes at one place of a list.
     #[inline]
     pub fn attrs_at(&self, list: AttrList, place: AttrPlace) -> &Attrs {
-        self.attrs(self.attr_list(list).get(place))
+        static NONE: Attrs = Attrs { present: 0, values: Vec::new(), strings: Vec::new() };
+        match if list == AttrList::EMPTY { AttrSet::EMPTY } else { self.attr_list(list).get(place) } {
+            AttrSet::EMPTY => &NONE,
+            set => self.attrs(set),
+        }
     }
 
     /// The list that results from editing one place.

@@ -387,6 +387,9 @@ impl Context {
 
     /// Calls `visit` for every global that a constant mentions, in a fixed order, perhaps more than once.
     pub fn for_each_global_in(&self, constant: Const, mut visit: impl FnMut(GlobalId)) {
+        if self.const_operands(constant).is_empty() {
+            return self.named_global(constant).into_iter().for_each(visit);
+        }
         let mut pending = smallvec::SmallVec::<[Const; 8]>::from_elem(constant, 1);
         // Shared operands would make a plain walk exponential; most constants are too small to care.
         let (mut opened, mut seen) = (0, None::<hashbrown::HashSet<Const>>);

@@ -237,6 +237,15 @@ impl Context {
     /// The bits of a scalar or a vector, pointers included.
     #[inline]
     pub fn bits_of(&self, ty: Type) -> u32 {
+        match ty {
+            Type::PTR => self.layout.pointers[0].bits,
+            _ if ty.is_int() => ty.bits(),
+            _ => self.bits_of_any(ty),
+        }
+    }
+
+    #[inline(never)]
+    fn bits_of_any(&self, ty: Type) -> u32 {
         match ty.address_space() {
             Some(space) => self.layout.pointer_bits(space) * ty.lanes(),
             None => ty.bits(),
@@ -246,7 +255,11 @@ impl Context {
     /// A type's size and alignment; `None` if it is opaque, scalable, not data, or past the limits.
     #[inline]
     pub fn extent(&self, ty: Type) -> Option<Extent> {
-        if ty.is_aggregate() { Some(self.aggregate_layout(ty, 0)?.extent) } else { self.packed_extent(ty) }
+        match ty {
+            Type::I8 => Some(Extent { size: 1, align: Align::ONE }),
+            _ if ty.is_aggregate() => Some(self.aggregate_layout(ty, 0)?.extent),
+            _ => self.packed_extent(ty),
+        }
     }
 
     fn packed_extent(&self, ty: Type) -> Option<Extent> {

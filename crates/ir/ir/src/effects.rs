@@ -2,7 +2,10 @@
 
 use std::ops::{BitAnd, BitOr};
 
-use crate::{AttrKind, AttrPlace, AttrValue, Attrs, Function, Inst, Intrinsic, Module, Op, Ordering};
+use crate::{
+    AttrKind, AttrList, AttrPlace, AttrValue, Attrs, CallTraits, Function, Inst, Intrinsic, Module, Op,
+    Ordering,
+};
 
 bitflags::bitflags! {
     /// Whether memory may be read, written or both.
@@ -82,7 +85,8 @@ impl MemoryEffects {
     /// The access to all parts together.
     #[inline]
     pub fn any(self) -> ModRef {
-        ModRef::all().iter().filter(|&access| self & Self::everywhere(access) != Self::NONE).collect()
+        let has = |access| self & Self::everywhere(access) != Self::NONE;
+        ModRef::from_bits_retain(u8::from(has(ModRef::READ)) | u8::from(has(ModRef::WRITE)) << 1)
     }
 }
 
@@ -133,9 +137,22 @@ impl Function {
     /// The attributes at one place of a call; empty for other instructions.
     #[inline]
     pub fn call_attrs<'a>(&self, module: &'a Module, call: Inst, place: AttrPlace) -> CallAttrs<'a> {
-        let site = self.op(call).call_attrs().unwrap_or_default();
-        let callee = self.direct_callee(module, call).map(|id| module.function_attrs(id)).unwrap_or_default();
+        let [site, callee] = self.call_attr_lists(module, call);
         CallAttrs { site: module.cx.attrs_at(site, place), callee: module.cx.attrs_at(callee, place) }
+    }
+
+    /// A call's own attributes, and those of a direct callee with the same signature.
+    #[inline]
+    pub fn call_attr_lists(&self, module: &Module, call: Inst) -> [AttrList; 2] {
+        let callee = self.direct_callee(module, call).map(|id| module.function_attrs(id));
+        [self.op(call).call_attrs().unwrap_or_default(), callee.unwrap_or_default()]
+    }
+
+    /// What a call or its callee says of it as a whole.
+    #[inline]
+    pub fn call_traits(&self, module: &Module, call: Inst) -> CallTraits {
+        let [site, callee] = self.call_attr_lists(module, call);
+        site.traits() | callee.traits()
     }
 
     /// What an instruction may read and write. Volatile and ordered accesses count as both.
@@ -154,18 +171,24 @@ impl Function {
             Op::Intrinsic(..) if self.is_volatile(inst) => MemoryEffects::ANY,
             Op::Intrinsic(intrinsic, _) => intrinsic.memory_effects(),
             Op::Call(_) | Op::Invoke(_) | Op::CallBr(_) => {
-                let attrs = self.call_attrs(module, inst, AttrPlace::Function);
-                let asm = self.callee(inst).and_then(|callee| module.cx.as_inline_asm(callee.as_const()?));
-                if asm.is_some_and(|asm| asm.side_effects) {
-                    return MemoryEffects::ANY;
+                let limit = |list: AttrList| match list.traits().contains(CallTraits::LIMITS_MEMORY) {
+                    true => module.cx.attrs_at(list, AttrPlace::Function).memory(),
+                    false => MemoryEffects::ANY,
+                };
+                let [site, callee] = self.call_attr_lists(module, inst);
+                let asm = || self.callee(inst).and_then(|callee| module.cx.as_inline_asm(callee.as_const()?));
+                match limit(site) {
+                    MemoryEffects::ANY => limit(callee),
+                    _ if asm().is_some_and(|asm| asm.side_effects) => MemoryEffects::ANY,
+                    stated => stated & limit(callee),
                 }
-                attrs.site.memory() & attrs.callee.memory()
             }
             _ => MemoryEffects::NONE,
         }
     }
 
     /// Whether an access, or a memory intrinsic, is volatile.
+    #[inline]
     pub fn is_volatile(&self, inst: Inst) -> bool {
         use Intrinsic::*;
         match self.op(inst) {
@@ -192,21 +215,20 @@ impl Function {
     }
 
     /// Whether an exception may start at, or pass through, an instruction.
+    #[inline]
     pub fn may_unwind(&self, module: &Module, inst: Inst) -> bool {
         match self.op(inst) {
-            Op::Call(_) | Op::Invoke(_) => {
-                !self.call_attrs(module, inst, AttrPlace::Function).has(AttrKind::NoUnwind)
-            }
+            Op::Call(_) | Op::Invoke(_) => !self.call_traits(module, inst).contains(CallTraits::NO_UNWIND),
             op => matches!(op, Op::Resume | Op::CleanupRet | Op::CatchSwitch { .. }),
         }
     }
 
     /// Whether control is sure to pass on from an instruction: it neither unwinds, stops nor hangs.
+    #[inline]
     pub fn always_continues(&self, module: &Module, inst: Inst) -> bool {
         match self.op(inst) {
             Op::Call(_) | Op::Invoke(_) | Op::CallBr(_) => {
-                let attrs = self.call_attrs(module, inst, AttrPlace::Function);
-                attrs.has(AttrKind::NoUnwind) && attrs.has(AttrKind::WillReturn)
+                self.call_traits(module, inst).contains(CallTraits::NO_UNWIND | CallTraits::WILL_RETURN)
             }
             Op::Intrinsic(intrinsic, _) if !intrinsic.will_return() => false,
             Op::Ret | Op::Resume | Op::Unreachable => false,
@@ -220,8 +242,10 @@ impl Function {
         match self.op(inst) {
             Op::Binary(_) | Op::Cast(_) | Op::ICmp(_) | Op::Gep(_) | Op::Phi | Op::Select => true,
             Op::Intrinsic(Intrinsic::StackSave | Intrinsic::LaunderInvariantGroup, _) => true,
-            op if op.is_terminator() || op.is_pad() || matches!(op, Op::Arg | Op::Vacant) => false,
-            _ => !self.may_write(module, inst) && self.always_continues(module, inst),
+            op if op.is_terminator() || op.is_pad() || matches!(op, Op::Arg | Op::Vacant | Op::Store(_)) => {
+                false
+            }
+            _ => self.always_continues(module, inst) && !self.may_write(module, inst),
         }
     }
 }

@@ -15,7 +15,7 @@ use hashbrown::{DefaultHashBuilder, HashTable};
 use crate::interner::Interner;
 use crate::{
     Attachments, AttrList, AttrPlace, Attrs, Comdat, ComdatId, Const, ConstData, Context, Function, Global,
-    GlobalId, MdRef, Type,
+    GlobalId, MdRef, Outline, Type,
 };
 
 /// A module-level list of metadata, such as `!llvm.module.flags`.
@@ -35,6 +35,8 @@ pub struct DuplicateGlobal(pub String);
 struct Entry {
     global: Global,
     body: Option<Box<Function>>,
+    /// Of `body`, once it is asked for.
+    outline: OnceLock<Outline>,
     /// An [`AttrList`], or [`UNPUBLISHED`].
     published_attrs: AtomicU32,
     published_personality: OnceLock<Const>,
@@ -98,6 +100,7 @@ impl Module {
         let id = self.entries.push(Entry {
             global,
             body: None,
+            outline: OnceLock::new(),
             published_attrs: UNPUBLISHED.into(),
             published_personality: OnceLock::new(),
             is_removed: false,
@@ -223,7 +226,7 @@ impl Module {
             let entry = &mut self.entries[id];
             let kept = keep(id, &entry.global);
             if !kept {
-                (entry.body, entry.is_removed) = (None, true);
+                (entry.body, entry.outline, entry.is_removed) = (None, OnceLock::new(), true);
                 let hash = self.hasher.hash_one(entry.global.name());
                 if let Ok(found) = self.by_name.find_entry(hash, |other| other.0 == id) {
                     found.remove();
@@ -262,7 +265,16 @@ impl Module {
 
     /// Takes a body out, so that it can be edited while the module is shared.
     pub fn take_body(&mut self, id: GlobalId) -> Option<Function> {
-        self.entries.get_mut(id)?.body.take().map(|body| *body)
+        let entry = self.entries.get_mut(id)?;
+        entry.outline.take();
+        entry.body.take().map(|body| *body)
+    }
+
+    /// The globals that a function's body mentions; none without a body. They are found once for each body.
+    pub fn outline(&self, id: GlobalId) -> &Outline {
+        static EMPTY: Outline = Outline { mentions: Vec::new(), has_must_tail: false };
+        let entry = self.entries.get(id).and_then(|entry| Some((&entry.outline, entry.body.as_deref()?)));
+        entry.map_or(&EMPTY, |(outline, body)| outline.get_or_init(|| body.outline(&self.cx)))
     }
 
     /// The metadata of the function that a body belongs to, `!dbg` included.
@@ -282,7 +294,7 @@ impl Module {
         let entry = &mut self.entries[body.id()];
         entry.global.attachments = attachments;
         entry.global.as_function_mut().expect("a body belongs to a function").is_definition = true;
-        entry.body = Some(Box::new(body));
+        (entry.body, entry.outline) = (Some(Box::new(body)), OnceLock::new());
     }
 
     /// The value of an entry of `!llvm.module.flags`.

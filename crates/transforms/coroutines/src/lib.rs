@@ -76,7 +76,6 @@ pub fn split_coroutines(module: &mut Module, cx: &mut ModuleContext<'_>) -> Chan
         let outcome = handles::lower(module, &intrinsics, &mut body, &mut noop)
             .and_then(|()| split_if_coroutine(module, cx, &intrinsics, &mut body));
         cx.error = outcome.err().map(|(inst, why)| format!("{}: {why}", describe_place(module, &body, inst)));
-        body.drop_user_index();
         module.set_body(body);
         cx.edited.insert(id);
         if cx.error.is_some() {

@@ -1,7 +1,7 @@
 //! The steps of splitting one coroutine, and the instructions that keep its frame.
 
 use cranelift_entity::EntitySet;
-use quillon_editing::{Cloner, Source, SsaUpdater, fold_trivial_phis};
+use quillon_editing::{SsaUpdater, fold_trivial_phis};
 use quillon_ir::{
     AttrKind, AttrList, AttrPlace, AttrValue, Builder, CastOp, Const, Flags, Function, Global, GlobalId,
     Inst, Intrinsic, Module, Op, Position, Type, Value,
@@ -102,17 +102,17 @@ fn transfer(module: &Module, coroutine: &Function, part: &Part, id: GlobalId) ->
     let mut scopes = Scopes::new(module, coroutine, &mut body);
     let mut search = quillon_cfg::DepthFirst::default();
     search.compute(&part.body);
-    let (mut cloner, before) = (Cloner::default(), body.append_block());
-    cloner.map(part.frame, body.arg(0));
-    let mut translate = |location| scopes.location(&module.cx, location);
-    let mut source = Source::Other(&part.body, &mut translate);
-    cloner.clone_blocks(module, &mut body, &mut source, search.reverse_post_order(), before);
-    body.erase_block(before);
+    let translate = |body: &mut Function, loc| {
+        part.body
+            .location(loc)
+            .map_or(loc, |&location| body.add_location(scopes.location(&module.cx, location)))
+    };
+    let (source, blocks) = ((&part.body, [(part.frame, body.arg(0))]), search.reverse_post_order());
+    body.copy_blocks(&module.cx, source, blocks.iter().copied(), None, translate, &mut Default::default());
     for block in body.blocks().collect::<Vec<_>>() {
         fold_trivial_phis(module, &mut body, block);
     }
     scopes.adopt(&module.cx, &mut body);
-    body.drop_user_index();
     body
 }
 

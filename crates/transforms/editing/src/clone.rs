@@ -1,16 +1,7 @@
-//! Copying instructions and blocks, within a function or from another, with locations and debug records.
+//! Copying instructions and blocks, within a function, with their debug records. What is not copied is used as it is.
 
 use cranelift_entity::SecondaryMap;
-use quillon_ir::{Block, Function, Inst, Loc, Location, Module, Op, Position, Value, ValueKind};
-
-/// Where copies come from.
-pub enum Source<'a> {
-    /// The function that they go to. Whatever is not copied is still used as it is.
-    Same,
-    /// Another function, whose locations the closure translates. All its arguments must be mapped.
-    /// Whatever else is not copied becomes poison, and phis lose their entries for such blocks.
-    Other(&'a Function, &'a mut dyn FnMut(Location) -> Location),
-}
+use quillon_ir::{Block, Function, Inst, Module, Position, Value, ValueKind};
 
 #[derive(Clone, Copy, Debug, Default)]
 enum Image {
@@ -29,20 +20,6 @@ pub struct Cloner {
     touched: Vec<Value>,
     operands: Vec<Value>,
     name: Vec<u8>,
-    /// The latest location of the other function, and its translation.
-    latest_loc: (Loc, Loc),
-}
-
-impl<'a> Source<'a> {
-    fn or<'b>(&self, destination: &'b Function) -> &'b Function
-    where
-        'a: 'b,
-    {
-        match *self {
-            Self::Same => destination,
-            Self::Other(function, _) => function,
-        }
-    }
 }
 
 impl Cloner {
@@ -55,7 +32,6 @@ impl Cloner {
                 ValueKind::Const(_) => {}
             }
         }
-        self.latest_loc = Default::default();
     }
 
     /// Makes copies use `new` for `old`, which is then not copied itself.
@@ -90,7 +66,6 @@ impl Cloner {
         &mut self,
         module: &Module,
         function: &mut Function,
-        source: &mut Source<'_>,
         blocks: &[Block],
         mut after: Block,
     ) {
@@ -98,14 +73,14 @@ impl Cloner {
             after = function.insert_block_after(after);
             self.blocks[block] = Some(after);
             self.touched.push(block.into());
-            self.copy_name(function, source, block.into(), after.into());
+            self.copy_name(function, block.into(), after.into());
         }
         for &block in blocks {
             let at = Position::End(self.blocks[block].expect("the block was just made"));
-            let mut next = source.or(function).first_inst(block);
+            let mut next = function.first_inst(block);
             while let Some(inst) = next {
-                next = source.or(function).next_inst(inst);
-                self.clone_inst(module, function, source, inst, at);
+                next = function.next_inst(inst);
+                self.clone_inst(module, function, inst, at);
             }
         }
     }
@@ -115,27 +90,18 @@ impl Cloner {
         &mut self,
         module: &Module,
         function: &mut Function,
-        source: &mut Source<'_>,
         inst: Inst,
         at: Position,
     ) -> Value {
         if let Image::Value(value) = self.insts[inst] {
-            self.clone_records(module, function, source, inst, at);
+            self.clone_records(module, function, inst, at);
             return value;
         }
-        let from = source.or(function);
-        let (op, ty, flags, loc) = (from.op(inst), from.ty(inst), from.flags(inst), from.loc(inst));
-        let attachments = from.attachments(inst);
+        let (op, ty) = (function.op(inst), function.ty(inst));
         let mut operands = std::mem::take(&mut self.operands);
         operands.clear();
-        if let (Op::Phi, Source::Other(..)) = (op, &source) {
-            let copied = from.incoming(inst).filter(|entry| self.blocks[entry.1].is_some());
-            operands.extend(copied.flat_map(|(value, block)| [value, block.into()]));
-        } else {
-            operands.extend_from_slice(from.operands(inst));
-        }
-        for operand in &mut operands {
-            *operand = self.operand(module, function, source, *operand);
+        for index in 0..function.operands(inst).len() {
+            operands.push(self.operand(function, function.operand(inst, index)));
         }
         let copy = match self.insts[inst] {
             Image::Reserved(copy) => {
@@ -146,81 +112,50 @@ impl Cloner {
         };
         self.operands = operands;
         self.map(inst, copy.into());
-        function.set_flags(copy, flags);
-        function.set_attachments(copy, attachments);
-        let loc = self.loc(function, source, loc);
-        function.set_loc(copy, loc);
+        function.set_flags(copy, function.flags(inst));
+        function.set_attachments(copy, function.attachments(inst));
+        function.set_loc(copy, function.loc(inst));
         function.place(copy, at);
-        self.copy_name(function, source, inst.into(), copy.into());
-        self.clone_records(module, function, source, inst, Position::Before(copy));
+        self.copy_name(function, inst.into(), copy.into());
+        self.clone_records(module, function, inst, Position::Before(copy));
         copy.into()
     }
 
+    /// An instruction of a block that is being copied, which has not had its turn.
     #[inline]
-    fn operand(
-        &mut self,
-        module: &Module,
-        function: &mut Function,
-        source: &Source<'_>,
-        old: Value,
-    ) -> Value {
-        let Some(inst) = old.as_inst().filter(|&inst| matches!(self.insts[inst], Image::Unknown)) else {
-            return self.value(old);
-        };
-        let from = source.or(function);
-        if from.block_of(inst).is_some_and(|block| self.blocks[block].is_some()) {
-            let reserved = function.reserve(from.ty(inst));
-            self.insts[inst] = Image::Reserved(reserved);
-            self.touched.push(old);
-            return reserved.into();
+    fn awaited(&self, function: &Function, value: Value) -> Option<Inst> {
+        let inst = value.as_inst().filter(|&inst| matches!(self.insts[inst], Image::Unknown))?;
+        self.blocks[function.block_of(inst)?].map(|_| inst)
+    }
+
+    #[inline]
+    fn operand(&mut self, function: &mut Function, old: Value) -> Value {
+        let Some(inst) = self.awaited(function, old) else { return self.value(old) };
+        let reserved = function.reserve(function.ty(inst));
+        self.insts[inst] = Image::Reserved(reserved);
+        self.touched.push(old);
+        reserved.into()
+    }
+
+    #[inline]
+    fn copy_name(&mut self, function: &mut Function, old: Value, new: Value) {
+        if let name @ [_, ..] = function.name(old) {
+            name.clone_into(&mut self.name);
+            function.set_name(new, &self.name);
         }
-        if let Source::Same = source { old } else { module.cx.poison(from.ty(inst)).into() }
     }
 
-    fn loc(&mut self, function: &mut Function, source: &mut Source<'_>, old: Loc) -> Loc {
-        let Source::Other(from, translate) = source else { return old };
-        if old != self.latest_loc.0 {
-            let new =
-                from.location(old).map_or(Loc::NONE, |&location| function.add_location(translate(location)));
-            self.latest_loc = (old, new);
-        }
-        self.latest_loc.1
-    }
-
-    fn copy_name(&mut self, function: &mut Function, source: &Source<'_>, old: Value, new: Value) {
-        self.name.clear();
-        self.name.extend_from_slice(source.or(function).name(old));
-        function.set_name(new, &self.name);
-    }
-
-    fn clone_records(
-        &mut self,
-        module: &Module,
-        function: &mut Function,
-        source: &mut Source<'_>,
-        inst: Inst,
-        at: Position,
-    ) {
-        if !source.or(function).has_records() {
+    fn clone_records(&mut self, module: &Module, function: &mut Function, inst: Inst, at: Position) {
+        if !function.has_records() {
             return;
         }
-        let records: Vec<_> =
-            source.or(function).records_before(inst).map(|(_, record)| record.clone()).collect();
+        let records: Vec<_> = function.records_before(inst).map(|(_, record)| record.clone()).collect();
         for mut record in records {
             for value in record.values_mut() {
                 // Reserving a handle for a record would number the code differently with and without `-g`.
-                let from = source.or(function);
-                *value = match value.as_inst().filter(|&inst| matches!(self.insts[inst], Image::Unknown)) {
-                    Some(inst)
-                        if matches!(source, Source::Other(..))
-                            || from.block_of(inst).is_some_and(|block| self.blocks[block].is_some()) =>
-                    {
-                        module.cx.poison(from.ty(inst)).into()
-                    }
-                    _ => self.value(*value),
-                };
+                let poison = |inst| module.cx.poison(function.ty(inst)).into();
+                *value = self.awaited(function, *value).map_or(self.value(*value), poison);
             }
-            record.loc = self.loc(function, source, record.loc);
             function.add_record(at, record);
         }
     }

@@ -128,6 +128,8 @@ pub struct PassContext<'m> {
     /// Whether the vectorisers say there what they did, and why not.
     pub remarks: bool,
     pass: &'static str,
+    /// The attributes that `features` were worked out from.
+    processor: Option<[Option<&'m [u8]>; 2]>,
     scratch: Vec<Box<dyn Any>>,
 }
 
@@ -145,6 +147,7 @@ impl<'m> PassContext<'m> {
             output: String::new(),
             remarks: false,
             pass: "",
+            processor: None,
             scratch: Vec::new(),
         }
     }
@@ -159,7 +162,11 @@ impl<'m> PassContext<'m> {
     /// Forgets the function before, and switches on this one's index of users.
     pub fn start_function(&mut self, function: &mut Function) {
         function.index_users();
-        self.features = self.target.features(self.module, function.id());
+        let attrs = self.module.attrs_of(function.id(), AttrPlace::Function);
+        let processor = Some(["target-cpu", "target-features"].map(|key| attrs.string(&self.module.cx, key)));
+        if std::mem::replace(&mut self.processor, processor) != processor {
+            self.features = self.target.features(self.module, function.id());
+        }
         self.invalidate(Changed::Cfg);
     }
 

@@ -13,7 +13,7 @@ fn duplicate(module: &Module, function: &mut Function, from: Block, block: Block
     let edge = split_edge(function, from, block)?;
     let mut cloner = Cloner::default();
     function.phis(block).for_each(|phi| cloner.map(phi, function.incoming_from(phi, edge).unwrap()));
-    cloner.clone_blocks(module, function, &mut Source::Same, &[block], edge);
+    cloner.clone_blocks(module, function, &[block], edge);
     let copy = cloner.block(block)?;
     remove_phi_entries(function, edge, block);
     replace_operand(function, function.terminator(edge), block.into(), copy.into());

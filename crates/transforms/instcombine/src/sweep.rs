@@ -3,6 +3,7 @@
 //! - An operand is visited before its user, except in a phi, so rules see canonical operands.
 //! - Only an instruction that the sweep has passed is ever queued. A function with nothing to rewrite costs
 //!   one visit to each instruction.
+//! - What has not changed since the last run, and uses nothing that has, is passed over.
 //! - A definition always precedes its uses, other than phis, in the order that the pass started with. So even
 //!   when folding a branch leaves a cycle unreachable, no instruction comes to depend on itself.
 
@@ -62,9 +63,7 @@ pub fn combine_with(
     cx.with_scratch(|cx, Scratch { buffers, block, scopes, search }| {
         let size = function.inst_capacity();
         buffers.progress.clear();
-        // Reading the order in sequence also fetches it, which following its links would wait for.
-        let start = |inst| function.block_of(inst).map_or(Progress::Visited, |_| Progress::Ahead);
-        buffers.progress.extend((0..size as u32).map(Inst::from_u32).map(start));
+        buffers.progress.resize(size, Progress::Ahead);
         buffers.queue.clear();
         buffers.is_tested.clear();
         buffers.accessed_at_end.clear();
@@ -98,6 +97,7 @@ pub fn combine_with(
             cx.count("blocks removed", remove_unreachable_blocks(module, combiner.function, search));
         }
         cx.count("scope declarations removed", combiner.remove_unused_scopes(scopes));
+        combiner.function.forget_changes();
         cx.count("rewrites by rules", by_rules);
         cx.count("other rewrites", rewrites - by_rules);
         let instructions = Changed::Instructions.when(combiner.changed || rewrites > 0);
@@ -170,6 +170,9 @@ impl Sweep<'_> {
             }
             _ => {}
         }
+        if !combiner.is_revisit && !combiner.deserves_visit(inst) {
+            return Ok(());
+        }
         combiner.current = inst;
         let Some((rewrite, value)) = combiner.visit(inst) else { return Ok(()) };
         self.follow_up(inst, rewrite, value)
@@ -211,6 +214,17 @@ impl Sweep<'_> {
 }
 
 impl Combiner<'_> {
+    /// Whether an instruction may have something new, or the sweep must take note of it.
+    #[inline]
+    fn deserves_visit(&self, inst: Inst) -> bool {
+        self.function.is_affected_by_changes(inst)
+            || match self.function.op(inst) {
+                Op::Call(_) | Op::Invoke(_) | Op::Intrinsic(..) | Op::Alloca { .. } | Op::Unreachable => true,
+                Op::ICmp(_) | Op::Select => self.is_tested(self.function.operand(inst, 0)),
+                _ => false,
+            }
+    }
+
     /// Gives a nameless replacement the name of what it replaces.
     #[inline]
     fn pass_name(&mut self, old: Inst, new: quillon_ir::Value) {

@@ -6,7 +6,6 @@
 use std::convert::Infallible;
 
 use cranelift_entity::{EntitySet, SecondaryMap};
-use quillon_cfg::for_each_reference;
 use quillon_editing::{Changed, ModuleContext, OptLevel};
 use quillon_ir::{AttrKind, AttrPlace, Function, GlobalId, Inst, Module, Op};
 
@@ -98,15 +97,16 @@ impl AlwaysInliner {
 pub fn always_inline(module: &mut Module, cx: &mut ModuleContext<'_>) -> Changed {
     let hints = if cx.level == OptLevel::O0 { Hints::Omit } else { Hints::Keep };
     let (mut inliner, mut folder, mut total) = (AlwaysInliner::default(), Folder::default(), 0);
-    let has_demand =
-        |body: &Function| body.all_insts().any(|inst| always_inlined_callee(module, body, inst).is_some());
+    let has_demand = |body: &Function| {
+        let mut calls = module.outline(body.id()).mentions.iter().filter(|mention| mention.call.is_some());
+        calls.any(|call| always_inlined_callee(module, body, call.user).is_some())
+    };
     let callers: Vec<_> =
         module.definitions().filter(|&id| module.body(id).is_some_and(has_demand)).collect();
     for id in callers {
         let Some(mut body) = module.take_body(id) else { continue };
         let Ok(count) = inliner.run(module, &mut body, &mut &*module, hints, &mut folder);
         folder.run(module, &mut body);
-        body.drop_user_index();
         module.set_body(body);
         total += count;
         cx.edited.insert(id);
@@ -129,10 +129,7 @@ fn drop_unused_callees(module: &mut Module) -> usize {
         global
             .constants()
             .for_each(|constant| module.cx.for_each_global_in(constant, |id| _ = used.insert(id)));
-        module
-            .body(id)
-            .into_iter()
-            .for_each(|body| for_each_reference(module, body, |id, _| _ = used.insert(id)));
+        used.extend(module.outline(id).mentions.iter().map(|mention| mention.global));
     }
     let mut unused = EntitySet::new();
     unused.extend(module.definitions().filter(|&id| {

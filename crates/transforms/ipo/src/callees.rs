@@ -17,6 +17,7 @@ use quillon_ir::{AttrList, Function, GlobalId, Module};
 use quillon_target::LibFunc;
 
 use crate::cost::Summary;
+use crate::inline::{Refusal, Survey};
 
 /// Within a recursive component, callees of up to this many instructions go before their callers.
 const SMALL_CALLEE: usize = 120;
@@ -28,6 +29,7 @@ pub type CallGraphPass = fn(&mut Function, &mut PassContext<'_>, &mut Visit<'_>)
 pub(crate) struct Finished {
     pub(crate) body: Function,
     pub(crate) summary: OnceLock<Summary>,
+    pub(crate) survey: OnceLock<Result<Survey, Refusal>>,
     withheld: Option<Withheld>,
 }
 
@@ -105,7 +107,7 @@ impl Callees {
         if members.len() == 1 {
             return members.to_vec();
         }
-        let is_small = |id| module.body(id).is_some_and(|body| body.all_insts().nth(SMALL_CALLEE).is_none());
+        let is_small = |id| module.body(id).is_some_and(|body| body.inst_count() <= SMALL_CALLEE);
         let small: hashbrown::HashSet<_> = members.iter().copied().filter(|&id| is_small(id)).collect();
         let (mut order, mut seen) = (Vec::new(), hashbrown::HashSet::new());
         let mut pending: Vec<_> = members.iter().rev().map(|&id| (id, false)).collect();
@@ -142,7 +144,14 @@ impl<'a> Visit<'a> {
     /// Makes the function's body available to its callers.
     pub fn finish(self, body: Function) {
         let slot = &self.callees.finished[body.id().index()];
-        slot.get_or_init(|| Box::new(Finished { body, summary: OnceLock::new(), withheld: self.withheld }));
+        slot.get_or_init(|| {
+            Box::new(Finished {
+                body,
+                summary: OnceLock::new(),
+                survey: OnceLock::new(),
+                withheld: self.withheld,
+            })
+        });
     }
 
     /// A function that is called directly, if its body may be used.

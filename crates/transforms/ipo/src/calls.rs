@@ -3,7 +3,7 @@
 use cranelift_entity::{EntitySet, SecondaryMap};
 use quillon_cfg::{CallGraph, NodeLists};
 use quillon_editing::ModuleContext;
-use quillon_ir::{AttrKind, AttrList, AttrPlace, Function, GlobalId, Inst, Module, Op, Tail};
+use quillon_ir::{AttrKind, AttrList, AttrPlace, CallTraits, Function, GlobalId, Inst, Module, Op, Tail};
 
 /// One direct call. It may have been erased since it was listed.
 #[derive(Clone, Copy, Debug)]
@@ -25,25 +25,21 @@ pub(crate) struct Calls {
 impl Calls {
     pub(crate) fn new(module: &Module) -> Self {
         let (mut sites, mut pinned) = (Vec::new(), EntitySet::new());
-        for body in module.definitions().filter_map(|id| module.body(id)) {
-            let caller = body.id();
+        for caller in module.definitions() {
             let is_fixed =
                 module.attrs_of(caller, AttrPlace::Function).has_any(&[AttrKind::OptNone, AttrKind::Naked]);
-            pinned.extend(is_fixed.then_some(caller));
-            for call in body.all_insts() {
-                let Some(info) = body.op(call).call_info() else { continue };
-                pinned.extend((info.tail == Tail::MustTail).then_some(caller));
-                let Some(callee) = body.direct_callee(module, call) else { continue };
-                let Some(header) = module.global(callee).as_function().filter(|header| header.is_definition)
-                else {
-                    continue;
-                };
+            let outline = module.outline(caller);
+            pinned.extend((is_fixed || outline.has_must_tail).then_some(caller));
+            for mention in outline.mentions.iter().filter(|mention| mention.is_direct_call(module)) {
+                let (callee, info) = (mention.global, mention.call.and_then(Op::call_info));
+                let header = module.global(callee).as_function().filter(|header| header.is_definition);
+                let (Some(info), Some(header)) = (info, header) else { continue };
                 let is_plain = info.tail != Tail::MustTail
                     && header.conv == info.conv
-                    && !matches!(body.op(call), Op::CallBr(_))
-                    && module.cx.attr_list(info.attrs).bundles.is_empty();
+                    && !matches!(mention.call, Some(Op::CallBr(_)))
+                    && !info.attrs.traits().contains(CallTraits::HAS_BUNDLES);
                 pinned.extend((is_fixed || !is_plain).then_some(callee));
-                sites.push((callee, Site { caller, call }));
+                sites.push((callee, Site { caller, call: mention.user }));
             }
         }
         let (mut lists, mut callers) = <(NodeLists<_, _>, NodeLists<_, _>)>::default();

@@ -117,9 +117,8 @@ fn called(cx: &PassContext<'_>, function: &Function, inst: Inst) -> Option<Globa
 impl Chooser {
     fn run(&mut self, function: &mut Function, cx: &mut PassContext<'_>, visit: &Visit<'_>) -> usize {
         self.next_wave.clear();
-        (self.is_recursive, self.budget) = (false, GROWTH_ALLOWANCE);
+        (self.is_recursive, self.budget) = (false, GROWTH_ALLOWANCE + GROWTH_FACTOR * function.inst_count());
         for inst in function.all_insts() {
-            self.budget += GROWTH_FACTOR;
             if let Some(callee) = called(cx, function, inst) {
                 self.is_recursive |= callee == function.id();
                 self.next_wave.push(inst);
@@ -196,7 +195,11 @@ impl Chooser {
         }
         let args = known_arguments(cx, function, call, &callee.body);
         let users: SmallVec<[Inst; 8]> = function.users(call).collect();
-        if self.inliner.inline(module, function, call, &callee.body, Hints::Keep).is_err() {
+        let Ok(survey) = callee.survey.get_or_init(|| self.inliner.survey(module, &callee.body)) else {
+            return false;
+        };
+        if self.inliner.inline_surveyed(module, function, call, (&callee.body, survey), Hints::Keep).is_err()
+        {
             return false;
         }
         let copies = self.inliner.copies();
@@ -241,7 +244,7 @@ impl Chooser {
             }
         }
         let overflows = self.is_recursive && price.estimate.frame_bytes > RECURSIVE_FRAME_BYTES;
-        (price.fits(Heat::Hot) && summary.size <= self.budget && !overflows).then_some(price)
+        (price.fits(Heat::Hot) && callee.body.inst_count() <= self.budget && !overflows).then_some(price)
     }
 }
 

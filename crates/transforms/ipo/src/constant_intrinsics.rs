@@ -100,7 +100,7 @@ impl Folder {
     /// Gives every `is.constant` and `objectsize` its final answer. Returns how many there were.
     pub fn lower_intrinsics(&mut self, module: &Module, function: &mut Function) -> usize {
         let is_call = |&inst: &Inst| is_constant_intrinsic(function.op(inst));
-        if !function.all_insts().any(|inst| is_call(&inst)) {
+        if !function.placed_insts().any(|inst| is_call(&inst)) {
             return 0;
         }
         // Definitions come before their uses, so that one answer can make the next operand a constant.

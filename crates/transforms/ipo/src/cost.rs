@@ -53,8 +53,6 @@ pub(crate) struct Estimate {
 pub(crate) struct Summary {
     /// Its price with no known argument; `None` if that is beyond every threshold.
     pub(crate) plain: Option<Estimate>,
-    /// How many instructions inlining copies.
-    pub(crate) size: usize,
     /// Its blocks in reverse post-order; none if there are too many.
     order: Box<[Block]>,
 }
@@ -102,7 +100,7 @@ impl Pricer {
             self.search.compute(callee);
             order = self.search.reverse_post_order().into();
         }
-        let mut summary = Summary { plain: None, size: callee.all_insts().count(), order };
+        let mut summary = Summary { plain: None, order };
         // The summary is shared, so it must not depend on the function that asked first.
         summary.plain = self.estimate(cx, callee, &summary, &[], MAX_COST);
         summary

@@ -1,7 +1,7 @@
 //! The `globaldce` and `elim-avail-extern` passes, which remove what the object file does not need.
 
 use cranelift_entity::EntitySet;
-use quillon_cfg::{NodeLists, for_each_reference};
+use quillon_cfg::NodeLists;
 use quillon_editing::{Changed, ModuleContext};
 use quillon_ir::{Attachments, FunctionHeader, GlobalId, GlobalKind, Linkage, Module};
 
@@ -20,7 +20,7 @@ pub fn remove_dead_globals(module: &mut Module, cx: &mut ModuleContext<'_>) -> C
         let global = module.global(id);
         let mut mark = |id| pending.extend(live.insert(id).then_some(id));
         global.constants().for_each(|constant| module.cx.for_each_global_in(constant, &mut mark));
-        module.body(id).into_iter().for_each(|body| for_each_reference(module, body, |id, _| mark(id)));
+        module.outline(id).mentions.iter().for_each(|mention| mark(mention.global));
         if let Some(comdat) = global.comdat.filter(|&comdat| live_comdats.insert(comdat)) {
             members.get(comdat).iter().copied().for_each(mark);
         }

@@ -72,11 +72,11 @@ impl Absorber<'_> {
             |function: &Function, inst: Inst| matches!(function.op(inst), Op::Call(_) | Op::Invoke(_));
         // Last to first, which moves the rest of a block only once.
         let mut pending: Vec<_> = caller.all_insts().filter(|&inst| is_call(caller, inst)).collect();
-        let (mut size, mut count) = (caller.all_insts().count(), 0);
+        let (mut size, mut count) = (caller.inst_count(), 0);
         while let Some(call) = pending.pop() {
             let id = caller.direct_callee(module, call).filter(|&id| self.has_one_call(module, id));
             let Some(callee) = id.and_then(|id| module.body(id)) else { continue };
-            let added = callee.all_insts().count();
+            let added = callee.inst_count();
             let frame_limit = if is_recursive { RECURSIVE_FRAME_BYTES } else { u64::MAX };
             if added <= MAX_CALLEE
                 && size + added <= MAX_CALLER
@@ -99,7 +99,7 @@ impl Absorber<'_> {
 
 /// The bytes of a function's stack objects, unless some are made as it runs.
 fn fixed_frame(module: &Module, function: &Function) -> Option<u64> {
-    let mut allocas = function.all_insts().filter(|&inst| matches!(function.op(inst), Op::Alloca { .. }));
+    let mut allocas = function.placed_insts().filter(|&inst| matches!(function.op(inst), Op::Alloca { .. }));
     allocas.try_fold(0u64, |bytes, alloca| {
         let size = function
             .alloca_size(&module.cx, alloca)

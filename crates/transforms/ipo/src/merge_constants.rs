@@ -63,8 +63,11 @@ pub fn merge_constants(module: &mut Module, cx: &mut ModuleContext<'_>) -> Chang
         }
     }
     for id in module.definitions().filter(|_| count > 0).collect::<Vec<_>>() {
-        let Some(mut body) = module.take_body(id) else { continue };
-        for inst in (0..body.inst_capacity() as u32).map(quillon_ir::Inst::from_u32) {
+        let mentions = module.outline(id).mentions.iter();
+        let stale = mentions.filter(|mention| redirection.heirs[mention.global].is_some());
+        let users: Vec<_> = stale.map(|mention| mention.user).collect();
+        let Some(mut body) = (!users.is_empty()).then(|| module.take_body(id)).flatten() else { continue };
+        for &inst in users.chunk_by(|a, b| a == b).map(|run| &run[0]) {
             for index in 0..body.operands(inst).len() {
                 if let Some(old) = body.operand(inst, index).as_const() {
                     body.set_operand(inst, index, redirection.rewrite(&module.cx, old).into());

@@ -2,9 +2,9 @@
 //!
 //! Callees go first, so an argument that was only handed on is dead, or only loaded from, by its own turn.
 
-use quillon_editing::{Changed, Cloner, ModuleContext, Source, erase_dead_recursively};
+use quillon_editing::{Changed, ModuleContext, erase_dead_recursively};
 use quillon_ir::{
-    Align, AttrKind, AttrList, AttrListData, AttrPlace, AttrSet, Builder, CallInfo, Flags, Function,
+    Align, AttrKind, AttrList, AttrListData, AttrPlace, AttrSet, Builder, CallInfo, Copies, Flags, Function,
     GlobalId, Inst, ModRef, Module, Op, Promises, Type, Value,
 };
 use smallvec::SmallVec;
@@ -48,7 +48,7 @@ pub fn promote_arguments(module: &mut Module, cx: &mut ModuleContext<'_>) -> Cha
 }
 
 fn rewrite_signatures(module: &mut Module, cx: &mut ModuleContext<'_>, promotes: bool) -> Changed {
-    let (mut calls, mut cloner, mut count) = (Calls::new(module), Cloner::default(), 0);
+    let (mut calls, mut copies, mut count) = (Calls::new(module), Copies::default(), 0);
     for id in calls.bottom_up() {
         let is_fixed =
             module.cx.signature(module.global(id).value_type).variadic || !calls.is_closed(module, id);
@@ -65,8 +65,8 @@ fn rewrite_signatures(module: &mut Module, cx: &mut ModuleContext<'_>, promotes:
         let global = module.global_mut(id);
         global.value_type = signature;
         global.as_function_mut().into_iter().for_each(|header| header.attrs = attrs);
-        let new = plan.rebuild(module, &old, &mut cloner);
-        let image = |inst: Inst| old.block_of(inst).and(cloner.value(inst.into()).as_inst());
+        let new = plan.rebuild(module, &old, &mut copies);
+        let image = |inst: Inst| old.block_of(inst).and(copies.value(inst)?.as_inst());
         calls.renumber(id, (0..old.inst_capacity() as u32).map(Inst::from_u32).map(image).collect());
         module.set_body(new);
         cx.edited.insert(id);
@@ -190,35 +190,39 @@ impl Plan {
     }
 
     /// A copy of the body with the arguments that the module now declares.
-    fn rebuild(&self, module: &Module, old: &Function, cloner: &mut Cloner) -> Function {
+    fn rebuild(&self, module: &Module, old: &Function, copies: &mut Copies) -> Function {
         let mut new = Function::new(module, old.id());
-        let mut next = 0;
-        cloner.clear();
+        let (mut next, mut args, mut loaded) = (0, Vec::new(), Vec::new());
         for (arg, fate) in old.args().zip(&self.params) {
-            cloner.map(arg, module.cx.poison(old.ty(arg)).into());
+            args.push(if let Fate::Kept = fate {
+                new.arg(next)
+            } else {
+                module.cx.poison(old.ty(arg)).into()
+            });
             match fate {
                 Fate::Kept => {
-                    cloner.map(arg, new.arg(next));
                     new.set_name(new.arg(next), old.name(arg.into()));
                     next += 1;
                 }
                 Fate::Dropped => {}
                 Fate::Promoted(parts, loads) => {
-                    loads.iter().for_each(|&(load, part)| cloner.map(load, new.arg(next + part)));
+                    loaded.extend(loads.iter().map(|&(load, part)| (load, new.arg(next + part))));
                     next += parts.len();
                 }
             }
         }
-        let (anchor, blocks) = (new.append_block(), old.blocks().collect::<Vec<_>>());
-        cloner.clone_blocks(
-            module,
-            &mut new,
-            &mut Source::Other(old, &mut |location| location),
-            &blocks,
-            anchor,
-        );
-        new.erase_block(anchor);
-        for block in blocks.iter().filter_map(|&block| cloner.block(block)).filter(|_| self.drops_result) {
+        new.index_users();
+        let same =
+            |new: &mut Function, loc| old.location(loc).map_or(loc, |&location| new.add_location(location));
+        new.copy_blocks(&module.cx, (old, old.args().zip(args)), old.blocks(), None, same, copies);
+        for (load, arg) in loaded {
+            copies
+                .value(load)
+                .and_then(Value::as_inst)
+                .into_iter()
+                .for_each(|load| new.replace_and_erase(load, arg));
+        }
+        for block in old.blocks().filter_map(|block| copies.block(block)).filter(|_| self.drops_result) {
             let last = new.terminator(block);
             if new.op(last) == Op::Ret {
                 let result = new.operand(last, 0);

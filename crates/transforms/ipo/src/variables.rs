@@ -130,7 +130,7 @@ impl Scan {
     }
 
     fn body(&mut self, module: &Module, body: &Function, interposition: Interposition) {
-        for user in body.all_insts() {
+        for user in body.placed_insts() {
             for (index, &operand) in body.operands(user).iter().enumerate() {
                 let Some((constant, steps)) = origin(body, operand) else { continue };
                 let (id, offset) = match (constant.as_global(), module.cx.pooled_data(constant)) {

@@ -1,6 +1,6 @@
 //! Copying a whole loop, as unrolling and unswitching do.
 
-use quillon_editing::{Cloner, PassContext, ScopeCloner, Source, SsaUpdater, for_each_phi};
+use quillon_editing::{Cloner, PassContext, ScopeCloner, SsaUpdater, for_each_phi};
 use quillon_ir::{Block, Function, Inst, Module, Op};
 use quillon_loops::Loop;
 use quillon_target::CostKind;
@@ -60,7 +60,7 @@ impl Copier {
     pub fn copy(&mut self, module: &Module, function: &mut Function, nest: &Nest, of: Loop, after: Block) {
         let blocks = nest.loops.blocks(of);
         self.scopes.start_region(&module.cx, function, nest.insts(function, of));
-        self.cloner.clone_blocks(module, function, &mut Source::Same, blocks, after);
+        self.cloner.clone_blocks(module, function, blocks, after);
         for &block in blocks {
             let mut next = function.first_inst(self.block(block));
             while let Some(inst) = next {

@@ -5,8 +5,8 @@
 
 use hashbrown::HashMap;
 use quillon_editing::{
-    Changed, PassContext, Source, SsaUpdater, declared_scopes, erase_dead_recursively, for_each_phi,
-    known_successor, merge_into_predecessor, remove_phi_entries, replace_with_jump,
+    Changed, PassContext, SsaUpdater, declared_scopes, erase_dead_recursively, for_each_phi, known_successor,
+    merge_into_predecessor, remove_phi_entries, replace_with_jump,
 };
 use quillon_instcombine::simplify;
 use quillon_ir::{Block, Function, Inst, MdKind, MdRef, Module, Op, Position, Use, Value};
@@ -160,13 +160,7 @@ impl Rotation {
         }
         function.erase(jump);
         for &inst in originals {
-            let image = copier.cloner.clone_inst(
-                module,
-                function,
-                &mut Source::Same,
-                inst,
-                Position::End(self.preheader),
-            );
+            let image = copier.cloner.clone_inst(module, function, inst, Position::End(self.preheader));
             let Some(copy) = image.as_inst().filter(|_| function.op(inst) != Op::Phi) else { continue };
             copier.scopes.adapt(&module.cx, function, copy);
         }

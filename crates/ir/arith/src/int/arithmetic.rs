@@ -5,7 +5,7 @@ use std::ops::{Add, BitAnd, BitOr, BitXor, Mul, Neg, Not, Sub};
 
 use num_bigint::BigUint;
 
-use super::{ApInt, Signedness};
+use super::{ApInt, Signedness, wide};
 use crate::IntPredicate;
 
 /// Implements an operator that wraps at the width, for values and references on either side.
@@ -79,6 +79,7 @@ impl Neg for ApInt {
 
 impl ApInt {
     #[cold]
+    #[inline(never)]
     fn combine_big(&self, rhs: &Self, combine: fn(&BigUint, &BigUint, u32) -> BigUint) -> Self {
         Self::from_big(self.width, combine(&self.to_big(), &rhs.to_big(), self.width))
     }
@@ -175,7 +176,7 @@ impl ApInt {
     #[inline]
     pub fn ucmp(&self, other: &Self) -> Ordering {
         debug_assert_eq!(self.width, other.width);
-        if self.is_inline() { self.inline().cmp(&other.inline()) } else { self.big.cmp(&other.big) }
+        if self.is_inline() { self.inline().cmp(&other.inline()) } else { wide(|| self.big.cmp(&other.big)) }
     }
 
     /// Orders the signed values.

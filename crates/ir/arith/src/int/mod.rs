@@ -36,14 +36,64 @@ const INLINE_BITS: u32 = 128;
 pub struct ApInt {
     // Two words rather than a `u128`, whose alignment would pad every containing type.
     small: [u64; 2],
-    big: Option<Box<BigUint>>,
+    big: Option<Wide>,
     width: u32,
 }
 
+/// The digits of a wide integer. Copying and comparing them stay out of line, so that the code for
+/// the usual widths is small enough to be inlined.
+#[derive(Eq, PartialOrd, Ord)]
+struct Wide(Box<BigUint>);
+
+impl Clone for Wide {
+    #[cold]
+    #[inline(never)]
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl PartialEq for Wide {
+    #[cold]
+    #[inline(never)]
+    fn eq(&self, other: &Self) -> bool {
+        self.0 == other.0
+    }
+}
+
+impl std::hash::Hash for Wide {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        self.0.hash(state);
+    }
+}
+
+impl std::ops::Deref for Wide {
+    type Target = BigUint;
+    fn deref(&self) -> &BigUint {
+        &self.0
+    }
+}
+
+/// Runs the code for wide integers out of line.
+#[cold]
+#[inline(never)]
+fn wide<T>(work: impl FnOnce() -> T) -> T {
+    work()
+}
+
 /// The low `width` bits set, for `width` in `1..=128`.
-#[inline]
-const fn mask(width: u32) -> u128 {
-    u128::MAX >> (INLINE_BITS - width)
+#[inline(always)]
+fn mask(width: u32) -> u128 {
+    // A load is much quicker than a shift of two words.
+    static MASKS: [u128; INLINE_BITS as usize] = {
+        let (mut masks, mut width) = ([u128::MAX; INLINE_BITS as usize], 1);
+        while width < masks.len() {
+            masks[width] = (1 << width) - 1;
+            width += 1;
+        }
+        masks
+    };
+    MASKS[(width % INLINE_BITS) as usize]
 }
 
 fn big_mask(width: u32) -> BigUint {
@@ -52,26 +102,21 @@ fn big_mask(width: u32) -> BigUint {
 
 impl ApInt {
     /// `value`, truncated or zero-extended to `width` bits.
-    #[inline]
+    #[inline(always)]
     pub fn new(width: u32, value: u128) -> Self {
         debug_assert!(width > 0, "an integer has at least one bit");
         if width > INLINE_BITS {
-            return Self::new_wide(width, value);
+            return wide(move || Self::from_big(width, value.into()));
         }
         let value = value & mask(width);
         Self { small: [value as u64, (value >> 64) as u64], big: None, width }
     }
 
-    #[cold]
-    fn new_wide(width: u32, value: u128) -> Self {
-        Self::from_big(width, value.into())
-    }
-
     /// `value`, truncated or sign-extended to `width` bits.
-    #[inline]
+    #[inline(always)]
     pub fn from_i128(width: u32, value: i128) -> Self {
         if width > INLINE_BITS {
-            return Self::from_signed_big(width, value.into());
+            return wide(move || Self::from_signed_big(width, value.into()));
         }
         Self::new(width, value as u128)
     }
@@ -164,7 +209,7 @@ impl ApInt {
         if value.bits() > u64::from(width) {
             value &= big_mask(width);
         }
-        Self { small: [0; 2], big: Some(Box::new(value)), width }
+        Self { small: [0; 2], big: Some(Wide(Box::new(value))), width }
     }
 
     #[inline(never)]
@@ -192,8 +237,8 @@ impl ApInt {
     /// The signed value of an inline integer.
     #[inline]
     pub(crate) fn inline_signed(&self) -> i128 {
-        let unused = INLINE_BITS - self.width;
-        (self.inline() << unused) as i128 >> unused
+        let mask = mask(self.width);
+        (if self.inline() > mask >> 1 { self.inline() | !mask } else { self.inline() }) as i128
     }
 
     pub(crate) fn to_big(&self) -> Cow<'_, BigUint> {
@@ -216,7 +261,7 @@ impl ApInt {
     pub fn to_u128(&self) -> Option<u128> {
         match &self.big {
             None => Some(self.inline()),
-            Some(big) => u128::try_from(&**big).ok(),
+            Some(big) => wide(|| u128::try_from(&**big).ok()),
         }
     }
 
@@ -225,7 +270,7 @@ impl ApInt {
     pub fn to_i128(&self) -> Option<i128> {
         match &self.big {
             None => Some(self.inline_signed()),
-            Some(_) => i128::try_from(self.to_signed_big()).ok(),
+            Some(_) => wide(|| i128::try_from(self.to_signed_big()).ok()),
         }
     }
 
@@ -252,7 +297,7 @@ impl ApInt {
     pub fn word(&self, index: usize) -> u64 {
         match &self.big {
             None => self.small.get(index).copied(),
-            Some(big) => big.iter_u64_digits().nth(index),
+            Some(big) => wide(|| big.iter_u64_digits().nth(index)),
         }
         .unwrap_or(0)
     }
@@ -285,7 +330,11 @@ impl ApInt {
     /// Whether the sign bit is set.
     #[inline]
     pub fn is_negative(&self) -> bool {
-        self.bit(self.width - 1)
+        if self.is_inline() {
+            self.inline() > mask(self.width) >> 1
+        } else {
+            wide(|| self.bit(self.width - 1))
+        }
     }
 
     /// Whether no bit is set.
@@ -305,7 +354,7 @@ impl ApInt {
     pub fn is_all_ones(&self) -> bool {
         match &self.big {
             None => self.inline() == mask(self.width),
-            Some(big) => big.count_ones() == u64::from(self.width),
+            Some(big) => wide(|| big.count_ones() == u64::from(self.width)),
         }
     }
 
@@ -313,7 +362,7 @@ impl ApInt {
     pub fn display_unsigned(&self) -> impl fmt::Display + '_ {
         fmt::from_fn(|f| match &self.big {
             None => fmt::Display::fmt(&self.inline(), f),
-            Some(big) => fmt::Display::fmt(big, f),
+            Some(big) => fmt::Display::fmt(&**big, f),
         })
     }
 }

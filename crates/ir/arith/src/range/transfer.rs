@@ -149,6 +149,9 @@ impl IntRange {
     }
 
     fn arithmetic(&self, op: IntBinary, rhs: &Self, flags: IntFlags) -> Self {
+        if op != IntBinary::Mul && self.is_full() && rhs.is_full() {
+            return self.clone();
+        }
         let mut result = match (op, OverflowOp::UAdd.checked(&self.span(), &rhs.span())) {
             (IntBinary::Mul, _) => self.product(rhs),
             (_, None) => Self::full(self.width()),
@@ -157,8 +160,13 @@ impl IntRange {
         };
         for sign in [Signed, Unsigned].into_iter().filter(|&sign| flags.contains(IntFlags::no_wrap(sign))) {
             let checked = OverflowOp::new(op, sign).expect("add, sub and mul can overflow");
-            let clamped =
-                Self::corners(&self.bounds(sign), &rhs.bounds(sign), sign, |a, b| checked.saturating(a, b));
+            let (left, right) = (self.bounds(sign), rhs.bounds(sign));
+            let at = |a: &ApInt, b: &ApInt| checked.saturating(a, b);
+            let clamped = match op {
+                IntBinary::Add => Self::inclusive(at(&left.0, &right.0), at(&left.1, &right.1)),
+                IntBinary::Sub => Self::inclusive(at(&left.0, &right.1), at(&left.1, &right.0)),
+                _ => Self::corners(&left, &right, sign, at),
+            };
             result = result.intersect_preferring(&clamped, Some(sign));
         }
         result

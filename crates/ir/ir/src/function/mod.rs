@@ -1,21 +1,27 @@
-//! A function body: flat arrays of instructions and operands, with their order kept apart.
+//! A function body: flat arrays of instructions and operands, linked into an order.
 //!
 //! Invariants, which hold because every edit goes through the methods here:
 //! - The first instructions are the arguments. They are in no block.
 //! - An instruction's use count is the number of operand slots that hold it. Debug records do not count.
 //! - Once [`Function::index_users`] is called, every instruction and block knows its users. A block's
 //!   users are the terminators that lead to it: phis name blocks but do not use them.
+//! - An instruction that is made, edited, moved or left with at most one use is marked as changed, until
+//!   [`Function::forget_changes`]. Peephole passes look only at what is marked, and at its users.
 //! - Handles stay valid, and are not reused, until [`Function::compact`].
 
-mod compact;
+mod copy;
 mod debug;
+mod mentions;
 mod order;
 mod users;
 mod views;
 
+use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 
+pub use copy::Copies;
 pub use debug::*;
+pub use mentions::{Mention, Outline};
 pub use order::Position;
 pub use users::Use;
 pub use views::GepStep;
@@ -24,6 +30,7 @@ use crate::{
     Attachments, Block, BlockLabel, Context, Flags, GlobalId, Inst, Module, Op, Type, Value, ValueKind,
 };
 
+/// All that is known of one instruction, in one cache line.
 #[derive(Clone, Copy, Debug)]
 struct InstData {
     op: Op,
@@ -34,9 +41,40 @@ struct InstData {
     start: u32,
     len: u32,
     loc: Loc,
+    attachments: Attachments,
+    use_count: u32,
+    /// The slot that starts the list of its uses, while the index is on.
+    first_use: u32,
+    prev: PackedOption<Inst>,
+    next: PackedOption<Inst>,
+    block: PackedOption<Block>,
+    /// Rises along a block.
+    sequence: u32,
+    is_changed: bool,
 }
 
 impl InstData {
+    #[inline]
+    fn new(op: Op, ty: Type, start: u32, len: u32) -> Self {
+        Self {
+            op,
+            flags: Flags::empty(),
+            spare: 0,
+            ty,
+            start,
+            len,
+            loc: Loc::NONE,
+            attachments: Attachments::EMPTY,
+            use_count: 0,
+            first_use: users::END,
+            prev: None.into(),
+            next: None.into(),
+            block: None.into(),
+            sequence: 0,
+            is_changed: true,
+        }
+    }
+
     #[inline]
     fn slots(&self) -> std::ops::Range<usize> {
         self.start as usize..self.start as usize + self.len as usize
@@ -57,10 +95,10 @@ pub struct Function {
     arg_count: u32,
     insts: PrimaryMap<Inst, InstData>,
     operands: Vec<Value>,
-    use_counts: Vec<u32>,
+    /// How many instructions are in a block.
+    placed: u32,
     order: order::Order,
     users: users::UserIndex,
-    attachments: SecondaryMap<Inst, Attachments>,
     /// See [`Function::set_header_attachments`].
     pub(crate) header_attachments: Attachments,
     debug: debug::DebugTables,
@@ -85,10 +123,9 @@ impl Function {
             arg_count: 0,
             insts: PrimaryMap::new(),
             operands: Vec::new(),
-            use_counts: Vec::new(),
+            placed: 0,
             order: order::Order::default(),
             users: users::UserIndex::default(),
-            attachments: SecondaryMap::new(),
             header_attachments: Attachments::EMPTY,
             debug: debug::DebugTables::default(),
             labels: Vec::new(),
@@ -103,10 +140,9 @@ impl Function {
         self.id = id;
         self.insts.clear();
         self.operands.clear();
-        self.use_counts.clear();
+        self.placed = 0;
         self.order.clear();
         self.users.clear();
-        self.attachments.clear();
         self.header_attachments = Attachments::EMPTY;
         self.debug.clear();
         self.labels.clear();
@@ -124,8 +160,6 @@ impl Function {
     pub fn make_room(&mut self, insts: usize) {
         self.insts.reserve(insts);
         self.operands.reserve(2 * insts);
-        self.use_counts.reserve(insts);
-        self.order.make_room(insts);
     }
 
     /// The function that this is the body of.
@@ -150,6 +184,30 @@ impl Function {
     #[inline]
     pub fn inst_capacity(&self) -> usize {
         self.insts.len()
+    }
+
+    /// How many instructions the blocks hold.
+    #[inline]
+    pub fn inst_count(&self) -> usize {
+        self.placed as usize
+    }
+
+    /// The instructions of all blocks, in the order of their handles, which is the quickest to walk.
+    #[inline]
+    pub fn placed_insts(&self) -> impl Iterator<Item = Inst> + '_ {
+        self.insts.iter().filter(|(_, data)| data.block.is_some()).map(|(inst, _)| inst)
+    }
+
+    /// Whether an instruction, or one that it uses, has changed since [`Function::forget_changes`].
+    #[inline]
+    pub fn is_affected_by_changes(&self, inst: Inst) -> bool {
+        let is_changed = |operand: &Value| operand.as_inst().is_some_and(|inst| self.insts[inst].is_changed);
+        self.insts[inst].is_changed || self.operands(inst).iter().any(is_changed)
+    }
+
+    /// Notes that no instruction, as it is now, has anything left for a peephole pass.
+    pub fn forget_changes(&mut self) {
+        self.insts.values_mut().for_each(|data| data.is_changed = false);
     }
 
     /// An instruction's operation.
@@ -197,26 +255,24 @@ impl Function {
     /// How many operands hold an instruction's result.
     #[inline]
     pub fn use_count(&self, inst: Inst) -> u32 {
-        self.use_counts[inst.index()]
+        self.insts[inst].use_count
     }
 
     /// An instruction's metadata, other than its location.
     #[inline]
     pub fn attachments(&self, inst: Inst) -> Attachments {
-        self.attachments[inst]
+        self.insts[inst].attachments
     }
 
     /// Makes an instruction that is in no block yet.
     #[inline]
     pub fn create(&mut self, op: Op, ty: Type, operands: &[Value]) -> Inst {
         let (start, len) = (self.operands.len() as u32, operands.len() as u32);
-        let inst =
-            self.insts.push(InstData { op, flags: Flags::empty(), spare: 0, ty, start, len, loc: Loc::NONE });
-        self.use_counts.push(0);
-        self.order.add_inst();
-        for &operand in operands {
+        let inst = self.insts.push(InstData::new(op, ty, start, len));
+        self.users.cover(self.operands.len() + operands.len());
+        for (slot, &operand) in (start as usize..).zip(operands) {
             self.operands.push(operand);
-            self.add_use(inst, self.operands.len() - 1, operand);
+            self.add_use(inst, slot, operand);
         }
         inst
     }
@@ -238,8 +294,7 @@ impl Function {
     pub fn redefine(&mut self, inst: Inst, op: Op, ty: Type, operands: &[Value]) {
         self.truncate_operands(inst, 0);
         let data = &mut self.insts[inst];
-        (data.op, data.ty, data.flags) = (op, ty, Flags::empty());
-        self.set_attachments(inst, Attachments::EMPTY);
+        (data.op, data.ty, data.flags, data.attachments) = (op, ty, Flags::empty(), Attachments::EMPTY);
         self.push_operands(inst, operands);
     }
 
@@ -247,21 +302,21 @@ impl Function {
     #[inline]
     pub fn set_op(&mut self, inst: Inst, op: Op) {
         debug_assert_eq!(op == Op::Phi, self.op(inst) == Op::Phi);
-        self.insts[inst].op = op;
+        let data = &mut self.insts[inst];
+        (data.op, data.is_changed) = (op, true);
     }
 
     /// Replaces the flags.
     #[inline]
     pub fn set_flags(&mut self, inst: Inst, flags: Flags) {
-        self.insts[inst].flags = flags;
+        let data = &mut self.insts[inst];
+        data.is_changed |= std::mem::replace(&mut data.flags, flags) != flags;
     }
 
     /// Replaces the attachments.
     #[inline]
     pub fn set_attachments(&mut self, inst: Inst, attachments: Attachments) {
-        if self.attachments[inst] != attachments {
-            self.attachments[inst] = attachments;
-        }
+        self.insts[inst].attachments = attachments;
     }
 
     /// Notes the attachments of the function itself, for a format that keeps them with the body.
@@ -283,10 +338,12 @@ impl Function {
         self.drop_use(inst, slot);
         self.operands[slot] = value;
         self.add_use(inst, slot, value);
+        self.insts[inst].is_changed = true;
     }
 
     /// Adds operands at the end, in amortised constant time each.
     pub fn push_operands(&mut self, inst: Inst, values: &[Value]) {
+        self.insts[inst].is_changed = true;
         let data = self.insts[inst];
         if usize::from(data.spare) < values.len() {
             let start = self.operands.len();
@@ -294,6 +351,7 @@ impl Function {
             self.operands.extend_from_slice(values);
             let spare = data.len.min(u16::MAX.into()) as u16;
             self.operands.resize(self.operands.len() + usize::from(spare), inst.into());
+            self.users.cover(self.operands.len());
             for (offset, slot) in data.slots().enumerate() {
                 self.drop_use(inst, slot);
                 self.add_use(inst, start + offset, self.operands[slot]);
@@ -311,10 +369,12 @@ impl Function {
     }
 
     /// Drops the operands from `len` on.
+    #[inline]
     pub fn truncate_operands(&mut self, inst: Inst, len: usize) {
-        let dropped = self.insts[inst].slots().skip(len);
         let data = &mut self.insts[inst];
+        let dropped = data.start as usize + len.min(data.len as usize)..data.slots().end;
         data.len -= dropped.len() as u32;
+        data.is_changed = true;
         data.spare = (usize::from(data.spare) + dropped.len()).min(u16::MAX.into()) as u16;
         dropped.for_each(|slot| self.drop_use(inst, slot));
     }
@@ -370,8 +430,10 @@ impl Function {
     }
 
     /// The name of an instruction, argument or block; empty if it has none. Names need not be unique.
+    #[inline]
     pub fn name(&self, value: Value) -> &[u8] {
         let name = match value.kind() {
+            _ if self.name_bytes.is_empty() => return &[],
             ValueKind::Inst(inst) => self.inst_names[inst],
             ValueKind::Block(block) => self.block_names[block],
             ValueKind::Const(_) => Name::default(),
@@ -380,10 +442,14 @@ impl Function {
     }
 
     /// Names an instruction, argument or block.
+    #[inline]
     pub fn set_name(&mut self, value: Value, text: &[u8]) {
-        if text.is_empty() && self.name(value).is_empty() {
-            return;
+        if !text.is_empty() || !self.name(value).is_empty() {
+            self.store_name(value, text);
         }
+    }
+
+    fn store_name(&mut self, value: Value, text: &[u8]) {
         let name = Name { start: self.name_bytes.len() as u32, len: text.len() as u32 };
         self.name_bytes.extend_from_slice(text);
         match value.kind() {

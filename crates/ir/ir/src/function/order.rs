@@ -8,28 +8,21 @@ use cranelift_entity::packed_option::PackedOption;
 use super::Function;
 use crate::{Block, Inst, Op};
 
-const STRIDE: u32 = 32;
+pub(super) const STRIDE: u32 = 32;
 
-#[derive(Clone, Copy, Debug, Default)]
-struct InstLink {
-    prev: PackedOption<Inst>,
-    next: PackedOption<Inst>,
-    block: PackedOption<Block>,
-    sequence: u32,
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-struct BlockLink {
+#[derive(Clone, Copy, Debug)]
+pub(super) struct BlockData {
     prev: PackedOption<Block>,
     next: PackedOption<Block>,
-    first: PackedOption<Inst>,
-    last: PackedOption<Inst>,
+    pub(super) first: PackedOption<Inst>,
+    pub(super) last: PackedOption<Inst>,
+    /// The slot that starts the list of its uses, while the index is on.
+    pub(super) first_use: u32,
 }
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Order {
-    insts: PrimaryMap<Inst, InstLink>,
-    blocks: PrimaryMap<Block, BlockLink>,
+    pub(super) blocks: PrimaryMap<Block, BlockData>,
     first: PackedOption<Block>,
     last: PackedOption<Block>,
 }
@@ -43,95 +36,84 @@ pub enum Position {
     End(Block),
 }
 
-impl Order {
-    pub(super) fn make_room(&mut self, insts: usize) {
-        self.insts.reserve(insts);
-    }
-
-    pub(super) fn clear(&mut self) {
-        self.insts.clear();
-        self.blocks.clear();
-        (self.first, self.last) = Default::default();
-    }
-
-    #[inline]
-    pub(super) fn add_inst(&mut self) {
-        self.insts.push(InstLink::default());
-    }
-
-    #[inline]
-    fn append(&mut self, inst: Inst, block: Block) {
-        let prev = std::mem::replace(&mut self.blocks[block].last, inst.into());
-        let sequence = match prev.expand() {
-            Some(prev) => {
-                self.insts[prev].next = inst.into();
-                self.insts[prev].sequence.saturating_add(STRIDE)
-            }
-            None => {
-                self.blocks[block].first = inst.into();
-                STRIDE
-            }
-        };
-        self.insts[inst] = InstLink { prev, next: None.into(), block: block.into(), sequence };
-        if sequence == u32::MAX {
-            self.renumber(block);
-        }
-    }
-
-    fn insert_before(&mut self, inst: Inst, next: Inst) {
-        let InstLink { prev, block, .. } = self.insts[next];
-        self.insts[next].prev = inst.into();
+/// The lists of instructions.
+impl Function {
+    /// Puts the run from `first` to `last`, whose inner links are made, between two neighbours in a block.
+    #[inline(always)]
+    fn join(&mut self, block: Block, prev: PackedOption<Inst>, run: [Inst; 2], next: PackedOption<Inst>) {
+        let [first, last] = run;
+        (self.insts[first].prev, self.insts[last].next) = (prev, next);
         match prev.expand() {
-            Some(prev) => self.insts[prev].next = inst.into(),
-            None => self.blocks[block.expect("the position is in a block")].first = inst.into(),
+            Some(prev) => self.insts[prev].next = first.into(),
+            None => self.order.blocks[block].first = first.into(),
         }
-        self.insts[inst] = InstLink { prev, next: next.into(), block, sequence: 0 };
-        self.number_inserted(inst, prev.expand().map_or(0, |prev| self.insts[prev].sequence));
+        match next.expand() {
+            Some(next) => self.insts[next].prev = last.into(),
+            None => self.order.blocks[block].last = last.into(),
+        }
     }
 
-    /// Spreads out the shortest run from `inst` whose gap exceeds the square of its length,
-    /// which costs amortised logarithmic time however insertions cluster.
-    fn number_inserted(&mut self, inst: Inst, floor: u32) {
-        let (mut count, mut limit) = (1u64, self.insts[inst].next);
+    /// Takes a run out of its block, leaving its inner links.
+    #[inline(always)]
+    fn cut_out(&mut self, block: Block, [first, last]: [Inst; 2]) {
+        let (prev, next) = (self.insts[first].prev, self.insts[last].next);
+        match prev.expand() {
+            Some(prev) => self.insts[prev].next = next,
+            None => self.order.blocks[block].first = next,
+        }
+        match next.expand() {
+            Some(next) => self.insts[next].prev = prev,
+            None => self.order.blocks[block].last = prev,
+        }
+    }
+
+    /// The block of a position, and the instructions on either side.
+    #[inline(always)]
+    fn neighbours(&self, at: Position) -> (Block, PackedOption<Inst>, PackedOption<Inst>) {
+        match at {
+            Position::Before(next) => {
+                let data = &self.insts[next];
+                (data.block.expect("the position is in a block"), data.prev, next.into())
+            }
+            Position::End(block) => (block, self.order.blocks[block].last, None.into()),
+        }
+    }
+
+    /// Numbers the `count` instructions that were put between two neighbours.
+    ///
+    /// It spreads out the shortest run from them whose gap exceeds the square of its length, which costs
+    /// amortised logarithmic time however insertions cluster.
+    fn number_inserted(&mut self, first: Inst, mut count: u64, mut limit: PackedOption<Inst>) {
+        let floor = self.insts[first].prev.expand().map_or(0, |prev| self.insts[prev].sequence);
+        let inserted = count;
         let step = loop {
             let Some(next) = limit.expand() else { break u64::from(STRIDE) };
             let gap = u64::from(self.insts[next].sequence - floor);
-            if gap > count * count {
+            if gap > count * (count - inserted + 1) {
                 break gap / (count + 1);
             }
             (count, limit) = (count + 1, self.insts[next].next);
         };
         if u64::from(floor) + count * step >= u64::from(u32::MAX) {
-            return self.renumber(self.insts[inst].block.unwrap());
+            return self.spread(self.order.blocks[self.insts[first].block.unwrap()].first, None.into(), 0, 4);
         }
-        self.spread(inst.into(), limit, floor, step as u32);
-    }
-
-    #[cold]
-    fn renumber(&mut self, block: Block) {
-        self.spread(self.blocks[block].first, None.into(), 0, 4);
+        self.spread(first.into(), limit, floor, step as u32);
     }
 
     fn spread(&mut self, mut at: PackedOption<Inst>, end: PackedOption<Inst>, mut sequence: u32, step: u32) {
         while at != end {
             sequence += step;
-            let link = &mut self.insts[at.unwrap()];
-            link.sequence = sequence;
-            at = link.next;
+            let data = &mut self.insts[at.unwrap()];
+            data.sequence = sequence;
+            at = data.next;
         }
     }
+}
 
-    fn unlink(&mut self, inst: Inst) {
-        let InstLink { prev, next, block, .. } = std::mem::take(&mut self.insts[inst]);
-        let Some(block) = block.expand() else { return };
-        match prev.expand() {
-            Some(prev) => self.insts[prev].next = next,
-            None => self.blocks[block].first = next,
-        }
-        match next.expand() {
-            Some(next) => self.insts[next].prev = prev,
-            None => self.blocks[block].last = prev,
-        }
+impl Order {
+    pub(super) fn clear(&mut self) {
+        self.blocks.clear();
+        (self.first, self.last) = Default::default();
     }
 
     fn link_block(&mut self, block: Block, prev: PackedOption<Block>) {
@@ -217,8 +199,14 @@ impl Function {
     }
 
     /// The instructions of all blocks, in order.
+    #[inline]
     pub fn all_insts(&self) -> impl Iterator<Item = Inst> + '_ {
-        self.blocks().flat_map(|block| self.insts(block))
+        let (mut blocks, mut next) = (self.blocks(), None);
+        std::iter::from_fn(move || {
+            let inst = next.or_else(|| blocks.find_map(|block| self.first_inst(block)))?;
+            next = self.next_inst(inst);
+            Some(inst)
+        })
     }
 
     /// A block's first instruction.
@@ -242,25 +230,25 @@ impl Function {
     /// The next instruction in the same block.
     #[inline]
     pub fn next_inst(&self, inst: Inst) -> Option<Inst> {
-        self.order.insts[inst].next.expand()
+        self.insts[inst].next.expand()
     }
 
     /// The previous instruction in the same block.
     #[inline]
     pub fn prev_inst(&self, inst: Inst) -> Option<Inst> {
-        self.order.insts[inst].prev.expand()
+        self.insts[inst].prev.expand()
     }
 
     /// An instruction's block; `None` for an argument, and for an erased or detached instruction.
     #[inline]
     pub fn block_of(&self, inst: Inst) -> Option<Block> {
-        self.order.insts[inst].block.expand()
+        self.insts[inst].block.expand()
     }
 
     /// Whether `a` is strictly before `b`, which is in the same block.
     #[inline]
     pub fn comes_before(&self, a: Inst, b: Inst) -> bool {
-        self.order.insts[a].sequence < self.order.insts[b].sequence
+        self.insts[a].sequence < self.insts[b].sequence
     }
 
     /// The first place in a block for an ordinary instruction: after the phis and any pad.
@@ -279,7 +267,8 @@ impl Function {
     /// Makes a block that is not in the order yet.
     #[inline]
     pub fn create_block(&mut self) -> Block {
-        self.order.blocks.push(BlockLink::default())
+        let (prev, next, first, last) = Default::default();
+        self.order.blocks.push(BlockData { prev, next, first, last, first_use: super::users::END })
     }
 
     /// Makes a block at the end.
@@ -327,38 +316,56 @@ impl Function {
                 return;
             }
             self.detach(inst);
+            self.insts[inst].is_changed = true;
         }
         self.link(inst, at);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn link(&mut self, inst: Inst, at: Position) {
-        match at {
-            Position::Before(next) => self.order.insert_before(inst, next),
-            Position::End(block) => {
-                self.order.append(inst, block);
-                self.debug.adopt_trailing(block, inst);
-            }
+        let (block, prev, next) = self.neighbours(at);
+        let sequence = prev.expand().map_or(0, |prev| self.insts[prev].sequence).saturating_add(STRIDE);
+        let data = &mut self.insts[inst];
+        (data.block, data.sequence) = (block.into(), sequence);
+        self.placed += 1;
+        self.join(block, prev, [inst; 2], next);
+        if next.is_some() || sequence == u32::MAX {
+            self.number_inserted(inst, 1, next);
+        }
+        if next.is_none() {
+            self.debug.adopt_trailing(block, inst);
         }
     }
 
     /// Takes an instruction out of its block, keeping its operands. Debug records stay behind.
+    #[inline]
     pub fn detach(&mut self, inst: Inst) {
-        if self.block_of(inst).is_some() {
+        let Some(block) = self.block_of(inst) else { return };
+        if self.has_records() {
             let heir = self.after(inst);
             self.debug.hand_over(inst, heir);
-            self.order.unlink(inst);
         }
+        self.cut_out(block, [inst; 2]);
+        let data = &mut self.insts[inst];
+        (data.prev, data.next, data.block) = Default::default();
+        self.placed -= 1;
     }
 
     /// Moves `first` and all that follows it in its block to a position in another block,
     /// with their debug records. This splits or merges blocks; the caller mends the phis.
     pub fn move_rest(&mut self, first: Inst, to: Position) {
-        let mut at = Some(first);
+        let source = self.block_of(first).expect("the instruction is in a block");
+        let (run, (block, prev, next)) = ([first, self.terminator(source)], self.neighbours(to));
+        let (mut at, mut count) = (Some(first), 0);
         while let Some(inst) = at {
-            at = self.next_inst(inst);
-            self.order.unlink(inst);
-            self.link(inst, to);
+            let data = &mut self.insts[inst];
+            (data.block, at, count) = (block.into(), data.next.expand(), count + 1);
+        }
+        self.cut_out(source, run);
+        self.join(block, prev, run, next);
+        self.number_inserted(first, count, next);
+        if next.is_none() {
+            self.debug.adopt_trailing(block, first);
         }
     }
 }

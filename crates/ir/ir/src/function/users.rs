@@ -1,11 +1,9 @@
 //! Use counts, and the optional index of users: a doubly linked list through the operand slots.
 
-use cranelift_entity::EntityRef;
-
 use super::Function;
 use crate::{Block, Inst, Op, Value, ValueKind};
 
-const END: u32 = u32::MAX;
+pub(super) const END: u32 = u32::MAX;
 
 #[derive(Clone, Copy, Debug)]
 struct Link {
@@ -14,13 +12,12 @@ struct Link {
     next: u32,
 }
 
+/// While it is off, no instruction or block has a first use.
 #[derive(Clone, Debug, Default)]
 pub(super) struct UserIndex {
-    pub(super) enabled: bool,
+    enabled: bool,
     /// By operand slot.
     links: Vec<Link>,
-    inst_heads: Vec<u32>,
-    block_heads: Vec<u32>,
 }
 
 /// One operand of one instruction.
@@ -36,109 +33,98 @@ impl UserIndex {
     pub(super) fn clear(&mut self) {
         self.enabled = false;
         self.links.clear();
-        self.inst_heads.clear();
-        self.block_heads.clear();
     }
 
+    /// Makes room for this many operand slots.
     #[inline]
-    fn head(&self, value: Value) -> u32 {
-        match value.kind() {
-            ValueKind::Inst(inst) => self.inst_heads.get(inst.index()),
-            ValueKind::Block(block) => self.block_heads.get(block.index()),
-            ValueKind::Const(_) => None,
-        }
-        .map_or(END, |&head| head)
-    }
-
-    #[inline]
-    fn head_mut(&mut self, value: Value) -> &mut u32 {
-        let (heads, index) = match value.kind() {
-            ValueKind::Inst(inst) => (&mut self.inst_heads, inst.index()),
-            ValueKind::Block(block) => (&mut self.block_heads, block.index()),
-            ValueKind::Const(_) => unreachable!("constants are not indexed"),
-        };
-        if index >= heads.len() {
-            heads.resize(index + 16, END);
-        }
-        &mut heads[index]
-    }
-
-    fn link(&mut self, user: Inst, slot: usize, value: Value) {
-        let next = std::mem::replace(self.head_mut(value), slot as u32);
-        let link = Link { user, prev: END, next };
-        if slot >= self.links.len() {
-            self.links.resize(slot + 32, link);
-        }
-        self.links[slot] = link;
-        if next != END {
-            self.links[next as usize].prev = slot as u32;
+    pub(super) fn cover(&mut self, slots: usize) {
+        if self.enabled && slots > self.links.len() {
+            self.grow(slots + 16);
         }
     }
 
-    fn unlink(&mut self, slot: usize, value: Value) {
+    #[inline(never)]
+    fn grow(&mut self, slots: usize) {
+        self.links.resize(slots, Link { user: Inst::from_u32(0), prev: END, next: END });
+    }
+
+    #[inline(always)]
+    fn link(&mut self, user: Inst, slot: usize, first: &mut u32) {
+        let next = std::mem::replace(first, slot as u32);
+        self.links[slot] = Link { user, prev: END, next };
+        if let Some(link) = self.links.get_mut(next as usize) {
+            link.prev = slot as u32;
+        }
+    }
+
+    #[inline(always)]
+    fn unlink(&mut self, slot: usize, first: &mut u32) {
         let Link { prev, next, .. } = self.links[slot];
-        match prev {
-            END => *self.head_mut(value) = next,
-            _ => self.links[prev as usize].next = next,
-        }
-        if next != END {
-            self.links[next as usize].prev = prev;
+        *self.links.get_mut(prev as usize).map_or(first, |link| &mut link.next) = next;
+        if let Some(link) = self.links.get_mut(next as usize) {
+            link.prev = prev;
         }
     }
 }
 
 /// Users. All but [`Function::index_users`] need the index, and list users in no particular but a repeatable order.
 impl Function {
-    #[inline]
-    fn is_indexed(&self, user: Inst, value: Value) -> bool {
-        match value.kind() {
-            ValueKind::Inst(_) => true,
-            ValueKind::Block(_) => !matches!(self.op(user), Op::Phi),
-            ValueKind::Const(_) => false,
-        }
-    }
-
-    #[inline]
+    #[inline(always)]
     pub(super) fn add_use(&mut self, user: Inst, slot: usize, value: Value) {
         if let Some(inst) = value.as_inst() {
-            self.use_counts[inst.index()] += 1;
+            self.insts[inst].use_count += 1;
         }
-        if self.users.enabled && self.is_indexed(user, value) {
-            self.users.link(user, slot, value);
+        if self.users.enabled {
+            self.link_use(user, slot, value);
         }
     }
 
-    #[inline]
-    pub(super) fn drop_use(&mut self, user: Inst, slot: usize) {
-        let value = self.operands[slot];
-        if let Some(inst) = value.as_inst() {
-            self.use_counts[inst.index()] -= 1;
+    #[inline(always)]
+    fn link_use(&mut self, user: Inst, slot: usize, value: Value) {
+        match value.kind() {
+            ValueKind::Inst(inst) => self.users.link(user, slot, &mut self.insts[inst].first_use),
+            ValueKind::Block(block) if !matches!(self.insts[user].op, Op::Phi) => {
+                self.users.link(user, slot, &mut self.order.blocks[block].first_use);
+            }
+            _ => {}
         }
-        if self.users.enabled && self.is_indexed(user, value) {
-            self.users.unlink(slot, value);
+    }
+
+    #[inline(always)]
+    pub(super) fn drop_use(&mut self, user: Inst, slot: usize) {
+        match self.operands[slot].kind() {
+            ValueKind::Inst(inst) => {
+                let data = &mut self.insts[inst];
+                data.use_count -= 1;
+                data.is_changed |= data.use_count <= 1;
+                if self.users.enabled {
+                    self.users.unlink(slot, &mut data.first_use);
+                }
+            }
+            ValueKind::Block(block) if self.users.enabled && !matches!(self.insts[user].op, Op::Phi) => {
+                self.users.unlink(slot, &mut self.order.blocks[block].first_use);
+            }
+            _ => {}
         }
     }
 
     /// Switches the index of users on. From then on every edit keeps it.
+    #[inline]
     pub fn index_users(&mut self) {
-        if std::mem::replace(&mut self.users.enabled, true) {
-            return;
-        }
-        self.users.inst_heads.resize(self.insts.len(), END);
-        self.users.links.reserve(self.operands.len() + 32);
-        // Backwards, so that each list starts in the order in which the users were made.
-        for user in self.insts.keys().rev() {
-            for slot in self.insts[user].slots().rev() {
-                if self.is_indexed(user, self.operands[slot]) {
-                    self.users.link(user, slot, self.operands[slot]);
-                }
-            }
+        if !self.users.enabled {
+            self.build_user_index();
         }
     }
 
-    /// Switches the index off and frees it.
-    pub fn drop_user_index(&mut self) {
-        self.users = UserIndex::default();
+    fn build_user_index(&mut self) {
+        self.users.enabled = true;
+        self.users.cover(self.operands.len());
+        // Backwards, so that each list starts in the order in which the users were made.
+        for user in self.insts.keys().rev() {
+            for slot in self.insts[user].slots().rev() {
+                self.link_use(user, slot, self.operands[slot]);
+            }
+        }
     }
 
     /// Whether the index is on.
@@ -149,7 +135,11 @@ impl Function {
     #[inline]
     fn using_slots(&self, value: Value) -> impl Iterator<Item = (Inst, u32)> + Clone + '_ {
         assert!(self.users.enabled, "call `index_users` first");
-        let mut slot = self.users.head(value);
+        let mut slot = match value.kind() {
+            ValueKind::Inst(inst) => self.insts[inst].first_use,
+            ValueKind::Block(block) => self.order.blocks[block].first_use,
+            ValueKind::Const(_) => END,
+        };
         std::iter::from_fn(move || {
             let link = self.users.links.get(slot as usize)?;
             Some((link.user, std::mem::replace(&mut slot, link.next)))

@@ -1,7 +1,7 @@
 //! Reading the operands of terminators, phis, calls and addresses by their roles.
 
 use super::Function;
-use crate::{AttrList, Block, Const, Context, GlobalId, Inst, Module, Op, Type, TypeKind, Value};
+use crate::{Block, CallTraits, Const, Context, GlobalId, Inst, Module, Op, Type, TypeKind, Value};
 
 /// What one index of a `getelementptr` adds to the address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,6 +37,7 @@ impl Context {
     }
 
     /// The bytes that a `getelementptr` adds, modulo 2^64, if all its indices are scalar constants.
+    #[inline]
     pub fn gep_offset(&self, source: Type, indices: impl IntoIterator<Item = Value>) -> Option<i64> {
         self.gep_steps(source, indices).try_fold(0i64, |sum, step| {
             Some(sum.wrapping_add(match step {
@@ -108,7 +109,8 @@ impl Function {
     #[inline]
     pub fn callee_index(&self, inst: Inst) -> Option<usize> {
         match self.op(inst) {
-            Op::Call(_) | Op::Invoke(_) | Op::CallBr(_) => {
+            Op::Call(_) => (self.insts[inst].len as usize).checked_sub(1),
+            Op::Invoke(_) | Op::CallBr(_) => {
                 self.operands(inst).iter().rposition(|operand| operand.as_block().is_none())
             }
             _ => None,
@@ -136,8 +138,10 @@ impl Function {
         let operands = self.operands(inst);
         let operands = &operands[..self.callee_index(inst).unwrap_or(operands.len())];
         let bundled = match self.op(inst).call_attrs() {
-            None | Some(AttrList::EMPTY) => 0,
-            Some(attrs) => cx.attr_list(attrs).bundles.iter().map(|bundle| bundle.len as usize).sum(),
+            Some(attrs) if attrs.traits().contains(CallTraits::HAS_BUNDLES) => {
+                cx.attr_list(attrs).bundles.iter().map(|bundle| bundle.len as usize).sum()
+            }
+            _ => 0,
         };
         operands.split_at(operands.len().saturating_sub(bundled))
     }

@@ -74,6 +74,9 @@ impl DebugMap {
         if self.has_debug_nodes {
             self.adapt_attachments(cx, function, copy);
         }
+        if !function.has_records() {
+            return;
+        }
         let records: SmallVec<[_; 4]> = function.records_before(copy).map(|(id, _)| id).collect();
         for id in records {
             if !matches!(self.mode, Mode::Under(_)) {

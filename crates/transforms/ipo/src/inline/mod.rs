@@ -12,15 +12,16 @@ mod refusal;
 mod unwind;
 
 use quillon_cfg::DepthFirst;
-use quillon_editing::{Cloner, ScopeCloner, Source, fold_trivial_phis, merge_into_predecessor, split_block};
+use quillon_editing::{ScopeCloner, fold_trivial_phis, merge_into_predecessor, split_block};
 use quillon_ir::{
-    AttrKind, AttrPlace, AttrValue, Block, Builder, CallInfo, Const, Function, Inst, Intrinsic, Loc, Module,
-    Op, Position, Tail, Type, Value,
+    AttrKind, AttrPlace, AttrValue, Block, Builder, CallInfo, Const, Copies, Function, Inst, Intrinsic, Loc,
+    Module, Op, Position, Tail, Type, Value,
 };
 use smallvec::SmallVec;
 
 pub use attributes::have_compatible_attributes;
-pub use refusal::{Refusal, check_call, check_callee};
+pub use refusal::Refusal;
+pub(crate) use refusal::Survey;
 
 /// Whether to leave what only later optimisation needs: lifetime markers and alias scopes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,12 +36,11 @@ pub enum Hints {
 #[derive(Default)]
 pub struct Inliner {
     search: DepthFirst<Block>,
-    cloner: Cloner,
+    images: Copies,
     scopes: ScopeCloner,
     debug: debug::DebugMap,
     noalias: noalias::ArgumentScopes,
     attributes: attributes::Merger,
-    blocks: Vec<Block>,
     copies: Vec<Inst>,
 }
 
@@ -68,8 +68,27 @@ impl Inliner {
         callee: &Function,
         hints: Hints,
     ) -> Result<(), Refusal> {
-        let survey = refusal::survey(module, callee)?;
-        refusal::check_site(module, caller, call, callee, &survey)?;
+        let survey = self.survey(module, callee)?;
+        self.inline_surveyed(module, caller, call, (callee, &survey), hints)
+    }
+
+    /// What holds for every call of a callee, unless none can be inlined.
+    pub(crate) fn survey(&mut self, module: &Module, callee: &Function) -> Result<Survey, Refusal> {
+        let mut survey = refusal::survey(module, callee)?;
+        self.search.compute(callee);
+        survey.blocks.extend(callee.blocks().filter(|&block| self.search.is_reachable(block)));
+        Ok(survey)
+    }
+
+    pub(crate) fn inline_surveyed(
+        &mut self,
+        module: &Module,
+        caller: &mut Function,
+        call: Inst,
+        (callee, survey): (&Function, &Survey),
+        hints: Hints,
+    ) -> Result<(), Refusal> {
+        refusal::check_site(module, caller, call, callee, survey)?;
         caller.index_users();
         self.attributes.merge(module, caller.id(), callee.id());
         if let Some(personality) = module.personality(callee.id()).filter(|_| survey.handles_exceptions) {
@@ -83,11 +102,7 @@ impl Inliner {
         caller.place(call, caller.after(anchor));
         let mut site = Site { module, caller, callee, call, hints, temporaries: SmallVec::new() };
         let mut tail = site.caller.op(call).call_info().map_or(Tail::None, |info| info.tail);
-        self.cloner.clear();
-        for arg in callee.args() {
-            let value = site.argument(arg.as_u32() as usize);
-            self.cloner.map(arg, value);
-        }
+        let args: SmallVec<[Value; 8]> = (0..callee.args().len()).map(|index| site.argument(index)).collect();
         if !site.temporaries.is_empty() {
             // The callee's tail calls may be given its `byval` arguments, which are now in this frame.
             tail = Tail::None;
@@ -97,7 +112,7 @@ impl Inliner {
         if hints == Hints::Keep {
             self.noalias.declare(&mut site);
         }
-        self.copy_body(&mut site, tail);
+        self.copy_body(&mut site, &survey.blocks, &args, tail);
         site.caller.erase(anchor);
         site.end_temporaries(saved_stack);
         site.caller.erase(call);
@@ -114,30 +129,34 @@ impl Inliner {
     }
 
     /// Copies the callee in before the call, and gives the call's users the result.
-    fn copy_body(&mut self, site: &mut Site<'_>, tail: Tail) {
+    fn copy_body(&mut self, site: &mut Site<'_>, blocks: &[Block], args: &[Value], tail: Tail) {
         let (module, callee, call) = (site.module, site.callee, site.call);
         let head = site.caller.block_of(call).expect("the call is in a block");
         let before = site.caller.prev_inst(call).expect("the anchor is before the call");
         self.debug.start(module, site.caller, call, callee);
-        let mut translate = |location| self.debug.location(&module.cx, location);
-        let mut source = Source::Other(callee, &mut translate);
-        let is_straight = callee.op(callee.terminator(callee.entry())) == Op::Ret && tail != Tail::MustTail;
-        self.blocks.clear();
-        let continuation = if is_straight {
-            self.blocks.push(callee.entry());
-            for inst in callee.insts(callee.entry()) {
-                self.cloner.clone_inst(module, site.caller, &mut source, inst, Position::Before(call));
-            }
-            None
-        } else {
-            self.search.compute(callee);
-            self.blocks.extend(callee.blocks().filter(|&block| self.search.is_reachable(block)));
-            let continuation = split_block(site.caller, call);
-            self.cloner.clone_blocks(module, site.caller, &mut source, &self.blocks, head);
-            Some(continuation)
+        let translate = |caller: &mut Function, loc| {
+            let location = callee.location(loc).map(|&location| self.debug.location(&module.cx, location));
+            location.map_or(Loc::NONE, |location| caller.add_location(location))
         };
+        let is_straight = callee.op(callee.terminator(callee.entry())) == Op::Ret && tail != Tail::MustTail;
+        let continuation = (!is_straight).then(|| split_block(site.caller, call));
+        let blocks = blocks.iter().copied();
+        site.caller.copy_blocks(
+            &module.cx,
+            (callee, callee.args().zip(args.iter().copied())),
+            blocks,
+            Some(head),
+            translate,
+            &mut self.images,
+        );
+        let entry = self.images.block(callee.entry()).expect("the entry was copied");
+        if is_straight {
+            let first = site.caller.first_inst(entry).expect("the block has a terminator");
+            site.caller.move_rest(first, Position::Before(call));
+            site.caller.erase_block(entry);
+        }
         let first = site.caller.next_inst(before);
-        site.start_temporaries(first.expect("the block has a terminator"), &self.cloner);
+        site.start_temporaries(first.expect("the block has a terminator"), &self.images);
         let returns = self.adapt_copies(site, tail);
 
         let Some(continuation) = continuation else {
@@ -146,7 +165,6 @@ impl Inliner {
             result.into_iter().for_each(|result| site.replace_result(result));
             return;
         };
-        let entry = self.cloner.block(callee.entry()).expect("the entry was copied");
         site.caller.set_operand(site.caller.terminator(head), 0, entry.into());
         site.join_returns(&returns, continuation);
         if merge_into_predecessor(module, site.caller, continuation).is_none() {
@@ -157,13 +175,12 @@ impl Inliner {
 
     /// Makes each copy fit its new function, and lists the returns that must lead back to the call.
     fn adapt_copies(&mut self, site: &mut Site<'_>, site_tail: Tail) -> SmallVec<[Inst; 4]> {
-        let (cx, callee) = (&site.module.cx, site.callee);
+        let cx = &site.module.cx;
         let (mut returns, mut is_leaving) = (SmallVec::new(), false);
         let never_unwinds = !site.caller.may_unwind(site.module, site.call);
         self.copies.clear();
         self.scopes.start_body();
-        for original in self.blocks.iter().flat_map(|&block| callee.insts(block)) {
-            let copy = self.cloner.value(original.into()).as_inst().expect("the instruction was copied");
+        for (original, copy) in self.images.pairs() {
             self.copies.push(copy);
             self.debug.adapt(cx, site.caller, copy);
             self.scopes.adapt(cx, site.caller, copy);
@@ -246,11 +263,10 @@ impl Site<'_> {
     }
 
     /// Moves the copies of static allocas to the caller's frame. Those without markers live from `start`.
-    fn start_temporaries(&mut self, start: Inst, cloner: &Cloner) {
+    fn start_temporaries(&mut self, start: Inst, images: &Copies) {
         let (cx, callee) = (&self.module.cx, self.callee);
         let allocas = callee.insts_rev(callee.entry()).filter(|&inst| callee.is_static_alloca(cx, inst));
-        let allocas: SmallVec<[Inst; 8]> =
-            allocas.filter_map(|inst| cloner.value(inst.into()).as_inst()).collect();
+        let allocas: SmallVec<[Inst; 8]> = allocas.filter_map(|inst| images.value(inst)?.as_inst()).collect();
         let is_alloca = |inst: &Inst| self.caller.alloca_size(cx, *inst).is_some();
         let start = std::iter::successors(Some(start), |&inst| self.caller.next_inst(inst))
             .find(|inst| !is_alloca(inst));

@@ -1,6 +1,8 @@
 //! The calls that cannot be inlined without changing what they mean.
 
-use quillon_ir::{AllocaKind, AttrKind, AttrPlace, Function, Inst, Intrinsic, Module, Op, Tail};
+use quillon_ir::{
+    AllocaKind, AttrKind, AttrPlace, Block, CallTraits, Function, Inst, Intrinsic, Module, Op, Tail,
+};
 
 /// Why a call cannot be inlined.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -36,21 +38,13 @@ pub enum Refusal {
 
 /// What one look over a callee finds.
 #[derive(Default)]
-pub(super) struct Survey {
+pub(crate) struct Survey {
+    /// The blocks that can run, in their order.
+    pub(super) blocks: Vec<Block>,
     pub(super) handles_exceptions: bool,
     pub(super) has_dynamic_alloca: bool,
     has_must_tail: bool,
     has_floats: bool,
-}
-
-/// Whether a body can be inlined anywhere at all.
-pub fn check_callee(module: &Module, callee: &Function) -> Result<(), Refusal> {
-    survey(module, callee).map(drop)
-}
-
-/// Whether [`Inliner::inline`](super::Inliner::inline) would accept a call.
-pub fn check_call(module: &Module, caller: &Function, call: Inst, callee: &Function) -> Result<(), Refusal> {
-    check_site(module, caller, call, callee, &survey(module, callee)?)
 }
 
 fn refuse_if(condition: bool, refusal: Refusal) -> Result<(), Refusal> {
@@ -63,7 +57,7 @@ pub(super) fn survey(module: &Module, callee: &Function) -> Result<Survey, Refus
     refuse_if(attrs.has(AttrKind::Naked) || attrs.has(AttrKind::PresplitCoroutine), Refusal::OwnFrame)?;
     refuse_if(callee.labels().iter().any(|label| callee.is_placed(label.1)), Refusal::BlockAddress)?;
     let mut survey = Survey::default();
-    for inst in callee.all_insts() {
+    for inst in callee.placed_insts() {
         survey.has_floats |= callee.ty(inst).scalar().is_float();
         match callee.op(inst) {
             Op::Alloca { kind, .. } => {
@@ -71,8 +65,7 @@ pub(super) fn survey(module: &Module, callee: &Function) -> Result<Survey, Refus
                 survey.has_dynamic_alloca |= !callee.is_static_alloca(cx, inst);
             }
             Op::Call(info) | Op::Invoke(info) => {
-                let returns_twice =
-                    callee.call_attrs(module, inst, AttrPlace::Function).has(AttrKind::ReturnsTwice);
+                let returns_twice = callee.call_traits(module, inst).contains(CallTraits::RETURNS_TWICE);
                 refuse_if(returns_twice, Refusal::ReturnsTwice)?;
                 let target = callee.callee(inst).and_then(|target| target.as_global());
                 refuse_if(
@@ -101,13 +94,13 @@ pub(super) fn check_site(
     callee: &Function,
     survey: &Survey,
 ) -> Result<(), Refusal> {
-    let (cx, ours, theirs) = (&module.cx, caller.id(), callee.id());
+    let (ours, theirs) = (caller.id(), callee.id());
     let (Op::Call(info) | Op::Invoke(info)) = caller.op(call) else { return Err(Refusal::Mismatch) };
     let [our_header, their_header] = [ours, theirs].map(|id| module.global(id).as_function());
     refuse_if(
         caller.direct_callee(module, call) != Some(theirs)
             || their_header.is_none_or(|header| header.conv != info.conv)
-            || !cx.attr_list(info.attrs).bundles.is_empty(),
+            || info.attrs.traits().contains(CallTraits::HAS_BUNDLES),
         Refusal::Mismatch,
     )?;
     refuse_if(ours == theirs, Refusal::Recursive)?;

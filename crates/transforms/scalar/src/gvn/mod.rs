@@ -135,7 +135,8 @@ impl Numbering<'_, '_> {
             Op::Intrinsic(quillon_ir::Intrinsic::Assume, _) => self.learn_from_assume(inst, block),
             _ if !expressions::is_expression(function, inst) => {}
             _ => {
-                if let Some(simpler) = quillon_instcombine::simplify(module, function, inst)
+                if function.is_affected_by_changes(inst)
+                    && let Some(simpler) = quillon_instcombine::simplify(module, function, inst)
                     && function.is_removable(module, inst)
                 {
                     self.counts.simplified += 1;

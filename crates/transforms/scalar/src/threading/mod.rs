@@ -8,8 +8,8 @@ use cranelift_entity::EntitySet;
 use quillon_cfg::DepthFirst;
 use quillon_constfold::fold_inst;
 use quillon_editing::{
-    Changed, Cloner, PassContext, Source, SsaUpdater, copy_phi_entries, erase_dead_recursively,
-    fold_terminator, fold_trivial_phis, for_each_phi, merge_into_predecessor, pad_of, remove_phi_entries,
+    Changed, Cloner, PassContext, SsaUpdater, copy_phi_entries, erase_dead_recursively, fold_terminator,
+    fold_trivial_phis, for_each_phi, merge_into_predecessor, pad_of, remove_phi_entries,
     remove_unreachable_blocks, replace_with_jump, split_predecessors,
 };
 use quillon_ir::{AttrKind, AttrPlace, Block, Builder, Function, Inst, Module, Op, Position, Type, Value};
@@ -223,7 +223,7 @@ impl Threader {
                 self.cloner
                     .map(inst, function.incoming_from(inst, copy).expect("a phi has an entry for each edge"));
             } else {
-                self.cloner.clone_inst(module, function, &mut Source::Same, inst, Position::End(copy));
+                self.cloner.clone_inst(module, function, inst, Position::End(copy));
             }
         }
         function.place(jump, Position::End(copy));

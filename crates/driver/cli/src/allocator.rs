@@ -1,0 +1,201 @@
+//! The program's allocator: a free list for each size, on each thread, carved from huge pages.
+//!
+//! Against glibc's it saves about a tenth of the CPU at `-O2`, half of that in page faults.
+//!
+//! Invariants:
+//! - A block of up to [`LARGEST`] bytes has exactly the size of its class, and is aligned to [`ALIGN`].
+//! - A block is in at most one free list, of any one thread, and then holds the next in its first word.
+//! - Carved memory is never given back, so a block stays valid whichever thread frees it.
+
+#![allow(unsafe_code)]
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+use std::ptr::null_mut;
+use std::sync::{Mutex, PoisonError};
+
+const ALIGN: usize = 16;
+const CACHE_LINE: usize = 64;
+/// Larger blocks are the system's, which can grow them without copying and unmap them.
+const LARGEST: usize = 1 << 20;
+/// Classes rise by [`ALIGN`] up to this size, and then by four steps to each doubling.
+const SMALL: usize = 128;
+const CLASSES: usize = class_of(LARGEST).0 + 1;
+/// What a thread takes at a time, and the least that it reuses in its place.
+const PIECE: usize = 64 << 10;
+const HUGE_PAGE: usize = 2 << 20;
+/// What is asked of the system at a time. The first region is small, so that a small job clears no huge page.
+const FIRST_REGION: usize = 4 * PIECE;
+const REGION: usize = 16 * HUGE_PAGE;
+
+/// The index and the size of the class that serves a request.
+#[inline]
+const fn class_of(size: usize) -> (usize, usize) {
+    if size <= SMALL {
+        return ((size - 1) / ALIGN, size.next_multiple_of(ALIGN));
+    }
+    let step = (size - 1).ilog2() - 2;
+    let steps = ((size - 1) >> step) + 1;
+    (SMALL / ALIGN + 4 * (step + 2 - SMALL.ilog2()) as usize + steps - 5, steps << step)
+}
+
+/// Unused addresses, from the first to before the second.
+#[derive(Clone, Copy)]
+struct Span(usize, usize);
+
+impl Span {
+    #[inline]
+    fn take(&mut self, size: usize) -> Option<usize> {
+        let start =
+            if size.is_multiple_of(CACHE_LINE) { self.0.next_multiple_of(CACHE_LINE) } else { self.0 };
+        self.0 = Some(start + size).filter(|&end| end <= self.1)?;
+        Some(start)
+    }
+}
+
+struct Heap {
+    free: [Cell<*mut u8>; CLASSES],
+    unused: Cell<Span>,
+}
+
+thread_local! {
+    static HEAP: Heap =
+        const { Heap { free: [const { Cell::new(null_mut()) }; CLASSES], unused: Cell::new(Span(0, 0)) } };
+}
+
+static REGION_LEFT: Mutex<Span> = Mutex::new(Span(0, 0));
+
+fn take_from_region(size: usize) -> Option<usize> {
+    let mut left = REGION_LEFT.lock().unwrap_or_else(PoisonError::into_inner);
+    left.take(size).or_else(|| {
+        let is_small = left.1 == 0 && size <= FIRST_REGION;
+        let (bytes, align) = if is_small { (FIRST_REGION, CACHE_LINE) } else { (REGION, HUGE_PAGE) };
+        // SAFETY: the size is not zero, and the advice concerns memory that is ours and changes no contents.
+        let start = unsafe {
+            let start = System.alloc(Layout::from_size_align(bytes, align).ok()?);
+            if !is_small && !start.is_null() {
+                libc::madvise(start.cast(), bytes, libc::MADV_HUGEPAGE);
+            }
+            Some(start.expose_provenance()).filter(|&start| start != 0)?
+        };
+        *left = Span(start, start + bytes);
+        left.take(size)
+    })
+}
+
+impl Heap {
+    #[inline]
+    fn pop(&self, class: usize) -> Option<*mut u8> {
+        let block = Some(self.free[class].get()).filter(|block| !block.is_null())?;
+        // SAFETY: a free block holds the next one.
+        self.free[class].set(unsafe { block.cast::<*mut u8>().read() });
+        Some(block)
+    }
+
+    #[inline(never)]
+    fn carve(&self, size: usize) -> Option<usize> {
+        if size >= PIECE / 4 {
+            return take_from_region(size);
+        }
+        let mut unused = self.unused.get();
+        let start = unused.take(size).or_else(|| {
+            let freed = self.pop(class_of(PIECE).0).map(<*mut u8>::expose_provenance);
+            let piece = freed.or_else(|| take_from_region(PIECE))?;
+            unused = Span(piece, piece + PIECE);
+            unused.take(size)
+        });
+        self.unused.set(unused);
+        start
+    }
+}
+
+/// See the module.
+pub struct Allocator;
+
+#[inline]
+fn is_ours(layout: Layout) -> bool {
+    layout.size() <= LARGEST && layout.align() <= ALIGN
+}
+
+// SAFETY: by the invariants above, live blocks are large enough, aligned and disjoint. A layout alone says whose
+// a block is, and in which class.
+unsafe impl GlobalAlloc for Allocator {
+    #[inline]
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        if !is_ours(layout) {
+            return unsafe { System.alloc(layout) };
+        }
+        let (class, size) = class_of(layout.size());
+        let carved = |heap: &Heap| heap.carve(size).map_or(null_mut(), std::ptr::with_exposed_provenance_mut);
+        HEAP.with(|heap| heap.pop(class).unwrap_or_else(|| carved(heap)))
+    }
+
+    #[inline]
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        if !is_ours(layout) {
+            return unsafe { System.alloc_zeroed(layout) };
+        }
+        let block = unsafe { self.alloc(layout) };
+        if !block.is_null() {
+            unsafe { block.write_bytes(0, layout.size()) };
+        }
+        block
+    }
+
+    #[inline]
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        if !is_ours(layout) {
+            return unsafe { System.dealloc(block, layout) };
+        }
+        let next = HEAP.with(|heap| heap.free[class_of(layout.size()).0].replace(block));
+        unsafe { block.cast::<*mut u8>().write(next) };
+    }
+
+    unsafe fn realloc(&self, block: *mut u8, old: Layout, size: usize) -> *mut u8 {
+        let new = unsafe { Layout::from_size_align_unchecked(size, old.align()) };
+        match (is_ours(old), is_ours(new)) {
+            (false, false) => unsafe { System.realloc(block, old, size) },
+            (true, true) if class_of(old.size()) == class_of(size) => block,
+            _ => unsafe {
+                let moved = self.alloc(new);
+                if !moved.is_null() {
+                    moved.copy_from_nonoverlapping(block, old.size().min(size));
+                    self.dealloc(block, old);
+                }
+                moved
+            },
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn classes_rise_with_sizes_and_hold_them() {
+        let mut before = class_of(1);
+        for size in 1..=LARGEST {
+            let (class, room) = class_of(size);
+            assert!(room >= size && room.is_multiple_of(ALIGN) && room <= size + size / 4 + ALIGN);
+            assert!((class, room) == before || (class, size) == (before.0 + 1, before.1 + 1));
+            before = (class, room);
+        }
+    }
+
+    #[test]
+    fn blocks_keep_their_contents_across_growth_and_threads() {
+        let grow = |seed: u64, mut lists: Vec<Vec<u8>>| {
+            let mut random = fastrand::Rng::with_seed(seed);
+            for _ in 0..400 {
+                let (index, bits) = (random.usize(..lists.len()), random.u32(..=21));
+                assert!(lists[index].iter().step_by(7).all(|&byte| byte == index as u8));
+                lists[index].resize(random.usize(..1 << bits), index as u8);
+                lists[index].shrink_to_fit();
+            }
+            lists
+        };
+        let start = vec![Vec::new(); 50];
+        (0..3).fold(start, |lists, seed| std::thread::spawn(move || grow(seed, lists)).join().unwrap());
+    }
+}
