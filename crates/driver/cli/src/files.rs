@@ -2,7 +2,6 @@
 
 use std::fs;
 use std::io::{self, Read, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use crate::failure::{Failure, Result};
@@ -51,12 +50,11 @@ pub fn write(path: &Path, contents: impl FnOnce(&mut dyn Write) -> Result) -> Re
     // A symbolic link stays, and its target is replaced.
     let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path)).map_err(failed)?;
     let (mut file, temporary) = Unfinished::create(|| {
-        let created = tempfile::Builder::new()
+        let folder = target.parent().ok_or(io::ErrorKind::InvalidFilename)?;
+        Ok(tempfile::Builder::new()
             .prefix(".quillon")
-            .permissions(fs::Permissions::from_mode(0o666))
-            .tempfile_in(target.parent().ok_or(io::ErrorKind::InvalidFilename)?);
-        // The name of the temporary file would only confuse.
-        Ok(created.map_err(|error| error.kind())?.keep()?)
+            .make_in(folder, |path| fs::File::create_new(path))?
+            .keep()?)
     })
     .map_err(failed)?;
     fill(&mut file)?;

@@ -26,16 +26,16 @@ pub fn show<T>(session: &Session, name: &str, work: impl FnOnce() -> T) -> T {
                 return;
             }
             let style = ProgressStyle::with_template("{prefix:>10} [{bar:24}] {percent:>3}% {wide_msg}");
-            let bar = ProgressBar::no_length()
+            let bar = ProgressBar::new(1)
                 .with_style(style.expect("the template is well formed").progress_chars("=> "))
                 .with_message(name.escape_debug().to_string());
             loop {
                 let progress = session.progress();
+                bar.set_prefix(progress.stage.to_string());
                 bar.update(|state| {
                     state.set_len(progress.total as u64);
                     state.set_pos(progress.done as u64);
                 });
-                bar.set_prefix(progress.stage.to_string());
                 if !goes_on(FRAME_TIME) {
                     return bar.finish_and_clear();
                 }
