@@ -6,9 +6,7 @@ unchanged() { same 'old old' "$(ls -A out) $(cat out/old)"; }
 limited() { (ulimit -c 0 -f 16; "$@"); }
 
 fails 1 'cannot write /dev/full: No space' quillon compile big.ll -o /dev/full
-fails 1 'cannot write out/old: File too large' limited env --ignore-signal=XFSZ quillon compile big.ll -o out/old
-unchanged
-fails 153 '' limited quillon compile big.ll -o out/new
+fails 1 'cannot write out/old: File too large' limited quillon compile big.ll -o out/old
 unchanged
 
 # A reader that has seen enough is no error worth a message.

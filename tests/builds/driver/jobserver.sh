@@ -8,9 +8,11 @@ same '' "$(make -s -j3 a.o b.o 2>&1)"
 cmp a.o b.o
 mkfifo tokens
 exec 7<> tokens
-printf ab >&7
-MAKEFLAGS="-j3 --jobserver-auth=fifo:$PWD/tokens" quillon-cc -O2 -c a.c -o c.o
-read -r -t 5 -N 2 -u 7 left
-[[ $left == ab || $left == ba ]]
-MAKEFLAGS="-j3 --jobserver-auth=7,7" quillon-cc -O2 -c a.c -o d.o
-cmp a.o c.o; cmp a.o d.o
+for place in "fifo:$PWD/tokens" 7,7; do
+  printf 'a%0999d' 0 >&7
+  QUILLON_FLAGS=-j2 MAKEFLAGS="-j --jobserver-auth=$place" quillon-cc -O2 -c a.c -o c.o
+  cmp a.o c.o
+  # The first token has been taken, and put back behind the others.
+  read -r -t 60 -N 1000 -u 7 left
+  [[ $left == 0*a* ]]
+done

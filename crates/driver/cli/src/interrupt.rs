@@ -12,7 +12,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
 
 /// The signals that stop a build from outside.
-pub const SIGNALS: [i32; 5] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXFSZ];
+pub const SIGNALS: [i32; 4] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM];
 
 static UNFINISHED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 
@@ -73,14 +73,18 @@ fn watch() {
         let Ok(mut signals) = Signals::new([0; 0]) else { return };
         let handle = signals.handle();
         let watcher = std::thread::Builder::new().spawn(move || {
-            for signal in signals.forever() {
+            // Once it is caught, passing the limit on a file's size is an error of the write, like a full disk.
+            for signal in signals.forever().filter(|&signal| signal != SIGXFSZ) {
                 let paths = unfinished();
                 paths.iter().for_each(|path| remove(path));
                 _ = signal_hook::low_level::emulate_default_handler(signal);
             }
         });
         let ignored = ignored_signals();
-        for signal in SIGNALS.into_iter().filter(|signal| watcher.is_ok() && ignored >> (signal - 1) & 1 == 0)
+        for signal in SIGNALS
+            .into_iter()
+            .chain([SIGXFSZ])
+            .filter(|signal| watcher.is_ok() && ignored >> (signal - 1) & 1 == 0)
         {
             _ = handle.add_signal(signal);
         }

@@ -23,7 +23,7 @@ pub struct Options {
     /// The most threads to use; by default, one for each core.
     pub threads: Option<NonZeroUsize>,
     /// The jobserver of a parallel build. Each thread but the caller's then works only while it holds a token.
-    pub jobserver: Option<jobserver::Client>,
+    pub jobserver: Option<Arc<dyn crate::Jobserver>>,
     /// Trust the input. Invalid IR may then cause an internal error or wrong code.
     pub skip_verification: bool,
     /// Verify after each pass, and check that it changed no more than it says.

@@ -7,7 +7,6 @@ use std::num::NonZeroUsize;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
-use jobserver::{Acquired, Client};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::progress::Tracker;
@@ -21,6 +20,12 @@ const STACK_BYTES: usize = 8 << 20;
 /// How long a thread waits before it asks a jobserver again.
 const TOKEN_RETRY: Duration = Duration::from_millis(10);
 
+/// What shares the cores among the programs of a parallel build, as make's jobserver does.
+pub trait Jobserver: std::fmt::Debug + Send + Sync {
+    /// The right to run one more thread until the result is dropped, if that is free now. This must not block.
+    fn try_acquire(&self) -> Option<Box<dyn Send>>;
+}
+
 /// The threads of a session: the caller's own, and a pool that is made on first need.
 pub struct Workers {
     limit: Option<NonZeroUsize>,
@@ -28,7 +33,7 @@ pub struct Workers {
     pool: Mutex<Option<Arc<ThreadPool>>>,
     supplied_pool: Option<Arc<ThreadPool>>,
     schedule_seed: Option<u64>,
-    jobserver: Option<Client>,
+    jobserver: Option<Arc<dyn Jobserver>>,
     pub(crate) tracker: Tracker,
 }
 
@@ -62,11 +67,11 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 impl<T> Shared<T> {
     /// Waits for a token while there is work. Asking without blocking leaves the first choice to the build's
     /// waiting commands, which use a core better than one more thread does.
-    fn token(&self, jobserver: &Client) -> Option<Acquired> {
+    fn token(&self, jobserver: &dyn Jobserver) -> Option<Box<dyn Send>> {
         let mut queue = lock(&self.queue);
         while !queue.waiting.is_empty() || queue.running > 0 {
             if !queue.waiting.is_empty()
-                && let Some(token) = jobserver.try_acquire().ok()?
+                && let Some(token) = jobserver.try_acquire()
             {
                 return Some(token);
             }
@@ -124,7 +129,7 @@ impl Workers {
     }
 
     /// With a jobserver, the same workers taking a token for each thread but the caller's.
-    pub fn sharing(self, jobserver: Option<Client>) -> Self {
+    pub fn sharing(self, jobserver: Option<Arc<dyn Jobserver>>) -> Self {
         Self { jobserver, ..self }
     }
 
@@ -180,7 +185,7 @@ impl Workers {
             }
         };
         let help = || match &self.jobserver {
-            Some(jobserver) => shared.token(jobserver).into_iter().for_each(|_token| work()),
+            Some(jobserver) => shared.token(&**jobserver).into_iter().for_each(|_token| work()),
             None => work(),
         };
         let wanted = (instructions / INSTRUCTIONS_PER_THREAD).min(self.limit.map_or(usize::MAX, usize::from));
@@ -250,19 +255,35 @@ mod tests {
         assert_eq!(count.into_inner(), 1023);
     }
 
+    /// A jobserver whose tokens are the further owners of an `Arc`.
+    #[derive(Debug)]
+    struct Tokens(usize, Mutex<Arc<()>>);
+
+    impl Jobserver for Tokens {
+        fn try_acquire(&self) -> Option<Box<dyn Send>> {
+            let token = lock(&self.1);
+            (Arc::strong_count(&token) <= self.0).then(|| Box::new(token.clone()) as _)
+        }
+    }
+
     #[test]
     fn each_further_thread_holds_a_token() {
         for tokens in [0, 2] {
-            let jobserver = Client::new(tokens).unwrap();
-            let (threads, all_there) = (AtomicUsize::new(0), std::sync::Barrier::new(tokens + 1));
+            let jobserver = Arc::new(Tokens(tokens, Mutex::default()));
+            let (threads, arrival) = (Mutex::new(0), Condvar::new());
+            // Each thread holds up its first job until all have one, but not for ever.
             let start = || {
-                if threads.fetch_add(1, Ordering::Relaxed) <= tokens {
-                    all_there.wait();
-                }
+                let mut threads = lock(&threads);
+                *threads += 1;
+                arrival.notify_all();
+                drop(
+                    arrival
+                        .wait_timeout_while(threads, Duration::from_secs(60), |threads| *threads <= tokens),
+                );
             };
             let workers = Workers::new(NonZeroUsize::new(6)).sharing(Some(jobserver.clone()));
             workers.drain(1 << 20, 0..20, start, |(), _, _| std::thread::sleep(Duration::from_millis(1)));
-            assert_eq!((threads.into_inner(), jobserver.available().unwrap()), (tokens + 1, tokens));
+            assert_eq!((*lock(&threads), Arc::strong_count(&lock(&jobserver.1))), (tokens + 1, 1));
         }
     }
 
