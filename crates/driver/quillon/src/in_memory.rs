@@ -49,7 +49,7 @@ impl Jit {
     /// The same, with options for the linker.
     pub fn with_link_options(mut options: Options, link_options: LinkOptions) -> Self {
         if options.processor.cpu.is_empty() {
-            options.processor.cpu = "x86-64".into();
+            options.processor.cpu = "native".into();
         }
         Self { session: Session::new(options), linker: Arc::new(Linker::new(link_options)) }
     }
