@@ -15,7 +15,7 @@ step cargo xtask test
 step cargo fmt --check
 step cargo check
 step cargo clippy --all-targets -- -D warnings
-step cargo package --workspace --no-verify --allow-dirty --quiet
+step cargo package --workspace --no-verify --allow-dirty --offline --quiet
 
 # This profile builds much faster than the release one, and keeps the assertions.
 step cargo build --profile checked --package quillon-cli --target-dir target

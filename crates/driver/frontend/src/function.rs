@@ -175,12 +175,7 @@ impl<'m> FunctionBuilder<'m> {
             self.marks[block] = self.variables.mark();
         }
         self.current = block;
-        self.note_terminator();
-    }
-
-    #[inline]
-    fn note_terminator(&mut self) {
-        self.is_terminated = self.has_terminator(self.current);
+        self.is_terminated = self.has_terminator(block);
     }
 
     #[inline]
@@ -334,7 +329,7 @@ impl FunctionBuilder<'_> {
         self.error.get().is_none()
     }
 
-    /// Makes an instruction from operands that are known to be this function's.
+    /// Makes one instruction from operands that are known to be this function's.
     #[inline]
     #[track_caller]
     pub(crate) fn emit<R: Into<ir::Value>>(
@@ -345,16 +340,18 @@ impl FunctionBuilder<'_> {
     ) -> Value {
         let mut raw = SmallVec::<[ir::Value; 8]>::new();
         for &operand in operands {
-            raw.extend(self.unwrap(operation, operand));
+            let Some(operand) = self.unwrap(operation, operand) else { return self.stand_in() };
+            raw.push(operand);
         }
         if !self.is_open(operation) {
             return self.stand_in();
         }
         let (module, position) = (&self.parent.module, Position::End(self.current));
         let result = make(&mut Builder { module, function: &mut self.body, position, loc: self.loc }, &raw);
-        self.callers.resize(self.body.inst_capacity(), Location::caller());
-        self.note_terminator();
-        self.wrap(result.into())
+        let result: ir::Value = result.into();
+        self.callers.push(Location::caller());
+        self.is_terminated = result.as_inst().is_some_and(|inst| self.body.op(inst).is_terminator());
+        self.wrap(result)
     }
 
     /// What is returned in place of a value once there is an error.

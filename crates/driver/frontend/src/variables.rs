@@ -9,11 +9,14 @@
 //! above in the dominator tree. A phi is made only when a read leads to it, and
 //! no time goes to the blocks that a value merely passes through.
 
-use cranelift_entity::{EntityRef, SecondaryMap};
+use cranelift_entity::EntityRef;
 use quillon_cfg::{DominanceFrontiers, Dominators, NodeLists};
 use quillon_ir::{Block, Context, Function, Inst, Op, Position, Type, Value};
+use smallvec::SmallVec;
 
 const NONE: u32 = u32::MAX;
+/// How far up the dominator tree a site is looked for, before the sites are indexed.
+const NEARBY: usize = 8;
 
 struct Declared {
     ty: Type,
@@ -62,15 +65,15 @@ pub(crate) struct Variables {
     declared: Vec<Declared>,
     names: String,
     visits: Vec<Visit>,
-    /// By placeholder: the block of the read, and what it stands for.
-    reads: SecondaryMap<Inst, Option<(Block, Value)>>,
+    /// By instruction: for a placeholder, the block of the read and what it stands for.
+    reads: Vec<Option<(Block, Value)>>,
     tree: Dominators,
     frontiers: DominanceFrontiers<Block>,
     /// Unlike the tree's, these include unreachable blocks.
     predecessors: NodeLists<Block>,
-    sites: SecondaryMap<Block, Site>,
+    sites: Vec<Site>,
     site_list: Vec<Block>,
-    /// From each place in the tree's pre-order on, the nearest site at or above.
+    /// From each place in the tree's pre-order on, the nearest site at or above. Empty until it is needed.
     nearest: Vec<(usize, Option<Block>)>,
     enclosing: Vec<Block>,
     empty_phis: Vec<(Inst, Block)>,
@@ -85,7 +88,6 @@ impl Variables {
         self.declared.clear();
         self.names.clear();
         self.visits.clear();
-        self.reads.clear();
     }
 
     pub(crate) fn declare(&mut self, name: &str, ty: Type) -> u32 {
@@ -134,7 +136,6 @@ impl Variables {
             return self.visits[at].current;
         }
         let placeholder = body.reserve(self.declared[variable as usize].ty);
-        self.reads[placeholder] = Some((block, placeholder.into()));
         self.visit(variable, block, Some(placeholder), placeholder.into());
         placeholder.into()
     }
@@ -149,9 +150,19 @@ impl Variables {
 
     /// Replaces all placeholders. Every block must end with a terminator.
     pub(crate) fn resolve(&mut self, cx: &Context, body: &mut Function) -> Result<(), Fault> {
-        if self.reads.is_empty() {
+        if self.visits.iter().all(|visit| visit.entering.is_none()) {
             return Ok(());
         }
+        self.reads.clear();
+        self.reads.resize(body.inst_capacity(), None);
+        for (placeholder, block) in
+            self.visits.iter().filter_map(|visit| Some((visit.entering?, visit.block)))
+        {
+            self.reads[placeholder.index()] = Some((block, placeholder.into()));
+        }
+        self.sites.clear();
+        self.sites.resize(body.block_capacity(), Site::default());
+        self.site_list.clear();
         self.tree.compute(body);
         self.frontiers.compute(&self.tree);
         let edges = body.blocks().flat_map(|from| body.successors(from).map(move |to| (to, from)));
@@ -174,13 +185,13 @@ impl Variables {
         variable: u32,
         visits: impl Iterator<Item = &'v Visit> + Clone,
     ) -> Result<(), Fault> {
-        self.site_list.drain(..).for_each(|block| self.sites[block] = Site::default());
+        self.site_list.drain(..).for_each(|block| self.sites[block.index()] = Site::default());
         for visit in visits.clone().filter(|visit| visit.writes() && self.tree.is_reachable(visit.block)) {
             // Checking this also keeps placeholders from standing for each other in a cycle.
             if let Some(source) = visit.current.as_inst().filter(|&read| !self.reaches(read, visit.block)) {
                 return Err(Fault::StoredOutOfReach(source, variable));
             }
-            self.sites[visit.block] =
+            self.sites[visit.block.index()] =
                 Site { is_listed: true, leaving: Some(visit.current), ..Site::default() };
             self.site_list.push(visit.block);
         }
@@ -190,7 +201,7 @@ impl Variables {
         if !matches!(self.site_list[..], [only] if dominates_reads(only)) {
             self.add_joins();
         }
-        self.index_sites();
+        self.nearest.clear();
 
         let ty = self.declared[variable as usize].ty;
         for (placeholder, block) in reads {
@@ -198,28 +209,35 @@ impl Variables {
                 true => self.entering(body, variable, block).ok_or(Fault::NeverSet(placeholder, variable))?,
                 false => cx.zero(ty).into(),
             };
-            self.reads[placeholder] = Some((block, value));
+            self.reads[placeholder.index()] = Some((block, value));
         }
         while let Some((phi, block)) = self.empty_phis.pop() {
+            let mut entries = SmallVec::<[Value; 8]>::new();
             for index in 0..self.predecessors.get(block).len() {
                 let source = self.predecessors.get(block)[index];
                 let value = self.leaving(body, variable, source).unwrap_or_else(|| cx.zero(ty).into());
-                body.add_incoming(phi, value, source);
+                entries.extend_from_slice(&[value, source.into()]);
             }
+            body.push_operands(phi, &entries);
         }
         Ok(())
     }
 
+    #[inline]
+    fn read_of(&self, inst: Inst) -> Option<(Block, Value)> {
+        *self.reads.get(inst.index())?
+    }
+
     /// Whether an instruction, if it is a placeholder, may be used in a block.
     fn reaches(&self, inst: Inst, block: Block) -> bool {
-        self.reads[inst].is_none_or(|(home, _)| self.tree.dominates(home, block))
+        self.read_of(inst).is_none_or(|(home, _)| self.tree.dominates(home, block))
     }
 
     fn add_joins(&mut self) {
         let mut next = 0;
         while let Some(&block) = self.site_list.get(next) {
             for &join in self.frontiers.get(block) {
-                let site = &mut self.sites[join];
+                let site = &mut self.sites[join.index()];
                 site.is_join = true;
                 if !std::mem::replace(&mut site.is_listed, true) {
                     self.site_list.push(join);
@@ -232,7 +250,6 @@ impl Variables {
     fn index_sites(&mut self) {
         let Self { tree, site_list, nearest, enclosing, .. } = self;
         site_list.sort_unstable_by_key(|&block| tree.subtree_range(block).start);
-        nearest.clear();
         for site in site_list.iter().copied().map(Some).chain([None]) {
             let start = site.map_or(usize::MAX, |site| tree.subtree_range(site).start);
             while let Some(closed) = enclosing.pop_if(|open| tree.subtree_range(*open).end <= start) {
@@ -244,42 +261,61 @@ impl Variables {
     }
 
     fn entering(&mut self, body: &mut Function, variable: u32, block: Block) -> Option<Value> {
-        if self.sites[block].is_join {
+        if self.sites[block.index()].is_join {
             return Some(self.phi(body, variable, block));
         }
         self.leaving(body, variable, self.tree.idom(block)?)
     }
 
+    /// The nearest site that dominates a block.
+    #[inline]
+    fn site_above(&mut self, mut block: Block) -> Option<Block> {
+        for _ in 0..NEARBY {
+            if self.sites[block.index()].is_listed {
+                return Some(block);
+            }
+            block = self.tree.idom(block)?;
+        }
+        if self.nearest.is_empty() {
+            self.index_sites();
+        }
+        let place = self.tree.subtree_range(block).start;
+        self.nearest[..self.nearest.partition_point(|&(start, _)| start <= place)].last()?.1
+    }
+
     fn leaving(&mut self, body: &mut Function, variable: u32, block: Block) -> Option<Value> {
-        let place = self.tree.is_reachable(block).then(|| self.tree.subtree_range(block).start)?;
-        let site = self.nearest[..self.nearest.partition_point(|&(start, _)| start <= place)].last()?.1?;
-        Some(self.sites[site].leaving.unwrap_or_else(|| self.phi(body, variable, site)))
+        let site = self.site_above(block)?;
+        Some(self.sites[site.index()].leaving.unwrap_or_else(|| self.phi(body, variable, site)))
     }
 
     fn phi(&mut self, body: &mut Function, variable: u32, block: Block) -> Value {
-        if let Some(phi) = self.sites[block].phi {
+        if let Some(phi) = self.sites[block.index()].phi {
             return phi.into();
         }
         let phi = body.create(Op::Phi, self.declared[variable as usize].ty, &[]);
         body.place(phi, body.first_inst(block).map_or(Position::End(block), Position::Before));
         body.set_name(phi.into(), self.name(variable).as_bytes());
-        self.sites[block].phi = Some(phi);
+        self.sites[block.index()].phi = Some(phi);
         self.empty_phis.push((phi, block));
         phi.into()
     }
 
     fn rewrite(&mut self, body: &mut Function) -> Result<(), Fault> {
+        // A phi, which is made after all the rest, holds only what was written, and that has been checked.
+        let first_phi = self.reads.len();
         for user in (0..body.inst_capacity()).map(Inst::new) {
             for index in 0..body.operands(user).len() {
-                let Some(read) = body.operand(user, index).as_inst().filter(|&def| self.reads[def].is_some())
+                let operand = body.operand(user, index).as_inst();
+                let Some((read, (home, value))) = operand.and_then(|def| Some((def, self.read_of(def)?)))
                 else {
                     continue;
                 };
-                // A phi holds only what was written, which has been checked.
-                if body.op(user) != Op::Phi && body.block_of(user).is_some_and(|at| !self.reaches(read, at)) {
+                let is_elsewhere = |at| at != home && !self.tree.dominates(home, at);
+                if user.index() < first_phi && body.block_of(user).is_some_and(is_elsewhere) {
                     return Err(Fault::UsedOutOfReach(user));
                 }
-                body.set_operand(user, index, self.meaning(read));
+                let is_copy = value.as_inst().is_some_and(|inst| self.read_of(inst).is_some());
+                body.set_operand(user, index, if is_copy { self.meaning(read) } else { value });
             }
         }
         Ok(())
@@ -288,12 +324,12 @@ impl Variables {
     /// Follows a placeholder through the copies between variables, and shortens the way for the next time.
     fn meaning(&mut self, placeholder: Inst) -> Value {
         let mut value = Value::from(placeholder);
-        while let Some((_, further)) = value.as_inst().and_then(|inst| self.reads[inst]) {
+        while let Some((_, further)) = value.as_inst().and_then(|inst| self.read_of(inst)) {
             value = further;
         }
         let mut at = Some(placeholder);
-        while let Some((inst, (block, further))) = at.and_then(|inst| Some((inst, self.reads[inst]?))) {
-            self.reads[inst] = Some((block, value));
+        while let Some((inst, (block, further))) = at.and_then(|inst| Some((inst, self.read_of(inst)?))) {
+            self.reads[inst.index()] = Some((block, value));
             at = further.as_inst();
         }
         value

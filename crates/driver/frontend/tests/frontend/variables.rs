@@ -22,18 +22,20 @@ struct Node {
 }
 
 fn random_graph(random: &mut fastrand::Rng) -> Vec<Node> {
-    let count = random.usize(1..12);
-    let mut node = |_| {
-        let len = random.usize(..4);
+    let count = random.usize(1..30);
+    let mut node = |index: usize| {
+        let len = random.usize(..4) * random.usize(..2);
         let mut assignment = |_| {
             let [to, from, other] = [(); 3].map(|()| random.usize(..VARIABLES));
             Assignment { to, from, other, number: random.i64(0..3) }
         };
         let assignments = (0..len).map(&mut assignment).collect();
+        // Mostly straight on, so that dominator trees are deep and a definition may be far above its use.
+        let straight = (random.usize(..8) < 7).then_some((index + 1) % count);
         Node {
             assignments,
             selector: random.usize(..VARIABLES),
-            targets: [(); 3].map(|()| random.usize(..count)),
+            targets: [(); 3].map(|()| straight.unwrap_or_else(|| random.usize(..count))),
         }
     };
     (0..count).map(&mut node).collect()
