@@ -2,7 +2,7 @@
 # Installs the Debian packages that the LLVM-dependent checks need, if any is missing.
 set -euo pipefail
 
-packages=(clang-22 llvm-22 lld-22 binutils g++ make ccache xz-utils csmith libcsmith-dev gcc-12-source nlohmann-json3-dev z3)
+packages=(clang-22 llvm-22 lld-22 binutils g++ gdb make ccache xz-utils csmith libcsmith-dev gcc-12-source nlohmann-json3-dev z3)
 
 missing=()
 for package in "${packages[@]}"; do

@@ -32,6 +32,7 @@ step cargo xtask conformance --every 6 --count 30
 step cargo xtask abi --seeds 1..5
 step cargo xtask interop --seeds 1..2
 step cargo xtask coroutines --without-gcc --seeds 0..2
+step cargo xtask debug zlib --seeds 0..2
 step cargo xtask vectors --seeds 0..2
 step cargo xtask fold --seeds 0..2
 step cargo xtask prove --quick

@@ -33,6 +33,7 @@ const LAYERS: &[&str] = &[
     "codegen/dagcombine",
     "codegen/machine",
     "codegen/regalloc",
+    "codegen/debuginfo",
     "codegen/object",
     "codegen/x86-asm",
     "codegen/x86",

@@ -11,6 +11,7 @@ pub const AR: &str = "llvm-ar-22";
 pub const AS: &str = "llvm-as-22";
 pub const CLANG: &str = "clang-22";
 pub const DIS: &str = "llvm-dis-22";
+pub const DWARFDUMP: &str = "llvm-dwarfdump-22";
 pub const LINK: &str = "llvm-link-22";
 pub const LLD: &str = "ld.lld-22";
 pub const OPT: &str = "opt-22";

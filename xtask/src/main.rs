@@ -6,6 +6,7 @@ mod builds;
 mod cache;
 mod conformance;
 mod coroutines;
+mod debug;
 mod faults;
 mod fold;
 mod instcombine;
@@ -59,6 +60,8 @@ enum Verb {
     Fold(fold::Options),
     /// Check the x86 intrinsics and random vector programs against LLVM
     Vectors(vectors::Options),
+    /// Check debug information with gdb and LLVM's tools
+    Debug(debug::Options),
     /// Find the pass and the function that make a program go wrong
     Bisect(faults::Subject),
     /// Make a module smaller while it keeps its fault
@@ -84,6 +87,7 @@ fn main() -> ExitCode {
         Verb::Package(options) => package::run(&options),
         Verb::Fold(options) => fold::run(&options),
         Verb::Vectors(options) => vectors::run(&options),
+        Verb::Debug(options) => debug::run(&options),
         Verb::Bisect(subject) => faults::bisect::run(&subject),
         Verb::Shrink(options) => faults::shrink::run(&options),
         Verb::Prove(options) => prove::run(&options),

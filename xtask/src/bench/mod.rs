@@ -6,7 +6,7 @@ mod latency;
 pub mod programs;
 mod race;
 mod report;
-mod rust;
+pub mod rust;
 mod whole;
 
 use anyhow::Result;

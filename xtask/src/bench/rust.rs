@@ -40,11 +40,25 @@ pub fn recipe(name: &str) -> Result<u64> {
     Ok(cache::hash((FLAGS, link_args()?, cache::hash_files(&files)?)))
 }
 
+/// Makes rustc link by copying the objects from `$KEEP_FROM` to `$KEEP_IN`.
+fn linker_flag() -> String {
+    format!("-Clinker={}", package().join("keep-inputs.sh").display())
+}
+
+/// Builds a program of one file in `scratch`, and returns its bitcode files.
+pub fn file_parts(source: &Path, flags: &[&str], scratch: &Path) -> Result<Vec<PathBuf>> {
+    let parts = scratch.join("parts");
+    fs::create_dir(&parts)?;
+    let rustc =
+        cmd!("rustc", "--edition=2024", "-Ccodegen-units=1", linker_flag(), source, "--out-dir", scratch);
+    rustc.args(FLAGS).args(flags).env("KEEP_IN", &parts).env("KEEP_FROM", scratch).run()?;
+    cache::list_with_extension(&parts, "o")
+}
+
 /// Builds the binary `name` in `scratch`, and returns the bitcode files of it and its dependencies.
 pub fn parts(name: &str, form: Form, debug: bool, scratch: &Path) -> Result<Vec<PathBuf>> {
     let parts = scratch.join("parts");
     fs::create_dir(&parts)?;
-    let linker = format!("-Clinker={}", package().join("keep-inputs.sh").display());
     let (profile, debug_setting) = match form {
         Form::O0 => ("dev", "CARGO_PROFILE_DEV_DEBUG"),
         Form::Raw | Form::Opt => ("release", "CARGO_PROFILE_RELEASE_DEBUG"),
@@ -65,7 +79,7 @@ pub fn parts(name: &str, form: Form, debug: bool, scratch: &Path) -> Result<Vec<
         ])
         .arg("--target-dir")
         .arg(scratch.join("target"))
-        .env("CARGO_ENCODED_RUSTFLAGS", [FLAGS, &[&linker]].concat().join("\x1f"))
+        .env("CARGO_ENCODED_RUSTFLAGS", [FLAGS, &[&linker_flag()]].concat().join("\x1f"))
         .env("CARGO_INCREMENTAL", "0")
         .env(debug_setting, debug.to_string())
         .env("KEEP_IN", &parts)

@@ -114,7 +114,7 @@ impl Legalizer {
         while let Some(block) = rewriter.buffers.pending.pop() {
             rewriter.block(block)?;
         }
-        self.parts.iter().for_each(|&parts| dag.erase(parts));
+        self.parts.iter().for_each(|&parts| dag.release_parts(parts));
         Ok(())
     }
 }

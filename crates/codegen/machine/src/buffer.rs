@@ -8,7 +8,7 @@
 use cranelift_entity::{PrimaryMap, entity_impl};
 use quillon_ir::Align;
 
-use crate::{AsmDefinition, CompiledFunction, Reloc, RelocKind, Symbol};
+use crate::{AsmDefinition, CompiledFunction, Reloc, RelocKind, Symbol, Trace};
 
 /// After this many rounds, every branch that is still short and near its limit is lengthened.
 const EXACT_ROUNDS: u32 = 8;
@@ -190,6 +190,18 @@ impl<B: Branch> CodeBuffer<B> {
 
     fn final_offset(&self, offset: u32) -> u32 {
         self.moved(offset, self.breaks.partition_point(|entry| entry.offset < offset))
+    }
+
+    /// Makes the offsets of a trace final, after [`CodeBuffer::finish`].
+    pub fn finish_trace(&self, trace: &mut Trace) {
+        let mut passed = 0;
+        for (offset, _) in &mut trace.events {
+            passed += self.breaks[passed..].iter().take_while(|entry| entry.offset < *offset).count();
+            *offset = self.moved(*offset, passed);
+        }
+        for (code, _) in &mut trace.shared {
+            *code = self.final_offset(code.start)..self.final_offset(code.end);
+        }
     }
 
     fn measure(&mut self) {

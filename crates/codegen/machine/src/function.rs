@@ -73,6 +73,7 @@ struct BlockData {
 
 #[derive(Clone, Debug)]
 struct EdgeData {
+    source: MBlock,
     target: MBlock,
     args: Range<u32>,
     probability: f32,
@@ -83,6 +84,8 @@ struct EdgeData {
 pub struct MachineFunction {
     /// Whether it calls something like `setjmp`. A spill slot may then hold only one virtual register.
     pub returns_twice: bool,
+    /// Whether the blocks were added last first.
+    is_reversed: bool,
     vregs: PrimaryMap<VReg, VRegInfo>,
     insts: Vec<InstData>,
     operands: Vec<Operand>,
@@ -188,6 +191,13 @@ impl MachineFunction {
         self.blocks[block].edges.clone().map(Edge)
     }
 
+    /// Where an edge starts.
+    #[inline]
+    pub fn source(&self, edge: Edge) -> MBlock {
+        let counted = self.edges[edge].source;
+        if self.is_reversed { MBlock::new(self.blocks.len() - 1 - counted.index()) } else { counted }
+    }
+
     /// Where an edge leads.
     #[inline]
     pub fn target(&self, edge: Edge) -> MBlock {
@@ -244,7 +254,7 @@ impl MachineFunction {
 impl MachineFunction {
     /// Empties the function, keeping its buffers.
     pub fn clear(&mut self) {
-        self.returns_twice = false;
+        (self.returns_twice, self.is_reversed) = (false, false);
         self.vregs.clear();
         self.insts.clear();
         self.operands.clear();
@@ -337,7 +347,7 @@ impl MachineFunction {
     pub fn push_edge(&mut self, target: MBlock, args: &[VReg], probability: f32) -> Edge {
         let args = self.push_list(args);
         self.current().edges.end += 1;
-        self.edges.push(EdgeData { target, args, probability })
+        self.edges.push(EdgeData { source: MBlock::new(self.blocks.len() - 1), target, args, probability })
     }
 
     /// Reverses the instructions from `first` to the last one added.
@@ -350,6 +360,7 @@ impl MachineFunction {
     /// Edge targets are left alone: they must already be the final numbers.
     pub fn reverse(&mut self) {
         let count = self.insts.len() as u32;
+        self.is_reversed ^= true;
         self.insts.reverse();
         let mut blocks = Vec::from(std::mem::take(&mut self.blocks));
         blocks.reverse();

@@ -19,6 +19,7 @@
 mod allocation;
 mod assembled;
 mod buffer;
+mod debug;
 mod exceptions;
 mod function;
 mod layout;
@@ -29,6 +30,7 @@ mod register;
 pub use allocation::*;
 pub use assembled::*;
 pub use buffer::*;
+pub use debug::*;
 pub use function::*;
 pub use layout::*;
 pub use operand::*;

@@ -5,9 +5,9 @@
 //! counts bytes of that text: a relocation marks where to spell its symbol, and any other offset is at
 //! the start of a line, where the writer puts a label or a directive.
 
-use quillon_ir::{Align, BlockLabel, GlobalId, Location, Str};
+use quillon_ir::{Align, BlockLabel, GlobalId, Str};
 
-use crate::{AsmDefinition, AsmSymbolId, Assembled};
+use crate::{AsmDefinition, AsmSymbolId, Assembled, FunctionDebug};
 
 /// What a relocation refers to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -170,14 +170,14 @@ pub struct CompiledFunction {
     pub jump_tables: Vec<Vec<u32>>,
     /// Its exception table, if it has a landing pad.
     pub exceptions: Option<Box<ExceptionTable>>,
-    /// The source location from each offset on, by rising offset; empty without debug information.
-    pub locations: Vec<(u32, Location)>,
+    /// Its lines, scopes and variables, if it has debug information.
+    pub debug: Option<Box<FunctionDebug>>,
     /// What its inline assembly made besides code; empty for a listing, which has the text.
     pub assembled: Vec<Assembled>,
 }
 
 impl CompiledFunction {
-    /// Every offset into the code, but for those of relocations.
+    /// Every offset into the code, but for those of relocations and debug information.
     pub(crate) fn offsets_mut(&mut self) -> impl Iterator<Item = &mut u32> {
         let sites = self.exceptions.iter_mut().flat_map(|table| &mut table.call_sites);
         let symbols = self.assembled.iter_mut().flat_map(|unit| unit.symbols.values_mut());
@@ -189,6 +189,5 @@ impl CompiledFunction {
             .chain(self.labels.iter_mut().map(|entry| &mut entry.1))
             .chain(self.jump_tables.iter_mut().flatten())
             .chain(sites.flat_map(|site| [&mut site.start, &mut site.end, &mut site.pad]))
-            .chain(self.locations.iter_mut().map(|entry| &mut entry.0))
     }
 }

@@ -61,7 +61,7 @@ pub(crate) fn write(image: &Image<'_>, module_assembly: &[u8], out: &mut impl Wr
             _ => spell(&symbol.name).or_else(numbered),
         };
         printer.names.push(name.ok_or_else(|| unspellable(&symbol.name))?);
-        if let Definition::At(piece, offset) = symbol.definition {
+        if let (Definition::At(piece, offset), false) = (symbol.definition, symbol.names_section) {
             printer.labels[piece].push((offset, id));
         }
     }
@@ -277,6 +277,7 @@ impl<W: Write> Printer<'_, W> {
         write!(self.out, "\t{}\t", [".byte", ".short", ".long", ".quad"][fixup.bytes.ilog2() as usize])?;
         match fixup.base {
             Base::Zero => self.reference(fixup.symbol, "", fixup.addend)?,
+            Base::ThreadBlock => self.reference(fixup.symbol, "@DTPOFF", fixup.addend)?,
             Base::Here => self.reference(fixup.symbol, "-.", fixup.addend)?,
             // `as` makes `@PLT` relative to the field by itself.
             Base::Symbol(base) if fixup.through_plt && fixup.bytes == 4 => {

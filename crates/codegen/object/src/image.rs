@@ -130,6 +130,8 @@ pub(crate) enum Base {
     /// The field's own address.
     Here,
     Symbol(SymbolId),
+    /// The start of this module's thread-local variables.
+    ThreadBlock,
 }
 
 impl Fixup {
@@ -174,6 +176,8 @@ pub(crate) struct Symbol<'a> {
     pub(crate) size: Size,
     /// Whether relative references mean this definition, even if the dynamic linker prefers another.
     pub(crate) binds_locally: bool,
+    /// Whether it is the symbol that its section has anyway, under the same name.
+    pub(crate) names_section: bool,
 }
 
 impl Symbol<'_> {
@@ -190,7 +194,7 @@ impl Symbol<'_> {
 
     /// Whether it stays out of the symbol table unless a relocation needs it there.
     pub(crate) fn is_temporary(&self) -> bool {
-        self.is_local() && (self.name.is_empty() || self.name.starts_with(b".L"))
+        self.is_local() && (self.name.is_empty() || self.name.starts_with(b".L") || self.names_section)
     }
 }
 

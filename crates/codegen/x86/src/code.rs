@@ -5,12 +5,12 @@
 //! [`MachineFunction`]. Emission puts the allocated register there, or the address of a spill slot.
 
 use cranelift_entity::{EntityRef, PrimaryMap};
-use quillon_ir::{Align, BlockLabel, Loc};
+use quillon_ir::{Align, BlockLabel};
 use quillon_machine::{
     ExceptionTable, MBlock, MInst, MachineFunction, PoolConstant, Recipe, RegSet, RegisterFile, RelocKind,
     Symbol,
 };
-use quillon_selectiondag::{FrameObject, FrameSlot};
+use quillon_selectiondag::{FrameObject, FrameSlot, Origin};
 use quillon_x86_asm::{Cond, Form, Inst, Opcode};
 
 use crate::abi::Convention;
@@ -124,7 +124,7 @@ pub(crate) struct Instr {
     pub(crate) kind: Kind,
     pub(crate) template: Inst,
     pub(crate) anchor: Anchor,
-    pub(crate) loc: Loc,
+    pub(crate) loc: Origin,
 }
 
 /// The template of an instruction whose [`Kind`] says it all.

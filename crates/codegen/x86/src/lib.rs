@@ -16,6 +16,7 @@
 mod abi;
 mod code;
 mod cost;
+mod debug;
 mod emit;
 mod frame;
 mod inline_asm;
@@ -27,6 +28,7 @@ mod vector_cost;
 
 pub use code::Selected;
 pub use cost::X86;
+pub use debug::Emitted;
 pub use emit::{EmitOptions, Emitter};
 pub use inline_asm::convert::ModuleAssembly;
 pub use lower::{Parameter, Role, TargetIntrinsic};

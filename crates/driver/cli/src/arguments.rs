@@ -198,6 +198,9 @@ pub struct Codegen {
     /// Give each variable a section of its own
     #[arg(long, visible_alias = "data-sections")]
     fdata_sections: bool,
+    /// Write no DWARF, even if the input has debug information
+    #[arg(long)]
+    pub strip_debug: bool,
     /// Check each register allocation independently
     #[arg(long, visible_alias = "verify-machineinstrs", help_heading = "Diagnosis")]
     check_allocation: bool,
@@ -297,6 +300,7 @@ impl Codegen {
             function_sections: self.ffunction_sections,
             data_sections: self.fdata_sections,
             frame_pointer: FramePointer::named(self.frame_pointer.as_deref()),
+            strip_debug: self.strip_debug,
         }
     }
 }

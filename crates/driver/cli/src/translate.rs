@@ -95,7 +95,9 @@ impl Translation<'_> {
             }
             Translate::Compile(compile) if compile.emit == Emit::Ir => {
                 let pipeline = Pipeline::standard(compile.level);
-                return print(bodies_at(compile.level), ReadOptions::EVERYTHING, &pipeline, true);
+                let read =
+                    ReadOptions { debug_info: !compile.codegen.strip_debug, ..ReadOptions::EVERYTHING };
+                return print(bodies_at(compile.level), read, &pipeline, true);
             }
             Translate::Compile(compile) => (
                 (compile.level != OptLevel::O0).then(|| Pipeline::standard(compile.level)),

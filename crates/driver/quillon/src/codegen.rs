@@ -5,11 +5,12 @@ use std::io::Write;
 use hashbrown::HashMap;
 use quillon_cfg::{Analyses, Changed};
 use quillon_dagcombine::Stage;
+use quillon_debuginfo::Stages;
 use quillon_editing::AnalysisCache;
-use quillon_ir::{Align, AttrKind, AttrPlace, AttrSet, Function, GlobalId, Module, ReadOptions};
-use quillon_machine::{AsmDefinition, CompiledFunction, Symbol};
+use quillon_ir::{Align, AttrKind, AttrPlace, AttrSet, Function, GlobalId, MdRef, Module, ReadOptions};
+use quillon_machine::{AsmDefinition, CompiledFunction, FunctionDebug, Symbol};
 use quillon_selectiondag::{BuildOptions, CodegenError, Dag, Profile};
-use quillon_x86::{EmitOptions, FramePointer, FunctionSettings, ModuleAssembly, SelectOptions};
+use quillon_x86::{EmitOptions, Emitted, FramePointer, FunctionSettings, ModuleAssembly, SelectOptions};
 
 use crate::buffers::{Buffers, MAX_KEPT_NODES};
 use crate::{
@@ -56,6 +57,8 @@ pub struct CodegenOptions {
     pub data_sections: bool,
     /// The functions that keep a frame pointer, besides those whose attributes ask for one.
     pub frame_pointer: FramePointer,
+    /// Leave a file's debug information unread, and write no DWARF for it.
+    pub strip_debug: bool,
 }
 
 /// Compiles the functions of one module on one thread, reusing its buffers.
@@ -145,16 +148,42 @@ impl<'a> CodeGenerator<'a> {
                 buffers.layout.compute(code, loop_align, |block| selected.can_fall_through(block))
             })
         });
+        let subprogram = quillon_debuginfo::subprogram_of(module, function);
         let emit = EmitOptions {
             assembly: self.assembly,
             listing: options.output == FileKind::Assembly,
-            locations: false,
+            traces: subprogram.is_some(),
             layout,
         };
         let settings = &self.settings[&attribute_set(module, id)];
-        timer
+        let mut compiled = timer
             .time("emit", || buffers.emitter.emit(module, function, settings, selected, allocation, emit))
-            .map_err(refused)
+            .map_err(refused)?;
+        compiled.debug =
+            subprogram.map(|subprogram| self.describe(buffers, function, subprogram, compiled.code.len()));
+        Ok(compiled)
+    }
+
+    /// The debug information of the function that was just emitted.
+    fn describe(
+        &mut self,
+        buffers: &Buffers,
+        function: &Function,
+        subprogram: MdRef,
+        size: usize,
+    ) -> Box<FunctionDebug> {
+        let stages = Stages {
+            function,
+            builder: &buffers.builder,
+            dag: &self.dag,
+            code: &buffers.selected.function,
+            allocation: &buffers.allocation,
+            trace: &buffers.emitter.trace,
+            size: size as u32,
+            is_optimised: is_optimised(self.options, self.dag.module, function.id()),
+            target: &Emitted::new(&self.dag, &buffers.selector, &buffers.selected, &buffers.emitter),
+        };
+        self.timer.time("debug information", || Box::new(quillon_debuginfo::describe(stages, subprogram)))
     }
 
     fn select(&mut self, buffers: &mut Buffers, function: &Function) -> quillon_selectiondag::Result<()> {
@@ -296,7 +325,8 @@ impl Session {
     ) -> Result<CompiledModule, Error> {
         let attachments = options.level != OptLevel::O0 || pipeline.is_some();
         let names = !self.options.print_after.is_empty() || self.options.snapshot_function.is_some();
-        let mut input = self.open(source, ReadOptions { names, debug_info: false, attachments })?;
+        let mut input =
+            self.open(source, ReadOptions { names, debug_info: !options.strip_debug, attachments })?;
         if pipeline.is_none() && quillon_coroutines::has_coroutines(&input.module) {
             // Splitting adds functions and reads attachments, which streaming allows neither of.
             return self.compile_adapted(source, Some(&Pipeline::standard(OptLevel::O0)), options, adapt);

@@ -71,7 +71,7 @@ impl Jit {
 
     /// The options with which [`Jit::compile`] generates code.
     pub fn options(&self, level: OptLevel) -> CodegenOptions {
-        CodegenOptions { level, ..CodegenOptions::default() }
+        CodegenOptions { level, strip_debug: !self.linker.options().debugger, ..CodegenOptions::default() }
     }
 
     /// As [`Jit::compile`], with all the options of code generation but the kind of output.

@@ -4,8 +4,8 @@
 //! are discovered. The set that is found does not depend on the order, and neither does the error that
 //! is reported: every needed body is tried, and the first failure in module order wins.
 
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, OnceLock};
 
 use cranelift_entity::EntityRef;
 use quillon_cfg::NodeLists;
@@ -22,7 +22,12 @@ pub struct Input<'a> {
     source: Box<dyn BodySource + 'a>,
     /// Roughly how many bytes of the file one instruction takes.
     bytes_per_instruction: usize,
+    /// By global, the bodies that were decoded to be inlined.
+    pub(crate) callees: OnceLock<Vec<Callee>>,
 }
+
+/// A body that is decoded when it is first needed, or the reason why it cannot be.
+type Callee = OnceLock<Box<Result<Function, Error>>>;
 
 /// Which bodies to decode.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -126,10 +131,15 @@ impl Session {
         let input = timer.time("read globals", || {
             Ok::<_, Error>(if is_bitcode {
                 let (module, source) = quillon_bitcode::read(bytes, options)?;
-                Input { module, source: Box::new(source), bytes_per_instruction: 6 }
+                Input { module, source: Box::new(source), bytes_per_instruction: 6, callees: OnceLock::new() }
             } else {
                 let (module, source) = quillon_text::read(bytes, options)?;
-                Input { module, source: Box::new(source), bytes_per_instruction: 40 }
+                Input {
+                    module,
+                    source: Box::new(source),
+                    bytes_per_instruction: 40,
+                    callees: OnceLock::new(),
+                }
             })
         })?;
         triple::check_target(&input.module, (!is_bitcode).then_some(bytes))?;

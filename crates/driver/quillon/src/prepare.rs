@@ -1,6 +1,6 @@
 //! Preparing bodies for code generation as they stream out of a file.
 
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::EntityRef;
 use quillon_ipo::{CalleeBodies, Preparer};
 use quillon_ir::{Function, GlobalId};
 
@@ -13,31 +13,31 @@ pub struct StreamPreparer<'a> {
     timer: Timer<'a>,
 }
 
-/// The callees that this thread has needed. Each thread decodes its own, so none waits for another.
+/// The callees that are needed. Each is decoded once, so that its metadata is the same on every thread.
 struct LoadedCallees<'a> {
     input: &'a Input<'a>,
     session: &'a Session,
     loader: Option<BodyLoader<'a>>,
-    bodies: SecondaryMap<GlobalId, Option<Box<Function>>>,
 }
 
 impl CalleeBodies for LoadedCallees<'_> {
     type Error = Error;
 
     fn body(&mut self, id: GlobalId) -> Result<Option<&Function>, Error> {
-        if self.bodies[id].is_none() {
-            let mut body = Box::new(Function::new(&self.input.module, id));
-            self.loader.get_or_insert_with(|| self.input.loader(self.session)).load(id, &mut body)?;
-            self.bodies[id] = Some(body);
-        }
-        Ok(self.bodies[id].as_deref())
+        let Self { input, session, loader } = self;
+        let slots = || (0..input.module.global_capacity()).map(|_| Default::default()).collect();
+        let loaded = input.callees.get_or_init(slots)[id.index()].get_or_init(|| {
+            let mut body = Function::new(&input.module, id);
+            Box::new(loader.get_or_insert_with(|| input.loader(session)).load(id, &mut body).map(|()| body))
+        });
+        (**loaded).as_ref().map(Some).map_err(Error::clone)
     }
 }
 
 impl<'a> StreamPreparer<'a> {
     /// A preparer for one worker of [`Input::stream`].
     pub fn new(session: &'a Session, input: &'a Input<'a>) -> Self {
-        let callees = LoadedCallees { input, session, loader: None, bodies: SecondaryMap::new() };
+        let callees = LoadedCallees { input, session, loader: None };
         Self { preparer: Preparer::default(), callees, timer: session.timer() }
     }
 

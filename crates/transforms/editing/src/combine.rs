@@ -134,6 +134,11 @@ pub fn prepare_to_speculate(module: &Module, function: &mut Function, inst: Inst
     edit_call_attrs(cx, function, inst, |_, attrs| {
         UNDEFINED_ATTRS.into_iter().for_each(|kind| attrs.remove(kind))
     });
+    drop_line(function, inst);
+}
+
+/// Takes its line from an instruction that moves away from the rest of that line.
+pub fn drop_line(function: &mut Function, inst: Inst) {
     // A call keeps its scope, which inlining needs.
     let loc = match function.location(function.loc(inst)) {
         Some(location) if function.op(inst).call_info().is_some() => {
@@ -170,9 +175,11 @@ pub fn merge_locations(cx: &Context, function: &mut Function, a: Loc, b: Loc) ->
         let known = function.location(a).or(function.location(b)).map(without_line);
         return known.map_or(Loc::NONE, |location| function.add_location(location));
     };
-    if first == second {
-        return a;
-    }
+    if first == second { a } else { function.add_location(common_location(cx, first, second)) }
+}
+
+/// What two locations share, as [`merge_locations`] finds it.
+pub fn common_location(cx: &Context, first: Location, second: Location) -> Location {
     let common = enclosing(cx, first).find_map(|a| {
         let b = enclosing(cx, second).find(|b| (a.scope, a.inlined_at) == (b.scope, b.inlined_at))?;
         let (line, column) = match (a.line == b.line, a.column == b.column) {
@@ -182,5 +189,5 @@ pub fn merge_locations(cx: &Context, function: &mut Function, a: Loc, b: Loc) ->
         };
         Some(Location { line, column, ..without_line(&a) })
     });
-    function.add_location(common.unwrap_or_else(|| without_line(&first)))
+    common.unwrap_or_else(|| without_line(&first))
 }

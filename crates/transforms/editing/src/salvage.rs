@@ -5,51 +5,23 @@ use quillon_ir::{
 };
 use smallvec::{SmallVec, smallvec};
 
+use crate::expression_operations;
+use crate::operation::*;
+
 /// The longest expression, in words, and the most values that a record may grow to.
 const MAX_WORDS: usize = 128;
 const MAX_VALUES: usize = 16;
 
-const CONSTU: u64 = 0x10;
-const AND: u64 = 0x1a;
-const MINUS: u64 = 0x1c;
-const MUL: u64 = 0x1e;
-const OR: u64 = 0x21;
-const PLUS: u64 = 0x22;
-const PLUS_UCONST: u64 = 0x23;
-const SHL: u64 = 0x24;
-const SHR: u64 = 0x25;
-const SHRA: u64 = 0x26;
-const XOR: u64 = 0x27;
-const STACK_VALUE: u64 = 0x9f;
-const FRAGMENT: u64 = 0x1000;
-const CONVERT: u64 = 0x1001;
-const ENTRY_VALUE: u64 = 0x1003;
-const ARG: u64 = 0x1005;
-const ATE_SIGNED: u64 = 5;
-const ATE_UNSIGNED: u64 = 7;
-
-/// Splits the words of a `DIExpression` into operations, each with its arguments.
-pub fn expression_operations(mut words: &[u64]) -> impl Iterator<Item = &[u64]> {
-    std::iter::from_fn(move || {
-        let len = match *words.first()? {
-            // `bregx`, and the two extractions of bits.
-            FRAGMENT | CONVERT | 0x92 | 0x1006 | 0x1007 => 3,
-            // `consts`, `bregN`, `regx`, `deref_size` and `tag_offset`.
-            CONSTU | PLUS_UCONST | ENTRY_VALUE | ARG | 0x11 | 0x70..=0x90 | 0x94 | 0x1002 => 2,
-            _ => 1,
-        };
-        words.split_off(..len.min(words.len()))
-    })
-}
-
 /// How to get an instruction's value from its first operand, which is on the DWARF stack.
-struct Recipe {
+pub struct Recipe {
     /// Another value to push before `words` run.
-    second: Option<Value>,
-    words: SmallVec<[u64; 6]>,
+    pub second: Option<Value>,
+    /// Operations of a `DIExpression`.
+    pub words: SmallVec<[u64; 6]>,
 }
 
-fn recipe(cx: &Context, function: &Function, inst: Inst) -> Option<Recipe> {
+/// How DWARF can compute what an instruction does.
+pub fn recipe(cx: &Context, function: &Function, inst: Inst) -> Option<Recipe> {
     let (ty, operands) = (function.ty(inst), function.operands(inst));
     let from = function.type_of(cx, *operands.first()?);
     let fits_stack = |ty: quillon_ir::Type| (ty.is_int() || ty.is_ptr()) && cx.bits_of(ty) <= 64;

@@ -114,6 +114,10 @@ impl Combiner<'_> {
         if let Some((slot, end)) = leftover {
             (operands.len() > 2).then_some(())?;
             operands[slot] = self.copy_with(Position::Before(end), inst, index, operands[slot]);
+            operands[slot]
+                .as_inst()
+                .into_iter()
+                .for_each(|copy| quillon_editing::drop_line(self.function, copy));
         }
         Some(self.insert_at(Position::Before(phi), Op::Phi, Flags::empty(), to, &operands).into())
     }

@@ -48,6 +48,7 @@ impl Combiner<'_> {
             return false;
         }
         if let Some(simpler) = bits::equivalent_in_bits(&mut IrGraph(self), inst.into(), demanded) {
+            self.before_changing(user);
             self.set_operand(user, index, simpler);
             return true;
         }
@@ -66,6 +67,18 @@ impl Combiner<'_> {
         changed
     }
 
+    /// Frees the debug records from an instruction, and from the sole users whose values change with it.
+    fn before_changing(&mut self, inst: Inst) {
+        if self.function.has_records() {
+            let chain = std::iter::successors(Some(inst), |&inst| self.function.users(inst).next());
+            let changing: Vec<_> =
+                chain.take(MAX_DEPTH as usize).take_while(|&inst| inst != self.current).collect();
+            for inst in changing.into_iter().rev() {
+                quillon_editing::release_records(self.module, self.function, inst);
+            }
+        }
+    }
+
     /// Makes an operation cheaper or its constant smaller, where that changes no `demanded` bit.
     fn weaken(&mut self, inst: Inst, demanded: u128) -> bool {
         if let Op::Binary(BinaryOp::And | BinaryOp::Or | BinaryOp::Xor) = self.op(inst) {
@@ -75,10 +88,14 @@ impl Combiner<'_> {
                 return false;
             };
             let smaller = self.constant(self.ty(inst), &ApInt::new(self.width(inst), bits & demanded));
+            self.before_changing(inst);
             return self.set_operand(inst, 1, smaller).is_some();
         }
         let weaker = bits::weaker_operation(&IrGraph(self), inst.into(), demanded).and_then(|op| op.to_ir());
-        weaker.inspect(|&op| self.function.set_op(inst, op)).is_some()
+        let Some(weaker) = weaker else { return false };
+        self.before_changing(inst);
+        self.function.set_op(inst, weaker);
+        true
     }
 
     /// An `or` of shifted and masked parts that puts the bytes of one value in reverse.

@@ -262,6 +262,7 @@ impl Combiner<'_> {
                 op => self.ignores_memory(op).then_some(())?,
             }
         }
+        quillon_editing::note_lost_write(self.module, self.function, overwritten?);
         self.erase(overwritten?);
         Some(store.into())
     }

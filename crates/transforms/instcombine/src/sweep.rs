@@ -269,6 +269,7 @@ impl Combiner<'_> {
                     salvage_records(self.module, self.function, inst);
                 }
                 self.function.place(inst, self.function.start_of(target));
+                quillon_editing::drop_line(self.function, inst);
                 (sunk, self.changed) = (sunk + 1, true);
             }
         }

@@ -5,7 +5,7 @@
 use quillon_editing::{Changed, ModuleContext, erase_dead_recursively};
 use quillon_ir::{
     Align, AttrKind, AttrList, AttrListData, AttrPlace, AttrSet, Builder, CallInfo, Copies, Flags, Function,
-    GlobalId, Inst, ModRef, Module, Op, Promises, Type, Value,
+    GlobalId, Inst, MdKind, Metadata, ModRef, Module, Op, Promises, Type, Value,
 };
 use smallvec::SmallVec;
 
@@ -62,8 +62,14 @@ fn rewrite_signatures(module: &mut Module, cx: &mut ModuleContext<'_>, promotes:
         calls.edit(module, cx, id, |module, body, call| plan.rewrite_call(module, body, call, signature));
         let attrs = plan.attributes(module, module.function_attrs(id));
         let Some(old) = module.take_body(id) else { continue };
+        // A debugger must neither call it nor read its result.
+        let mut attachments = module.global(id).attachments;
+        if module.cx.attachment(attachments, MdKind::DBG).is_some() {
+            let empty = module.cx.add_metadata(Metadata::Tuple { distinct: false, operands: [].into() });
+            attachments = module.cx.with_attachment(attachments, MdKind::CHANGED_SIGNATURE, Some(empty));
+        }
         let global = module.global_mut(id);
-        global.value_type = signature;
+        (global.value_type, global.attachments) = (signature, attachments);
         global.as_function_mut().into_iter().for_each(|header| header.attrs = attrs);
         let new = plan.rebuild(module, &old, &mut copies);
         let image = |inst: Inst| old.block_of(inst).and(copies.value(inst)?.as_inst());

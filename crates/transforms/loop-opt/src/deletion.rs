@@ -56,14 +56,17 @@ pub fn loop_deletion(function: &mut Function, cx: &mut PassContext) -> Changed {
         let plan = |&of: &Loop| {
             let (edge, preheader) =
                 (only_way_out(module, function, &nest, of)?, nest.preheader(function, of)?);
-            ends(&mut scev, of).then_some((preheader, nest.loops.header(of), edge))
+            ends(&mut scev, of).then_some((preheader, of, edge))
         };
         nest.inner_first.iter().filter_map(plan).collect()
     });
     if bypasses.is_empty() {
         return changed;
     }
-    for &(preheader, header, (exiting, exit)) in &bypasses {
+    for &(preheader, of, (exiting, exit)) in &bypasses {
+        let header = nest.loops.header(of);
+        let skipped = quillon_editing::Skipped::before(function, nest.insts(function, of));
+        skipped.forget_before(&module.cx, function, function.terminator(preheader));
         quillon_editing::remove_phi_entries(function, preheader, header);
         replace_operand(function, function.terminator(preheader), header.into(), exit.into());
         copy_phi_entries(function, exit, exiting, preheader);

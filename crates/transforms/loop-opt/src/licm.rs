@@ -248,6 +248,7 @@ fn sink(function: &mut Function, site: Site) -> usize {
             {
                 quillon_editing::salvage_records(module, function, inst);
                 function.place(inst, function.start_of(target));
+                quillon_editing::drop_line(function, inst);
                 count += 1;
             }
         }

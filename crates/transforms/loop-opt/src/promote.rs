@@ -177,8 +177,12 @@ impl Motion {
                 let store = Builder::at(module, function, at).store(value, group.pointer, promotion.align);
                 function.set_attachments(store, tag);
                 function.set_loc(store, function.loc(accesses[0]));
+                quillon_editing::drop_line(function, store);
             }
-            accesses.iter().for_each(|&store| function.erase(store));
+            for &store in &accesses {
+                quillon_editing::note_lost_write(module, function, store);
+                function.erase(store);
+            }
         }
         // A load takes its value from one that comes earlier, so the later ones go first.
         loads.into_iter().rev().for_each(|(load, value)| function.replace_and_erase(load, value));

@@ -105,7 +105,7 @@ fn hoist_exits(
     ssa: &mut SsaUpdater,
 ) -> usize {
     let (header, mut count) = (nest.loops.header(of), 0);
-    let mut block = header;
+    let (mut block, mut passed) = (header, SmallVec::<[Block; 4]>::from_elem(header, 1));
     while let Some(preheader) = nest.preheader(function, of) {
         let is_skippable = |inst| {
             block == header && function.op(inst) == Op::Phi
@@ -135,6 +135,8 @@ fn hoist_exits(
                 operands.map(|old| if old == next.into() { entry.into() } else { old }),
             );
             quillon_editing::copy_phi_entries(function, exit, block, preheader);
+            quillon_editing::Skipped::within(function, passed.iter().copied())
+                .forget_entering(&module.cx, function, exit);
             replace_with_jump(module, function, block, next);
             for_each_phi(function, header, |function, phi| {
                 let outside = function
@@ -156,6 +158,7 @@ fn hoist_exits(
             break;
         }
         block = next;
+        passed.push(next);
     }
     count
 }

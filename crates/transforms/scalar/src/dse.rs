@@ -1,7 +1,7 @@
 //! Dead-store elimination: writes that nothing reads, wholly or at either end, and writes of what is there.
 
 use quillon_alias::{Location, Walk};
-use quillon_editing::{Changed, PassContext, erase_dead_recursively};
+use quillon_editing::{Changed, PassContext, erase_dead_recursively, note_lost_write};
 use quillon_ir::{Builder, Function, Inst, MdKind, ModRef, Op, Value};
 use smallvec::SmallVec;
 
@@ -35,7 +35,10 @@ pub fn dse(function: &mut Function, cx: &mut PassContext) -> Changed {
             let Some(location) = editor.aliases().destination(write) else { continue };
             let bulk = Bulk::of(editor.module, editor.function, write);
             match liveness.live_bytes(&mut editor, location, Start::After(write), bulk.is_some()) {
-                Some(live) if live.is_empty() => dead += erase(&mut editor, write),
+                Some(live) if live.is_empty() => {
+                    note_lost_write(editor.module, editor.function, write);
+                    dead += erase(&mut editor, write);
+                }
                 _ if is_already_there(&mut editor, write, location) => repeated += erase(&mut editor, write),
                 Some(live) => {
                     shortened +=
@@ -107,6 +110,7 @@ fn shorten(editor: &mut MemoryEditor, write: Inst, mut bulk: Bulk, live: std::op
     let (size, unit) = (bulk.size(cx)?, bulk.to.align.bytes().clamp(WORD_BYTES, 2 * WORD_BYTES));
     let (start, end) = (live.start / unit * unit, live.end.next_multiple_of(unit).min(size));
     (end - start < size).then_some(())?;
+    note_lost_write(module, editor.function, write);
     let tags =
         cx.filter_attachments(editor.function.attachments(write), |kind, _| kind != MdKind::TBAA_STRUCT);
     let builder = &mut Builder::before(module, editor.function, write);

@@ -193,6 +193,7 @@ impl<'a> Layout<'a> {
             addend = addend.wrapping_add(offset.wrapping_sub(base_offset) as i64);
         }
         let kind = match (fixup.base == Base::Zero, fixup.bytes) {
+            _ if fixup.base == Base::ThreadBlock => elf::R_X86_64_DTPOFF64,
             (true, 1) => elf::R_X86_64_8,
             (true, 2) => elf::R_X86_64_16,
             (true, 4) => elf::R_X86_64_32,
@@ -226,7 +227,7 @@ impl<'a> Layout<'a> {
                 if plain
                     && (data.is_local() || relative && data.binds_locally)
                     && !matches!(data.kind, SymbolKind::Indirect | SymbolKind::Tls)
-                    && !self.image.sections[home].key.has(elf::SHF_MERGE) =>
+                    && (data.names_section || !self.image.sections[home].key.has(elf::SHF_MERGE)) =>
             {
                 addend = addend.wrapping_add(place as i64);
                 let value = addend.wrapping_sub(offset as i64);

@@ -3,6 +3,7 @@
 mod assembled;
 mod constants;
 mod data;
+mod dwarf;
 mod exceptions;
 mod frames;
 mod sections;
@@ -125,6 +126,7 @@ impl<'a> Lowering<'a> {
         if self.form == CodeForm::Machine {
             self.add_frames();
         }
+        self.add_debug_information(functions)?;
         self.finish_symbols()
     }
 

@@ -119,6 +119,12 @@ impl DagBuilder {
         self.walk = walk;
         result
     }
+
+    /// What stood for an instruction of the latest function when its DAG was new, unless it is an aggregate.
+    pub fn value_of(&self, function: &Function, inst: Inst) -> Option<Value> {
+        let value = self.values[inst.index()];
+        (value != Const::FALSE.into() && !function.ty(inst).is_aggregate()).then_some(value)
+    }
 }
 
 impl Lowering<'_, '_> {
@@ -154,7 +160,7 @@ impl Lowering<'_, '_> {
             self.dag.set_position(Position::End(self.block_for(block)));
         }
         for inst in self.function.insts(block) {
-            self.dag.loc = self.function.loc(inst);
+            self.dag.loc = inst.into();
             match self.lower_inst(inst) {
                 Ok(Flow::Continues) if self.options.hints => self.add_hint(inst),
                 Ok(Flow::Continues) => {}

@@ -18,7 +18,7 @@ use std::fmt;
 
 use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
-use quillon_ir::{Align, Const, Context, Flags, Loc, Module, Type};
+use quillon_ir::{Align, Const, Context, Flags, Inst, Module, Type};
 
 pub use calls::*;
 pub use cfg::*;
@@ -54,7 +54,7 @@ impl Value {
 impl From<Node> for Value {
     #[inline]
     fn from(node: Node) -> Self {
-        Self(quillon_ir::Inst::from_u32(node.0).into())
+        Self(Inst::from_u32(node.0).into())
     }
 }
 
@@ -73,6 +73,9 @@ impl fmt::Debug for Value {
         }
     }
 }
+
+/// The IR instruction that a node does the work of. It gives the line, and what each variable holds there.
+pub type Origin = PackedOption<Inst>;
 
 /// A place in a block's order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -141,7 +144,7 @@ struct NodeData {
     ty: Type,
     operands: Span,
     uses: u32,
-    loc: Loc,
+    loc: Origin,
     block: PackedOption<Block>,
     prev: PackedOption<Node>,
     next: PackedOption<Node>,
@@ -160,8 +163,8 @@ pub struct Dag<'m> {
     pub strict_float: bool,
     /// Whether the code should be small before it is fast.
     pub prefers_size: bool,
-    /// The location that new nodes get.
-    pub loc: Loc,
+    /// The origin that new nodes get.
+    pub loc: Origin,
     /// The objects of fixed size in the frame.
     pub frame: PrimaryMap<FrameSlot, FrameObject>,
     pointer: Type,
@@ -200,7 +203,7 @@ impl<'m> Dag<'m> {
             module,
             strict_float: false,
             prefers_size: false,
-            loc: Loc::NONE,
+            loc: None.into(),
             frame: PrimaryMap::new(),
             pointer: Type::int(module.cx.layout.pointer_bits(0)),
             position: Position::End(Block::new(0)),
@@ -216,7 +219,7 @@ impl<'m> Dag<'m> {
 
     /// Empties the DAG, keeping its buffers.
     pub fn clear(&mut self) {
-        (self.strict_float, self.loc, self.all_basic, self.has_forwards) = (false, Loc::NONE, true, false);
+        (self.strict_float, self.loc, self.all_basic, self.has_forwards) = (false, None.into(), true, false);
         self.frame.clear();
         self.nodes.clear();
         self.values.clear();
@@ -308,9 +311,9 @@ impl<'m> Dag<'m> {
         }
     }
 
-    /// A node's source location.
+    /// A node's origin.
     #[inline]
-    pub fn loc_of(&self, node: Node) -> Loc {
+    pub fn loc_of(&self, node: Node) -> Origin {
         self.nodes[node].loc
     }
 
@@ -503,7 +506,12 @@ impl<'m> Dag<'m> {
         self.create(Opcode::Frame(slot), self.pointer, &[]).into()
     }
 
-    /// Makes an [`Opcode::Parts`] node, which must be erased before anything but the legaliser looks.
+    /// Ends an [`Opcode::Parts`] node's use of its parts, which it goes on naming for debug information.
+    pub fn release_parts(&mut self, node: Node) {
+        self.forget_values(self.nodes[node].operands);
+    }
+
+    /// Makes an [`Opcode::Parts`] node, which must be released before anything but the legaliser looks.
     pub fn add_parts(&mut self, ty: Type, parts: &[Value]) -> Node {
         self.create(Opcode::Parts, ty, parts)
     }
@@ -570,6 +578,14 @@ impl<'m> Dag<'m> {
             && let Some(node) = value.as_node()
             && matches!(self.opcode(node), Opcode::Forward)
         {
+            value = self.operand(node, 0);
+        }
+        value
+    }
+
+    /// What a value of any earlier stage stands for now.
+    pub fn successor(&self, mut value: Value) -> Value {
+        while let Some(node) = value.as_node().filter(|&node| self.opcode(node) == Opcode::Forward) {
             value = self.operand(node, 0);
         }
         value

@@ -5,7 +5,7 @@
 
 use cranelift_entity::EntityRef;
 use quillon_ir::Align;
-use quillon_machine::{self as machine, Edge, Edit, Label, MBlock, MInst, Place};
+use quillon_machine::{self as machine, Edge, Edit, Event, Label, MBlock, MInst, Place};
 use quillon_x86_asm::{Form, Inst, Mem, Opcode, reg};
 
 use super::Emission;
@@ -164,7 +164,10 @@ impl<'a> Emission<'a> {
                         self.flow.wrapping.has_frame(block)
                             && self.flow.wrapping.crossing(edge) == Crossing::None,
                     );
-                    self.edge_code(edge);
+                    if self.has_code(edge) {
+                        self.note(Event::Leave(edge));
+                        self.edge_code(edge);
+                    }
                 }
                 _ => self.assume_frame(self.flow.wrapping.has_frame(block)),
             }
@@ -228,6 +231,7 @@ impl<'a> Emission<'a> {
     /// Leaves by an edge that is taken about `frequency` times, with `next` as the block that follows.
     #[inline]
     fn take_edge(&mut self, edge: Edge, next: Option<MBlock>, frequency: f32) {
+        self.note(Event::Leave(edge));
         if self.has_own_edits(edge) {
             self.edge_code(edge);
         }
@@ -299,7 +303,9 @@ impl<'a> Emission<'a> {
             Kind::TailCall(site) => self.tail_call(instr, places, &self.code.calls[site as usize], is_last),
             Kind::Call(site) => {
                 let site = &self.code.calls[site as usize];
+                let first = self.writer.buffer.offset();
                 let (start, end) = self.call(instr, places, site);
+                self.note_written(inst, first);
                 self.writer.buffer.end_run();
                 let pad = self.edge_label(edge(1));
                 self.flow.pads.push(pad);
@@ -309,6 +315,7 @@ impl<'a> Emission<'a> {
                 self.take_edge(edge(0), next, frequency);
             }
             Kind::Assembly(index) => {
+                self.note(Event::Overwrite(inst));
                 self.assembly(
                     inst,
                     &self.code.assembly[index as usize],

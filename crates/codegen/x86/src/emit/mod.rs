@@ -5,13 +5,15 @@ mod avx512;
 mod control;
 mod prologue;
 mod tails;
+mod trace;
 mod wrapping;
 mod writer;
 
 use cranelift_entity::EntityRef;
-use quillon_ir::{Align, Function, Loc, Module};
+use quillon_ir::{Align, Function, Module};
 use quillon_machine::{
-    Allocation, CompiledFunction, Edit, MBlock, MInst, PReg, Place, RegClass, RelocKind, Symbol, VReg,
+    Allocation, CompiledFunction, Edit, Event, MBlock, MInst, PReg, Place, RegClass, RelocKind, Symbol,
+    Trace, VReg,
 };
 use quillon_selectiondag::{CodegenError, Result};
 use quillon_x86_asm::assembler::Prelude;
@@ -30,8 +32,8 @@ pub struct EmitOptions<'a> {
     pub assembly: &'a ModuleAssembly,
     /// A listing, in place of machine code.
     pub listing: bool,
-    /// Record where each source location's code starts.
-    pub locations: bool,
+    /// Keep an [`Emitter::trace`].
+    pub traces: bool,
     /// The blocks in the order to write them, each with its alignment. By default, as they are numbered.
     pub layout: Option<&'a [(MBlock, Align)]>,
 }
@@ -40,8 +42,10 @@ pub struct EmitOptions<'a> {
 #[derive(Default)]
 pub struct Emitter {
     writer: Writer,
-    frame: Frame,
+    pub(crate) frame: Frame,
     flow: control::Flow,
+    /// What was done for the latest function that asked for it.
+    pub trace: Trace,
 }
 
 /// The state of emitting one function.
@@ -56,8 +60,7 @@ struct Emission<'a> {
     function: &'a Function,
     prelude: &'a Prelude,
     failure: Option<Box<CodegenError>>,
-    wants_locations: bool,
-    loc: Loc,
+    trace: Option<&'a mut Trace>,
     /// Whether the frame is set up where the next instruction goes.
     has_frame: bool,
     /// The register that frame objects are reached from.
@@ -79,6 +82,8 @@ impl Emitter {
         self.frame.lay_out(code, settings, allocation)?;
         self.writer.listing = options.listing;
         self.writer.starts.clear();
+        self.trace.events.clear();
+        self.trace.shared.clear();
         let mut out = CompiledFunction {
             align: Align::covering(16),
             constants: std::mem::take(&mut code.pool),
@@ -98,8 +103,7 @@ impl Emitter {
             function,
             prelude: &options.assembly.prelude,
             failure: None,
-            wants_locations: options.locations,
-            loc: Loc::NONE,
+            trace: options.traces.then_some(&mut self.trace),
             has_frame: false,
             base: number(self.frame.base()),
             out,
@@ -110,6 +114,7 @@ impl Emitter {
         }
         let mut out = emission.out;
         self.writer.buffer.finish(&mut out, options.listing);
+        self.writer.buffer.finish_trace(&mut self.trace);
         Ok(out)
     }
 }
@@ -124,11 +129,10 @@ impl Emission<'_> {
     #[inline]
     fn straight_line(&mut self, block: MBlock) {
         let (mut edits, last) = (self.block_edits(block), self.code.function.terminator(block));
+        self.note(Event::Enter(block));
         for inst in self.code.function.block_insts(block) {
             let instr = self.code.instr(inst);
-            if self.wants_locations {
-                self.locate(instr.loc);
-            }
+            self.note(Event::Start(inst));
             while let [(before, edit), rest @ ..] = edits
                 && *before == inst
             {
@@ -136,15 +140,10 @@ impl Emission<'_> {
                 edits = rest;
             }
             if inst != last {
+                let start = self.writer.buffer.offset();
                 self.instr(inst, instr);
+                self.note_written(inst, start);
             }
-        }
-    }
-
-    fn locate(&mut self, loc: Loc) {
-        if let Some(&location) = self.function.location(loc).filter(|_| loc != self.loc) {
-            self.loc = loc;
-            self.out.locations.push((self.writer.buffer.offset(), location));
         }
     }
 
@@ -320,6 +319,7 @@ impl Emission<'_> {
                 self.materialize(self.code.recipes[recipe], number(to), before);
             }
         }
+        self.note(Event::Edit(edit));
     }
 
     /// Copies between places of which at least one is a register.

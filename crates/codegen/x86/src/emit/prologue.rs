@@ -209,8 +209,10 @@ impl Emission<'_> {
         if remember {
             self.unwind(UnwindOp::Remember);
         }
+        let start = self.writer.buffer.offset();
         self.transfer_saved_vectors(Opcode::MOVUPS_LOAD);
         leave(self);
+        self.note_exit(start);
         if remember {
             self.unwind(UnwindOp::Restore);
         }

@@ -57,7 +57,7 @@ impl Emission<'_> {
         buffer.bind_within(target, other, run.end - cut);
         buffer.truncate(cut);
         self.writer.starts.truncate(self.writer.starts.len() - count);
-        while self.out.locations.pop_if(|entry| entry.0 > cut).is_some() {}
+        self.note_merged(cut, run.end, other);
         if Some(target) != alone {
             self.writer.jump(None, target);
         }

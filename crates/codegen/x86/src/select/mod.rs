@@ -82,6 +82,11 @@ struct Selection<'a, 'm> {
 }
 
 impl Selector {
+    /// The register of a node of the latest function, if it has one of its own.
+    pub(crate) fn register_of(&self, node: Node) -> Option<VReg> {
+        self.vregs[node.index()].expand()
+    }
+
     /// Replaces the contents of `out` with code for a legal DAG that was built from `function`.
     pub fn select(
         &mut self,

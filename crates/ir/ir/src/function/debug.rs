@@ -1,7 +1,8 @@
 //! Source locations and variable records. Neither counts as a use, so neither can change the code.
 //!
 //! A record stands just before an instruction. When that goes away the record passes to the next
-//! one, or waits at the end of the block for the next instruction to be appended.
+//! one, or waits at the end of the block for the next instruction to be appended. An instruction that is put
+//! before another goes after that one's records, so that a replacement sees what the original saw.
 
 use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
@@ -234,6 +235,19 @@ impl Function {
         let front = *self.debug.chain_at(at);
         *self.debug.chain_at(at) = self.debug.join(front, Chain { first: id.into(), last: id.into() });
         id
+    }
+
+    /// Adds a record ahead of those already before an instruction.
+    pub fn add_first_record(&mut self, inst: Inst, record: DebugRecord) -> RecordId {
+        let later = std::mem::take(&mut self.debug.before[inst]);
+        let id = self.add_record(Position::Before(inst), record);
+        self.debug.before[inst] = self.debug.join(self.debug.before[inst], later);
+        id
+    }
+
+    /// Moves the records before an instruction to after it.
+    pub fn postpone_records(&mut self, inst: Inst) {
+        self.debug.hand_over(inst, self.after(inst));
     }
 
     /// Replaces a record where it stands.

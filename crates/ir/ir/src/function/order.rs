@@ -334,6 +334,11 @@ impl Function {
         }
         if next.is_none() {
             self.debug.adopt_trailing(block, inst);
+        } else if self.has_records()
+            && !matches!(self.op(inst), Op::Phi | Op::Alloca { .. })
+            && !self.op(inst).is_pad()
+        {
+            self.debug.hand_over(next.expect("it is not the last"), Position::Before(inst));
         }
     }
 

@@ -65,6 +65,7 @@ fixed_kinds! {
     DEREFERENCEABLE_OR_NULL = "dereferenceable_or_null", UNPREDICTABLE = "unpredictable",
     INVARIANT_GROUP = "invariant.group", ALIGN = "align", LOOP = "llvm.loop", ACCESS_GROUP = "llvm.access.group",
     NOUNDEF = "noundef", ASSOCIATED = "associated", ASSIGN_ID = "DIAssignID",
+    CHANGED_SIGNATURE = "quillon.changed_signature",
 }
 
 /// An interned list of attachments, in the order that they were given.

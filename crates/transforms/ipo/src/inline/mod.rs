@@ -98,8 +98,7 @@ impl Inliner {
         let handler = unwind::Handler::detach(module, caller, call);
         // The debug records before the call pass to this, and from it to the first inlined instruction.
         let anchor = caller.create(Op::intrinsic(Intrinsic::DoNothing), Type::VOID, &[]);
-        caller.place(anchor, caller.after(call));
-        caller.place(call, caller.after(anchor));
+        caller.place(anchor, Position::Before(call));
         let mut site = Site { module, caller, callee, call, hints, temporaries: SmallVec::new() };
         let mut tail = site.caller.op(call).call_info().map_or(Tail::None, |info| info.tail);
         let args: SmallVec<[Value; 8]> = (0..callee.args().len()).map(|index| site.argument(index)).collect();

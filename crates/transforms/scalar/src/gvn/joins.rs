@@ -237,10 +237,10 @@ impl Numbering<'_, '_> {
         let (existing, recipe) =
             (self.translate_pointer(base, source, join), self.translate_operands(base, source, join));
         let function = &mut *self.editor.function;
-        let (op, ty, loc, first) =
-            (function.op(load), function.ty(load), function.loc(load), function.inst_capacity());
+        let (op, ty, first) = (function.op(load), function.ty(load), function.inst_capacity());
         let mut builder = Builder::before(module, function, end);
-        builder.loc = loc;
+        // The load's own line has not been reached yet.
+        builder.loc = Default::default();
         let base = existing.unwrap_or_else(|| {
             let (gep, operands) = recipe.expect("`can_move` translated the address");
             let (op, flags, ty) =

@@ -95,7 +95,10 @@ fn join(module: &Module, function: &mut Function, run: &mut [Fill]) -> usize {
         let last = group.iter().map(|fill| fill.inst).fold(first.inst, later);
         let byte = module.cx.int(Type::I8, first.byte.into()).into();
         Bulk::fill(first.to, byte, length(&module.cx, size)).overwrite(&module.cx, function, last);
-        group.iter().filter(|fill| fill.inst != last).for_each(|fill| function.erase(fill.inst));
+        for fill in group.iter().filter(|fill| fill.inst != last) {
+            quillon_editing::note_lost_write(module, function, fill.inst);
+            function.erase(fill.inst);
+        }
         erase_dead_recursively(module, function, group.iter().map(|fill| fill.to.pointer));
         formed += 1;
     }

@@ -6,6 +6,7 @@
 //! control can leave the path.
 
 use quillon_alias::{Extent, Location, for_each_pointer_use};
+use quillon_editing::Residents;
 use quillon_ir::{Builder, Captures, Inst, Intrinsic, ModRef, Op, Type};
 use smallvec::SmallVec;
 
@@ -52,6 +53,13 @@ impl Copies<'_, '_> {
             self.editor.ssa.add_write_before(early, first);
         }
         accesses.into_iter().for_each(|access| self.drop_alias_tags(access));
+        if self.editor.function.has_records() {
+            let function = &mut *self.editor.function;
+            let [built, copied] = [temporary, host].map(|object| Residents::sharing(cx, function, object));
+            copied.absent_before(cx, function, first);
+            copied.present_after(function, inst);
+            built.absent_before(cx, function, inst);
+        }
         self.editor.erase(inst);
         self.house(temporary, align, base, offset);
         Some(())

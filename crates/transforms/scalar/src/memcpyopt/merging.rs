@@ -6,6 +6,7 @@
 
 use cranelift_entity::SecondaryMap;
 use quillon_alias::{Extent, Location, for_each_pointer_use};
+use quillon_editing::Residents;
 use quillon_ir::{Block, Captures, Inst, ModRef};
 
 use super::{Copies, is_lifetime_marker};
@@ -82,10 +83,33 @@ impl Copies<'_, '_> {
         for index in 0..self.buffers.merging.events.len() {
             self.drop_alias_tags(self.buffers.merging.events[index].inst);
         }
+        if self.editor.function.has_records() {
+            self.take_turns([guest, host], inst, usize::from(to.0 != guest.into()));
+        }
         self.editor.erase(inst);
         self.erase_lifetime_markers(host);
         self.house(guest, align, base, offset);
         Some(())
+    }
+
+    /// Tells the debug records when the shared home holds each end's variables. `copy` goes to the end `to`.
+    fn take_turns(&mut self, objects: [Inst; 2], copy: Inst, to: usize) {
+        let (cx, function) = (&self.editor.module.cx, &mut *self.editor.function);
+        let events = &self.buffers.merging.events;
+        for (end, object) in objects.into_iter().enumerate() {
+            let (own, other): (Ends, Ends) = (1 << end, 2 >> end);
+            if events.iter().all(|event| event.writes & other == 0) {
+                continue;
+            }
+            let residents = Residents::sharing(cx, function, object);
+            for event in events {
+                if event.writes & other != 0 {
+                    residents.absent_before(cx, function, event.inst);
+                } else if event.kills & event.writes & own != 0 || event.inst == copy && end == to {
+                    residents.present_after(function, event.inst);
+                }
+            }
+        }
     }
 
     /// Lists what happens to the ends, by block and in order.

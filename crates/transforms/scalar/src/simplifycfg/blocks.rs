@@ -1,7 +1,7 @@
 //! Removing, merging and bypassing whole blocks.
 
 use quillon_editing::{
-    erase_blocks, fold_trivial_phis, for_each_phi, merge_into_predecessor, remove_phi_entries,
+    Skipped, erase_blocks, fold_trivial_phis, for_each_phi, merge_into_predecessor, remove_phi_entries,
 };
 use quillon_ir::{Block, Builder, Function, Inst, MdKind, Op, Position, Value};
 
@@ -94,6 +94,13 @@ impl Simplifier<'_, '_> {
             function.push_operands(phi, &entries);
         });
         remove_phi_entries(self.function, block, target);
+        let skipped = Skipped::within(self.function, [block]);
+        match sources[..] {
+            [source] if jump_target(self.function, source).is_some() => {
+                skipped.repeat_before(self.function, self.function.terminator(source))
+            }
+            _ => skipped.forget_entering(cx, self.function, target),
+        }
         self.function.replace_all_uses(block, target);
         self.function.erase_block(block);
         for &source in sources.iter().filter(|_| hints.is_some()) {

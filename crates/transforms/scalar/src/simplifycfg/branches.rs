@@ -2,7 +2,7 @@
 
 use quillon_constfold::fold_inst;
 use quillon_editing::{
-    copy_phi_entries, erase_dead_recursively, for_each_phi, known_successor, prepare_to_speculate,
+    Skipped, copy_phi_entries, erase_dead_recursively, for_each_phi, known_successor, prepare_to_speculate,
     remove_phi_entries, rename_incoming, replace_with_jump,
 };
 use quillon_frequency::branch_weights;
@@ -218,6 +218,7 @@ impl Simplifier<'_, '_> {
         self.function.redefine(end, Op::Jump, Type::VOID, &[join.into()]);
         self.function
             .set_attachments(end, module.cx.with_attachment(Default::default(), MdKind::LOOP, loop_hints));
+        Skipped::within(self.function, arms()).forget_before(&module.cx, self.function, end);
         arms().for_each(|arm| self.function.erase_block(arm));
         erase_dead_recursively(module, self.function, [condition]);
         self.cx.count("branches made selects", 1);
@@ -265,6 +266,7 @@ impl Simplifier<'_, '_> {
             combined[sharing] += outer[1 - entering] * (inner[0] + inner[1]);
             set_weights(&module.cx, self.function, head_end, &combined);
         }
+        Skipped::within(self.function, [block]).forget_before(&module.cx, self.function, head_end);
         self.function.erase_block(block);
         erase_dead_recursively(module, self.function, [first]);
         self.revisit(head);

@@ -101,6 +101,11 @@ impl Simplifier<'_, '_> {
         self.function.redefine(end, Op::Switch, Type::VOID, &outer);
         self.function.set_attachments(end, attachments);
         remove_phi_entries(self.function, head, block);
+        quillon_editing::Skipped::within(self.function, [block]).forget_before(
+            &self.module.cx,
+            self.function,
+            end,
+        );
         erase_blocks(self.module, self.function, &[block], |other| other == block);
         erase_dead_recursively(self.module, self.function, [first_test, tested]);
         self.revisit(head);

@@ -1,6 +1,6 @@
 //! Moving the code that all the sides of a branch start or end with out of them.
 
-use quillon_editing::{Survivor, combine_into, split_predecessors};
+use quillon_editing::{Skipped, Survivor, combine_into, split_predecessors};
 use quillon_ir::{
     AttrKind, AttrPlace, Block, Builder, Function, Inst, Module, Op, Position, Tail, Type, Value,
 };
@@ -108,7 +108,9 @@ impl Simplifier<'_, '_> {
             && function.operands(a) == function.operands(b)
         {
             combine_into(module, function, a, b, Survivor::Moves);
+            let passed = Skipped::before(function, [a, b]);
             function.place(a, Position::Before(function.terminator(block)));
+            passed.forget_before(&module.cx, function, a);
             function.replace_and_erase(b, a);
             count += 1;
         }
@@ -132,6 +134,7 @@ impl Simplifier<'_, '_> {
             return self.sink_common(join).or(Some(())).inspect(|()| self.buffers.worklist.push(join));
         }
         let kept = insts[0];
+        let passed = Skipped::before(function, sources.iter().map(|&source| function.terminator(source)));
         if let Some(index) = varying {
             let entries: SmallVec<[(Value, Block); 4]> = insts
                 .iter()
@@ -150,6 +153,8 @@ impl Simplifier<'_, '_> {
             function.erase(inst);
         }
         function.place(kept, function.start_of(block));
+        function.postpone_records(kept);
+        passed.forget_before(&module.cx, function, kept);
         for source in sources {
             self.revisit(source);
         }

@@ -64,6 +64,8 @@ impl Simplifier<'_, '_> {
                     && function.phis(target).all(|phi| entry(phi, block, pad) == entry(phi, other, twin))
             })
         })?;
+        let either = quillon_editing::Skipped::within(self.function, [block, twin]);
+        either.forget_before(&self.module.cx, self.function, self.function.terminator(twin));
         self.function.replace_all_uses(block, twin);
         erase_blocks(self.module, self.function, &[block], |other| other == block);
         self.revisit(twin);

@@ -160,9 +160,21 @@ impl Simplifier<'_, '_> {
         Some(())
     }
 
+    /// Forgets what variables were given in the empty cases that a switch is about to skip on its way to `join`.
+    pub(super) fn skip_cases(&mut self, block: Block, join: Block) {
+        let function = &*self.function;
+        let cases = function.successors(block).filter(|&case| arrival(function, block, case) == (join, case));
+        quillon_editing::Skipped::within(function, cases).forget_entering(
+            &self.module.cx,
+            self.function,
+            join,
+        );
+    }
+
     /// Replaces a block's terminator with a jump that gives the phis of `join` these values.
     pub(super) fn jump_with_values(&mut self, block: Block, join: Block, values: &[Value]) {
         self.before_cutting(block);
+        self.skip_cases(block, join);
         let end = self.function.terminator(block);
         for successor in self.function.successors(block).collect::<Vec<_>>() {
             remove_phi_entries(self.function, block, successor);

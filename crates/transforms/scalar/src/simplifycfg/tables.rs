@@ -186,6 +186,7 @@ impl Simplifier<'_, '_> {
             Some((is_inside, inside)) => {
                 builder.jump(join);
                 self.before_cutting(block);
+                self.skip_cases(block, join);
                 copy_phi_entries(self.function, switch.default, block, block);
                 for successor in self.function.successors(block).collect::<Vec<_>>() {
                     remove_phi_entries(self.function, block, successor);

@@ -1,13 +1,9 @@
 //! Following source variables from an object into its pieces, and from those into values.
 
-use quillon_editing::expression_operations;
-use quillon_ir::{Context, DebugRecord, DiField, Function, Inst, Metadata, Position, RecordKind, Value};
+use quillon_editing::operation::DEREF;
+use quillon_editing::{join_fragment, split_fragment, variable_bits};
+use quillon_ir::{Context, DebugRecord, Function, Inst, Position, RecordKind, Value};
 use smallvec::smallvec;
-
-const DEREF: u64 = 0x06;
-const FRAGMENT: u64 = 0x1000;
-/// How many type names and qualifiers may hide a variable's size.
-const MAX_TYPE_CHAIN: usize = 32;
 
 /// The `#dbg_declare` records that one object had.
 pub(super) struct Declarations(Vec<DebugRecord>);
@@ -21,8 +17,7 @@ impl Declarations {
                 function.records_of(object).filter(|(_, record)| record.kind == RecordKind::Declare);
             for (id, record) in declared.map(|(id, record)| (id, record.clone())).collect::<Vec<_>>() {
                 function.remove_record(id);
-                let is_simple = |operation: &[u64]| matches!(operation[0], DEREF | FRAGMENT);
-                if expression_operations(words(cx, &record)).all(is_simple) && !records.contains(&record) {
+                if matches!(split_fragment(cx, &record).0, [] | [DEREF, ..]) && !records.contains(&record) {
                     records.push(record);
                 }
             }
@@ -38,7 +33,11 @@ impl Declarations {
     pub(super) fn describe(&self, cx: &Context, function: &mut Function, value: Value, at: Position) {
         for declaration in &self.0 {
             let bytes = cx.size_of(function.type_of(cx, value));
-            if let Some(record) = narrowed(cx, declaration, 0, bytes) {
+            if let Some(mut record) = narrowed(cx, declaration, 0, bytes) {
+                // The first load is the value itself, and the variable is at the address that the rest give.
+                if let ([DEREF, rest @ ..], fragment) = split_fragment(cx, &record) {
+                    record.expression = Some(join_fragment(cx, &[rest, &[DEREF]].concat(), fragment));
+                }
                 function.add_record(
                     at,
                     DebugRecord { kind: RecordKind::Value, values: smallvec![value], ..record },
@@ -56,27 +55,17 @@ impl Declarations {
     }
 }
 
-fn words<'a>(cx: &'a Context, record: &DebugRecord) -> &'a [u64] {
-    record.expression.and_then(|expression| cx.di_expression(expression)).unwrap_or_default()
-}
-
-fn variable_bits(cx: &Context, record: &DebugRecord) -> Option<u64> {
-    let ty = cx.di_node(cx.di_node(record.variable)?.node(DiField::Type)?);
-    let chain = std::iter::successors(ty, |ty| cx.di_node(ty.node(DiField::BaseType)?));
-    chain.take(MAX_TYPE_CHAIN).map(|ty| ty.int(DiField::Size)).find(|&bits| bits > 0)
-}
-
 /// The declaration of what lies in some bytes of the object, unless that is only padding.
 fn narrowed(cx: &Context, record: &DebugRecord, start: u64, bytes: u64) -> Option<DebugRecord> {
-    let (offset, bits) = match (words(cx, record), variable_bits(cx, record)) {
-        (&[FRAGMENT, offset, bits], _) => (offset, bits),
-        ([], Some(bits)) => (0, bits),
-        _ => return (start == 0).then(|| record.clone()),
+    let (words, fragment) = split_fragment(cx, record);
+    let held = fragment.or_else(|| Some((0, variable_bits(cx, record.variable)?)));
+    let Some((offset, bits)) = held.filter(|_| words.is_empty()) else {
+        return (start == 0).then(|| record.clone());
     };
     let kept = bits.saturating_sub(start * 8).min(bytes * 8);
     if kept == bits {
         return Some(record.clone());
     }
-    let fragment = (kept > 0).then(|| Metadata::Expression([FRAGMENT, offset + start * 8, kept].into()))?;
-    Some(DebugRecord { expression: Some(cx.add_metadata(fragment)), ..record.clone() })
+    let expression = (kept > 0).then(|| join_fragment(cx, &[], Some((offset + start * 8, kept))))?;
+    Some(DebugRecord { expression: Some(expression), ..record.clone() })
 }

@@ -11,8 +11,7 @@
 use quillon_arith::Signedness;
 use quillon_editing::{PassContext, fold_terminator, for_each_phi, rename_incoming};
 use quillon_ir::{
-    BinaryOp, Block, Builder, CastOp, Const, Flags, Function, IntPredicate, Op, Position, RecordKind, Type,
-    Value,
+    BinaryOp, Block, Builder, CastOp, Const, Flags, Function, IntPredicate, Op, Position, Type, Value,
 };
 use quillon_loop_opt::{Nest, add_hints, block_of_use};
 
@@ -221,18 +220,9 @@ impl Skeleton<'_, '_> {
     /// The variables that the loop changes have no one value in vector code.
     fn hide_variables(&mut self, nest: &Nest) {
         let Builder { module, function, position, .. } = &mut self.writer.builder;
-        if !function.has_records() {
-            return;
-        }
-        let records =
-            nest.insts(function, self.plan.candidate.of).flat_map(|inst| function.records_before(inst));
-        let changing = records.filter(|(_, record)| record.kind == RecordKind::Value);
-        for mut record in changing.map(|(_, record)| record.clone()).collect::<Vec<_>>() {
-            for value in record.values_mut() {
-                *value = module.cx.poison(function.type_of(&module.cx, *value)).into();
-            }
-            function.add_record(*position, record);
-        }
+        let skipped =
+            quillon_editing::Skipped::before(function, nest.insts(function, self.plan.candidate.of));
+        skipped.forget_at(&module.cx, function, *position);
     }
 
     fn guarded_stage(&mut self, stage: super::choose::Stage, mut before: Progress) -> Progress {

@@ -214,8 +214,13 @@ impl<'m> Tree<'m> {
                     writer.builder.function.operand(stores[0], 1),
                     alignment(writer.builder.function, stores[0]),
                 );
-                writer.builder.store(vector, address, align);
-                stores.iter().for_each(|&store| function.erase(store));
+                let joined = writer.builder.store(vector, address, align);
+                for &store in stores.iter() {
+                    if function.comes_before(store, joined) {
+                        quillon_editing::note_lost_write(module, function, store);
+                    }
+                    function.erase(store);
+                }
             }
             Root::Reduction(Reduction { combiner, flags, .. }, _) => {
                 let (ty, mut rest) =
