@@ -1,21 +1,25 @@
 //! The cases, each as vector code and as scalar code.
 //!
 //! A lanewise case is written once, from `%a`, `%b` and `%c` to `%r`. In it `$T` is their type, `$R` the
-//! result's, `$M` that of a compare and `$I` the integer type as wide as `$T`. `%s` is the first lane of `%b`
+//! result's, `$M` that of a compare, `$W` has lanes of `i32`, and `$I` is the integer type as wide as `$T`. `%s` is the first lane of `%b`
 //! in all lanes, `$K` a constant with a different number in each lane, and `$T(n)` or `$I(n)` a splat.
 
 use super::program::{Program, bits, constant, shuffle_mask};
 
 const INTS: [&str; 4] = ["i8", "i16", "i32", "i64"];
-const FLOATS: [&str; 2] = ["float", "double"];
+pub const FLOATS: [&str; 2] = ["float", "double"];
+/// Stores a float result. Which NaN comes out is not specified.
+pub const WITHOUT_NAN: &str =
+    "%nan = fcmp uno $R %r, %r; %f = select $M %nan, $R $R(7.0), $R %r; store $R %f, ptr %to";
 
 /// The groups of cases, by name.
-pub const FAMILIES: [(&str, Family); 5] = [
+pub const FAMILIES: [(&str, Family); 6] = [
     ("integers", Cases::integers),
     ("floats", Cases::floats),
     ("conversions", Cases::conversions),
     ("shuffles", Cases::shuffles),
     ("lanes", Cases::lanes),
+    ("idioms", Cases::idioms),
 ];
 
 pub type Family = fn(&mut Cases);
@@ -33,7 +37,7 @@ fn all_lanes() -> impl Iterator<Item = &'static str> {
 }
 
 /// Runs a body for each `%i` below `count`.
-fn each_lane(count: usize, body: &str) -> String {
+pub fn each_lane(count: usize, body: &str) -> String {
     format!(
         "br label %loop; loop:; %i = phi i64 [0, %entry], [%next, %loop]; {body}; %next = add i64 %i, 1; \
          %done = icmp eq i64 %next, {count}; br i1 %done, label %end, label %loop; end:"
@@ -41,9 +45,11 @@ fn each_lane(count: usize, body: &str) -> String {
 }
 
 /// Spells out the placeholders, for vectors of `count` lanes or else for scalars.
-fn instantiate(template: &str, lane: &str, result: &str, count: Option<usize>) -> String {
+pub fn instantiate(template: &str, lane: &str, result: &str, count: Option<usize>) -> String {
     let mut text = template.to_owned();
-    for (name, scalar) in [("$T", lane), ("$R", result), ("$M", "i1"), ("$I", &format!("i{}", bits(lane)))] {
+    for (name, scalar) in
+        [("$T", lane), ("$R", result), ("$M", "i1"), ("$W", "i32"), ("$I", &format!("i{}", bits(lane)))]
+    {
         let splat = count.map_or("(".into(), |_| format!("splat ({scalar} "));
         let ty = count.map_or(scalar.into(), |count| format!("<{count} x {scalar}>"));
         text = text.replace(&format!("{name}("), &splat).replace(name, &ty);
@@ -66,20 +72,17 @@ impl Cases {
         }
     }
 
-    fn add(&mut self, name: &str, lane: &str, vector: &str, scalar: &str, own: Option<&str>) {
+    pub fn add(&mut self, name: &str, lane: &str, vector: &str, scalar: &str, own: Option<&str>) {
         self.vector.add(name, lane, vector, None);
         self.scalar.add(name, lane, scalar, own);
     }
 
-    fn lanewise(&mut self, template: &str, lane: &str, result: &str, count: usize) {
+    pub fn lanewise(&mut self, template: &str, lane: &str, result: &str, count: usize) {
         let numbers: Vec<_> = (0..count).map(|_| self.random.usize(..bits(lane))).collect();
         let numbers = constant(&format!("i{}", bits(lane)), numbers);
-        // Which NaN comes out is not specified.
         let finish = match result.starts_with('i') {
             true => "store $R %r, ptr %to",
-            false => {
-                "%nan = fcmp uno $R %r, %r; %f = select $M %nan, $R $R(7.0), $R %r; store $R %f, ptr %to"
-            }
+            false => WITHOUT_NAN,
         };
         let vector = format!(
             "%a = load $T, ptr %in; %b = load $T, ptr %pb, align 1; %c = load $T, ptr %pc; \
@@ -102,7 +105,7 @@ impl Cases {
     }
 
     /// Each of some things with each size.
-    fn sized<T: Copy>(&self, things: impl IntoIterator<Item = T>) -> Vec<(T, usize)> {
+    pub fn sized<T: Copy>(&self, things: impl IntoIterator<Item = T>) -> Vec<(T, usize)> {
         things.into_iter().flat_map(|thing| self.sizes.iter().map(move |&size| (thing, size))).collect()
     }
 
@@ -423,12 +426,14 @@ impl Cases {
     }
 
     fn reductions(&mut self, lane: &str, count: usize) {
-        for op in ["add", "mul", "and", "xor", "smax", "umin"] {
+        for op in ["add", "mul", "and", "xor", "smax", "smin", "umax", "umin"] {
             let vector = format!(
                 "%a = load $T, ptr %in; %r = call {lane} @llvm.vector.reduce.{op}($T %a); store {lane} %r, ptr %out"
             );
             let combined = match op {
-                "smax" | "umin" => format!("call {lane} @llvm.{op}({lane} %old, {lane} %a)"),
+                "smax" | "smin" | "umax" | "umin" => {
+                    format!("call {lane} @llvm.{op}({lane} %old, {lane} %a)")
+                }
                 _ => format!("{op} {lane} %old, %a"),
             };
             let scalar = format!(

@@ -2,6 +2,7 @@
 //! as a loop over lanes, and both are run on the same inputs.
 
 mod cases;
+mod idioms;
 mod loops;
 mod program;
 
@@ -86,4 +87,9 @@ fn shuffles() {
 #[test]
 fn lanes_masks_and_memory() {
     check("lanes");
+}
+
+#[test]
+fn idioms() {
+    check("idioms");
 }

@@ -2,6 +2,8 @@
 
 #[path = "../../../tests/vectors/cases.rs"]
 mod cases;
+#[path = "../../../tests/vectors/idioms.rs"]
+mod idioms;
 mod intrinsics;
 mod masks;
 #[path = "../../../tests/vectors/program.rs"]

@@ -23,6 +23,7 @@
 //! ```
 
 mod bits;
+mod building;
 mod bytes;
 mod carries;
 mod control;
@@ -30,12 +31,14 @@ mod conversions;
 mod divide;
 mod estimates;
 mod floats;
+mod lanes;
 mod library;
 mod loads;
 mod masked;
 mod memory;
 mod narrowing;
 mod promotion;
+mod reductions;
 mod rules;
 mod selects;
 mod stores;
@@ -83,6 +86,8 @@ struct Combine<'a, 'm> {
     stage: Stage,
     fuel: usize,
     changed: bool,
+    /// Whether the searches over lanes can find anything.
+    has_vectors: bool,
 }
 
 impl Combiner {
@@ -92,7 +97,8 @@ impl Combiner {
         self.blocks.clear();
         self.blocks.extend(dag.order().iter().rev());
         let fuel = FUEL_PER_NODE * dag.node_capacity();
-        let mut combine = Combine { buffers: self, dag, target, stage, fuel, changed: false };
+        let has_vectors = stage == Stage::BeforeLegalisation && !dag.is_trivially_legal(target.legal_types());
+        let mut combine = Combine { buffers: self, dag, target, stage, fuel, changed: false, has_vectors };
         combine.erase_unused();
         while let Some(block) = combine.buffers.blocks.pop() {
             combine.sweep(block);
@@ -151,7 +157,11 @@ impl Combine<'_, '_> {
     fn visit(&mut self, node: Node) -> bool {
         let opcode = self.dag.opcode(node);
         let replacement = match opcode {
-            Opcode::Store(memory) => return memory.access.is_plain() && self.combine_store(node, memory),
+            Opcode::Store(memory) => {
+                return memory.access.is_plain()
+                    && (self.has_vectors && self.store_one_lane(node).is_some()
+                        || self.combine_store(node, memory));
+            }
             Opcode::Masked(op, align) => return self.combine_masked(node, op, align).is_some(),
             Opcode::Branch => return self.combine_branch(node),
             Opcode::Call(call) => {
@@ -167,6 +177,7 @@ impl Combine<'_, '_> {
             _ => self
                 .fold(node)
                 .or_else(|| self.settle_undef(node))
+                .or_else(|| self.has_vectors.then(|| self.search_lanes(node, opcode))?)
                 .or_else(|| self.apply_rules(node))
                 .or_else(|| self.search(node, opcode))
                 .or_else(|| self.number(node)),

@@ -4,15 +4,14 @@ use quillon_ir::{BinaryOp, CastOp, Type};
 use quillon_selectiondag::{Node, Opcode, Value};
 
 use crate::Combine;
+use crate::lanes::Values;
 
 impl Combine<'_, '_> {
     /// The lanewise operation that gives a vector, if nothing else uses it and it could run here instead.
     fn sole_operation(&self, vector: Value) -> Option<Node> {
         vector.as_node().filter(|&node| {
-            matches!(self.dag.opcode(node), Opcode::Binary(_))
-                && self.has_one_use(vector)
-                && !self.dag.has_effect(node)
-                && self.dag.block_of(node) == Some(self.dag.current_block())
+            let divides = matches!(self.dag.opcode(node), Opcode::Binary(op) if op.is_division());
+            (divides || self.is_lanewise(node)) && self.is_local_temporary(vector)
         })
     }
 
@@ -25,9 +24,14 @@ impl Combine<'_, '_> {
         take: impl Fn(&mut Self, Value) -> Value,
     ) -> Option<Value> {
         let operation = self.sole_operation(vector).filter(|_| self.is_legal(ty))?;
-        let operands: [Value; 2] = self.args(operation);
-        operands.iter().any(|&operand| is_free(self, operand)).then(|| {
-            let parts = operands.map(|operand| take(self, operand));
+        let operands = self.operands(operation);
+        let is_vector = |this: &Self, operand| this.dag.type_of(operand).is_vector();
+        // Each other operand costs a cut, where the result cost one.
+        let costly = operands.iter().filter(|&&operand| is_vector(self, operand) && !is_free(self, operand));
+        let vectors = operands.iter().filter(|&&operand| is_vector(self, operand)).count();
+        (costly.count() < vectors.min(2)).then(|| {
+            let parts: Values =
+                operands.iter().map(|&it| if is_vector(self, it) { take(self, it) } else { it }).collect();
             self.dag.node_with(self.dag.opcode(operation), self.dag.flags(operation), ty, &parts)
         })
     }

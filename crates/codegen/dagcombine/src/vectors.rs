@@ -12,13 +12,13 @@ const MAX_STEPS: usize = 8;
 
 /// Where a lane comes from.
 #[derive(Clone, Copy, PartialEq)]
-enum Origin {
+pub(crate) enum Origin {
     Poison,
     Scalar(Value),
     Lane(Value, u32),
 }
 
-type Mask = SmallVec<[Option<u16>; 32]>;
+pub(crate) type Mask = SmallVec<[Option<u16>; 32]>;
 
 impl Combine<'_, '_> {
     pub(crate) fn combine_vector(&mut self, node: Node, opcode: Opcode) -> Option<Value> {
@@ -95,7 +95,7 @@ impl Combine<'_, '_> {
         })
     }
 
-    fn origin(&self, vector: Value, lane: u32, steps: usize) -> Origin {
+    pub(crate) fn origin(&self, vector: Value, lane: u32, steps: usize) -> Origin {
         let mut origin = Origin::Lane(vector, lane);
         for _ in 0..steps {
             let Origin::Lane(vector, lane) = origin else { break };
@@ -138,12 +138,23 @@ impl Combine<'_, '_> {
         }
     }
 
-    fn origins(&self, node: Node, steps: usize) -> SmallVec<[Origin; 32]> {
+    pub(crate) fn origins(&self, node: Node, steps: usize) -> SmallVec<[Origin; 32]> {
         (0..self.dag.ty(node).lanes()).map(|lane| self.origin(node.into(), lane, steps)).collect()
     }
 
+    /// The lane that a scalar was extracted from, if it was.
+    pub(crate) fn origin_of_scalar(&self, scalar: Value) -> Origin {
+        match self.matches(scalar, Opcode::ExtractElement) {
+            Some([source, index]) => (self.dag.as_u64(index))
+                .filter(|&lane| lane < self.dag.type_of(source).lanes().into())
+                .map_or(Origin::Scalar(scalar), |lane| Origin::Lane(source, lane as u32)),
+            None if scalar == self.dag.poison(self.dag.type_of(scalar)) => Origin::Poison,
+            None => Origin::Scalar(scalar),
+        }
+    }
+
     /// The mask and the sources, if all lanes come from at most two vectors of this type.
-    fn as_shuffle(&self, ty: Type, origins: &[Origin]) -> Option<(Mask, SmallVec<[Value; 2]>)> {
+    pub(crate) fn as_shuffle(&self, ty: Type, origins: &[Origin]) -> Option<(Mask, SmallVec<[Value; 2]>)> {
         let mut sources = SmallVec::<[Value; 2]>::new();
         let pick = |origin: &Origin| match *origin {
             Origin::Poison => Some(None),
@@ -162,7 +173,7 @@ impl Combine<'_, '_> {
         Some((origins.iter().map(pick).collect::<Option<_>>()?, sources))
     }
 
-    fn shuffle(&mut self, ty: Type, mask: &[Option<u16>], sources: &[Value]) -> Value {
+    pub(crate) fn shuffle(&mut self, ty: Type, mask: &[Option<u16>], sources: &[Value]) -> Value {
         let [a, b] = [0, 1].map(|side| sources.get(side).copied().unwrap_or_else(|| self.dag.poison(ty)));
         if (0..).zip(mask).all(|(lane, pick)| pick.is_none_or(|pick| pick == lane)) {
             a
@@ -205,15 +216,7 @@ impl Combine<'_, '_> {
             _ => None,
         };
         let scalars: SmallVec<[Value; 32]> = origins.iter().map(scalar).collect::<Option<_>>()?;
-        let extracted = |&scalar: &Value| match self.matches(scalar, Opcode::ExtractElement) {
-            Some([source, index]) => self
-                .dag
-                .as_u64(index)
-                .filter(|&lane| lane < ty.lanes().into())
-                .map_or(Origin::Scalar(scalar), |lane| Origin::Lane(source, lane as u32)),
-            None if scalar == self.dag.poison(ty.scalar()) => Origin::Poison,
-            None => Origin::Scalar(scalar),
-        };
+        let extracted = |&scalar: &Value| self.origin_of_scalar(scalar);
         if let Some(scalar) = self.as_splat(&origins) {
             Some(self.dag.splat(ty, scalar))
         } else if let Some((mask, sources)) =
@@ -238,7 +241,10 @@ impl Combine<'_, '_> {
             vector,
             ty,
             |this, operand| start == 0 || this.dag.opcode_of(operand) == Some(Opcode::Concat),
-            |this, operand| this.dag.node(Opcode::ExtractSubvector(start), ty, &[operand]),
+            |this, operand| {
+                let part = ty.with_scalar(this.dag.type_of(operand).scalar());
+                this.dag.node(Opcode::ExtractSubvector(start), part, &[operand])
+            },
         )
     }
 }

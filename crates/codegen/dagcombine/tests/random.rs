@@ -24,7 +24,7 @@ impl Shapes<'_, '_> {
         let mut this = Shapes { dag, rng: Rng::with_seed(seed) };
         for _ in 0..4 {
             let ty = this.pick(&INTS);
-            let value = match this.rng.u8(..20) {
+            let value = match this.rng.u8(..26) {
                 0 => this.joined_bytes(ty),
                 1 => this.division(ty),
                 2 => this.carries(ty),
@@ -43,6 +43,10 @@ impl Shapes<'_, '_> {
                 15 => this.dying_object(ty),
                 16 => this.converted(),
                 17 => this.small_operands(ty),
+                20..23 => this.few_lanes(),
+                23 => this.built_vector(),
+                24 => this.reduced(),
+                25 => this.lane_in_memory(),
                 _ => this.run_of_stores(),
             };
             let offset = this.rng.u32(..=BUFFER - 16);
@@ -159,12 +163,128 @@ impl Shapes<'_, '_> {
         }
     }
 
+    /// Lanewise operations and moves of lanes, over loads.
+    fn vector_tree(&mut self, depth: u32) -> Value {
+        let ty = Type::vector(Type::I32, 4);
+        if depth == 0 {
+            return self.load(ty);
+        }
+        let [a, b] = [depth - 1, self.rng.u32(..depth)].map(|depth| self.vector_tree(depth));
+        let (span, [from, to]) = (self.pick(&[4, 8]), [(); 2].map(|()| self.rng.u32(..4)));
+        let mask = [(); 4].map(|()| Some(self.rng.u16(..span)));
+        match self.rng.u8(..8) {
+            0 => self.dag.shuffle(a, b, &mask),
+            1 => {
+                let [a, b] = [a, b].map(|source| self.dag.shuffle(source, source, &mask));
+                self.dag.binary(BinaryOp::Sub, a, b)
+            }
+            2 => {
+                let lane =
+                    if self.rng.bool() { self.dag.extract_lane(b, from) } else { self.load(Type::I32) };
+                self.dag.node(Opcode::InsertElement, ty, &[a, lane, self.dag.int(Type::I64, to.into())])
+            }
+            3 => {
+                let less = self.dag.icmp(IntPredicate::Slt, a, self.dag.int(ty, 7));
+                self.dag.select(less, a, b)
+            }
+            4 => {
+                let view = self.pick(&[Type::vector(Type::I16, 8), Type::vector(Type::I64, 2)]);
+                let [a, b] = [a, b].map(|value| self.dag.bitcast(value, view));
+                let sum = self.dag.binary(BinaryOp::Add, a, b);
+                self.dag.bitcast(sum, ty)
+            }
+            5 => {
+                let half = Type::vector(Type::I32, 2);
+                let halves = [(a, from), (b, to)]
+                    .map(|(whole, at)| self.dag.node(Opcode::ExtractSubvector(at & 2), half, &[whole]));
+                self.dag.node(Opcode::Concat, ty, &halves)
+            }
+            6 => {
+                let [a, b] = [a, b]
+                    .map(|whole| self.dag.extract_lane(whole, from))
+                    .map(|lane| self.dag.splat(ty, lane));
+                self.dag.binary(BinaryOp::Mul, a, b)
+            }
+            _ => self.dag.intrinsic(Intrinsic::UMin, &[a, b]),
+        }
+    }
+
+    fn few_lanes(&mut self) -> Value {
+        let (depth, lane) = (self.rng.u32(..4), self.rng.u16(..4));
+        let (vector, other) = (self.vector_tree(depth), self.pick(&[lane, 0]));
+        match self.rng.u8(..3) {
+            0 => self.dag.extract_lane(vector, lane.into()),
+            1 => self.dag.node(
+                Opcode::ExtractSubvector((lane & 2).into()),
+                Type::vector(Type::I32, 2),
+                &[vector],
+            ),
+            _ => self.dag.shuffle(vector, vector, &[lane, other, lane, lane].map(Some)),
+        }
+    }
+
+    /// A vector of neighbouring loads, or of extended lanes of another.
+    fn built_vector(&mut self) -> Value {
+        let (count, start, loads) = (self.pick(&[2, 4, 8]), self.rng.u32(..8), self.rng.bool());
+        let (source, extension) =
+            (self.load(Type::vector(Type::I16, count)), self.pick(&[CastOp::ZExt, CastOp::SExt]));
+        let lanes = [0, 1, 2, 3].map(|lane| {
+            let lane = if self.rarely() { 0 } else { lane };
+            if loads {
+                return self.load_at(Type::I32, start + 4 * lane);
+            }
+            let word = self.dag.extract_lane(source, (start + lane) % count);
+            self.dag.cast(extension, word, Type::I32)
+        });
+        self.dag.node(Opcode::BuildVector, Type::vector(Type::I32, 4), &lanes)
+    }
+
+    fn reduced(&mut self) -> Value {
+        use Intrinsic::*;
+        let (ty, reduction) = (
+            Type::vector(Type::I32, 4),
+            self.pick(&[ReduceAdd, ReduceOr, ReduceAnd, ReduceSMax, ReduceUMin]),
+        );
+        let [a, b] = [(); 2].map(|()| {
+            let (bytes, extension) =
+                (self.load(Type::vector(Type::I8, 4)), self.pick(&[CastOp::ZExt, CastOp::SExt]));
+            let (signs, whole) = (self.dag.icmp_imm(IntPredicate::Slt, bytes, 0), self.load(ty));
+            let lanes = self.pick(&[bytes, signs, whole, whole]);
+            let lanes = self.dag.resize(extension, lanes, ty);
+            self.dag.node(Opcode::Intrinsic(reduction), Type::I32, &[lanes])
+        });
+        let (op, bound) = (self.pick(&[BinaryOp::Add, BinaryOp::Or, BinaryOp::And]), self.pick(&[0, -1]));
+        let both = self.dag.binary(op, a, b);
+        let test = self.dag.icmp_imm(IntPredicate::Ne, both, bound);
+        let test = self.dag.cast(CastOp::ZExt, test, Type::I32);
+        self.pick(&[both, test])
+    }
+
+    /// Changes one lane of a vector in memory, and reads one that is chosen at run time.
+    fn lane_in_memory(&mut self) -> Value {
+        let (ty, offset) = (Type::vector(Type::I16, 8), self.rng.u32(..8));
+        let (old, lane, at) = (self.load_at(ty, offset), self.load(Type::I16), self.rng.i64(0..8));
+        let new = self.dag.node(Opcode::InsertElement, ty, &[old, lane, self.dag.int(Type::I64, at)]);
+        let address = self.address(offset);
+        self.dag.store(new, address, Memory::default());
+        let (vector, index) = (self.load(ty), self.load(Type::I64));
+        let index = self.dag.binary_imm(BinaryOp::And, index, 7);
+        self.dag.node(Opcode::ExtractElement, Type::I16, &[vector, index])
+    }
+
     fn masked_copy(&mut self) -> Value {
         let ty = Type::vector(Type::I32, 4);
-        let [reads, writes] = [(); 2].map(|()| self.constant(Type::vector(Type::I1, 4)));
+        let [reads, writes] = [(); 2].map(|()| {
+            let bits =
+                if self.rarely() { self.load(Type::I8) } else { self.dag.int(Type::I8, self.rng.i64(0..16)) };
+            let bits = self.dag.cast(CastOp::Trunc, bits, Type::int(4));
+            self.dag.bitcast(bits, Type::vector(Type::I1, 4))
+        });
         let ([from, to], others) = ([0, 20].map(|offset| self.address(offset)), self.constant(ty));
         let lanes =
             self.dag.node(Opcode::Masked(Intrinsic::MaskedLoad, Align::ONE), ty, &[from, reads, others]);
+        let (condition, otherwise) = (self.pick(&[reads, writes]), self.constant(ty));
+        let lanes = self.dag.select(condition, lanes, otherwise);
         self.dag.push(Opcode::Masked(Intrinsic::MaskedStore, Align::ONE), Type::VOID, &[lanes, to, writes]);
         lanes
     }

@@ -69,6 +69,12 @@ pub trait TargetDescription {
         None
     }
 
+    /// The target's own way to compute a node with vectors, before legalisation. It is built at the DAG's
+    /// position, of nodes with any types. For a node without a result, any value says that it was done.
+    fn vector_idiom(&self, _dag: &mut Dag, _node: Node) -> Option<Value> {
+        None
+    }
+
     /// Whether calls pass a vector of `i1` as a byte for each lane, even if a legal vector would hold it.
     fn passes_as_bytes(&self, _mask: Type) -> bool {
         false

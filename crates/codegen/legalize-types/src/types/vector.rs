@@ -127,6 +127,15 @@ impl Rewriter<'_, '_> {
             }
             _ if !self.is_in_registers(from) || !self.is_in_registers(to) => return None,
             Trunc => self.truncate_vector(a, to)?,
+            // Doubling the lanes at each step lets the chunks share the early ones.
+            ZExt if to.scalar_bits() > 2 * from.scalar_bits()
+                && self.step(to).1 > 1
+                && self.is_in_registers(with_width(to, to.scalar_bits() / 2))
+                && !self.target.is_fast(Opcode::CastLow(op), to) =>
+            {
+                let between = self.resize(a, with_width(to, to.scalar_bits() / 2));
+                self.resize(between, to)
+            }
             SiToFp | UiToFp | FpToSi | FpToUi if int.scalar_bits() < 32 && float.scalar_bits() >= 32 => {
                 self.cast_by_way_of(op, a, with_width(int, 32), to)
             }

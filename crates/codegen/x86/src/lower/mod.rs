@@ -135,6 +135,7 @@ impl TargetDescription for Subtarget {
         match opcode {
             DagOp::Intrinsic(Intrinsic::Fma) => is_sse && self.has(Features::FMA),
             DagOp::Intrinsic(Intrinsic::Sqrt) => is_sse,
+            DagOp::CastLow(_) => self.has(Features::SSE4_1),
             DagOp::Intrinsic(Intrinsic::Ctpop) => ty.is_int() && self.has(Features::POPCNT),
             DagOp::Intrinsic(Intrinsic::Bswap) => matches!(ty, Type::I16 | Type::I32 | Type::I64),
             _ => false,
@@ -147,6 +148,10 @@ impl TargetDescription for Subtarget {
 
     fn estimate(&self, dag: &mut Dag, of: Estimate, x: Value) -> Option<(Value, u8)> {
         self.build_estimate(dag, of, x)
+    }
+
+    fn vector_idiom(&self, dag: &mut Dag, node: Node) -> Option<Value> {
+        self.has(Features::SSE2).then(|| Vectors::new(dag, self).idiom(node))?
     }
 
     fn passes_as_bytes(&self, mask: Type) -> bool {

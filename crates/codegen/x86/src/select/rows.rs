@@ -249,7 +249,7 @@ impl Selection<'_, '_> {
     /// The same, with `implicit` added as it is.
     pub(super) fn row_of_values_with(
         &mut self,
-        inst: Inst,
+        mut inst: Inst,
         dst: Option<VReg>,
         values: &[Value],
         implicit: &[Operand],
@@ -296,6 +296,12 @@ impl Selection<'_, '_> {
                     Source::Unused
                 }
                 _ if memory.is_none_or(|(at, _)| at != position) => self.reg(value).into(),
+                _ if facts.broadcast_bytes != 0
+                    && let Some(lane) = self.repeated_load(value, facts.broadcast_bytes) =>
+                {
+                    inst.embedded = Embedded::Broadcast;
+                    self.reg_or_mem(lane)
+                }
                 Some(constant) if is_poolable() => {
                     let read = memory.map_or(0, |(_, access)| access.bytes as u8);
                     self.pooled_address(constant, read.max((ty.bits().next_power_of_two() / 8) as u8)).into()

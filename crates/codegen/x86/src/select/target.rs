@@ -1,8 +1,8 @@
 //! The nodes that lowering made for one row each: see [`Row`].
 
-use quillon_ir::Type;
+use quillon_ir::{CastOp, Type};
 use quillon_machine::{Constraint, Operand, PReg, Role};
-use quillon_selectiondag::{Node, Result, TargetOp};
+use quillon_selectiondag::{Node, Opcode as DagOp, Result, TargetOp, Value};
 use quillon_x86_asm::{Inst, Opcode};
 
 use super::Selection;
@@ -60,6 +60,19 @@ impl Selection<'_, '_> {
             self.set_condition(dst, Test::Is(row.flag));
         }
         Ok(())
+    }
+
+    /// The load of one lane of this size, if a value only repeats that and both can be folded into their user.
+    pub(super) fn repeated_load(&self, value: Value, bytes: u8) -> Option<Value> {
+        let mut node = value.as_node().filter(|&node| self.dag.use_count(node) == 1)?;
+        if self.dag.opcode(node) == DagOp::Cast(CastOp::Bitcast) {
+            node = self.dag.operand(node, 0).as_node().filter(|&node| self.dag.use_count(node) == 1)?;
+        }
+        let DagOp::Target(op) = self.dag.opcode(node) else { return None };
+        let wanted = if bytes == 4 { Opcode::VPBROADCASTD } else { Opcode::VPBROADCASTQ };
+        Row::decode(op).filter(|row| row.opcode == wanted && row.masking == Masking::None)?;
+        let lane = self.dag.operand(node, 0);
+        self.foldable_load(lane).map(|_| lane)
     }
 
     /// `[data, base, indices, mask]`, with the scale as the immediate. The data is what a scatter stores, or

@@ -7,6 +7,7 @@ use quillon_x86_asm::{Features, Opcode};
 use super::Vectors;
 use super::build::{as_ints, by_precision, by_width, half_type, sign_bit, with_lanes};
 use super::integer::lanewise_row;
+use super::masks::low_bits;
 use super::shuffle::Pick;
 
 /// The immediate of `cmpps` that tests for NaN.
@@ -163,6 +164,13 @@ impl Vectors<'_, '_> {
     /// The top bit of each lane, as an integer of type `to`.
     pub(super) fn gather_sign_bits(&mut self, mask: Value, to: Type) -> Value {
         let (ty, source) = (self.dag.type_of(mask), self.top_bits_of(mask));
+        if !self.is_made_of_bits(mask)
+            && let Some(opposite) = self.as_not(mask).or_else(|| self.opposite_compare(mask))
+            && self.dag.type_of(opposite) == ty
+        {
+            let bits = self.dag.node(DagOp::SignBits, to, &[opposite]);
+            return self.dag.binary_imm(BinaryOp::Xor, bits, low_bits(ty.lanes()));
+        }
         let bits = match (ty.scalar_bits(), ty.bits()) {
             _ if self.is_made_of_bits(mask) || ty.bits() == 512 && self.has_masks(ty) => {
                 self.exact_mask_bits(mask)

@@ -32,6 +32,7 @@ impl Subtarget {
             (CastOp::Trunc, 16, 8) => Opcode::VPMOVWB,
             (CastOp::Trunc, 32, 8) => Opcode::VPMOVDB,
             (CastOp::Trunc, 32, 16) => Opcode::VPMOVDW,
+            (CastOp::Trunc, 64, 8) => Opcode::VPMOVQB,
             (CastOp::Trunc, 64, 16) => Opcode::VPMOVQW,
             (CastOp::Trunc, 64, 32) => Opcode::VPMOVQD,
             (CastOp::SiToFp, 64, _) => by_precision(to, Opcode::VCVTQQ2PS, Opcode::VCVTQQ2PD),

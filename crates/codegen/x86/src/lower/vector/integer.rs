@@ -31,6 +31,21 @@ pub(super) fn lanewise_row(intrinsic: Intrinsic, ty: Type) -> Option<Opcode> {
 
 impl Vectors<'_, '_> {
     pub(super) fn add_or_subtract(&mut self, op: BinaryOp, ty: Type, a: Value, b: Value) -> Value {
+        // A lane of a mask is -1 where its low bit is 1.
+        let bits = ty.scalar_bits();
+        for (rest, term) in [(a, b), (b, a)].into_iter().take(if op == BinaryOp::Add { 2 } else { 1 }) {
+            if let Some([mask, one]) = self.operands_if(term, DagOp::Binary(BinaryOp::And))
+                && self.uniform_constant(one, bits) == Some(1)
+                && self.sign_bits(mask, bits) == bits
+            {
+                return self.binary(
+                    if op == BinaryOp::Add { BinaryOp::Sub } else { BinaryOp::Add },
+                    ty,
+                    rest,
+                    mask,
+                );
+            }
+        }
         let rows = match op {
             BinaryOp::Add => [Opcode::PADDB, Opcode::PADDW, Opcode::PADDD, Opcode::PADDQ],
             _ => [Opcode::PSUBB, Opcode::PSUBW, Opcode::PSUBD, Opcode::PSUBQ],

@@ -1,6 +1,6 @@
 //! What is known about every lane of a vector.
 
-use quillon_ir::{BinaryOp, CastOp, Const};
+use quillon_ir::{BinaryOp, CastOp, Const, Intrinsic};
 use quillon_selectiondag::{Opcode as DagOp, Value};
 use smallvec::SmallVec;
 
@@ -92,6 +92,7 @@ impl Vectors<'_, '_> {
             DagOp::Binary(BinaryOp::LShr) => {
                 bits.min(of(0) + self.as_shift(value, BinaryOp::LShr, bits).map_or(0, |shift| shift.1))
             }
+            DagOp::Intrinsic(Intrinsic::UMin) => of(0).max(of(1)),
             DagOp::Cast(CastOp::ZExt) | DagOp::CastLow(CastOp::ZExt) => extension(self.dag.operand(node, 0)),
             DagOp::Splat => self
                 .operands_if(self.dag.operand(node, 0), DagOp::Cast(CastOp::ZExt))

@@ -110,6 +110,10 @@ impl Vectors<'_, '_> {
     }
 
     fn join_halves(&mut self, ty: Type, low: Value, high: Value) -> Value {
+        if self.is_all_zeros(high) {
+            // A move clears the rest of its register.
+            return self.row_in(self.sized(Opcode::MOVUPS_LOAD, half_type(ty)), ty, &[low], 0);
+        }
         let low = match self.operands_if(self.peel(low), DagOp::ExtractSubvector(0)) {
             Some([whole]) => whole,
             None => self.widen(low),

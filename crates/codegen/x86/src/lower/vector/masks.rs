@@ -28,7 +28,7 @@ pub(super) fn masked_move(ty: Type) -> Opcode {
     by_width(ty, [Opcode::VMOVDQU8_LOAD, Opcode::VMOVDQU16_LOAD, Opcode::VMOVDQU32_LOAD, Opcode::MOVDQU_LOAD])
 }
 
-fn low_bits(count: u32) -> i64 {
+pub(super) fn low_bits(count: u32) -> i64 {
     (u64::MAX >> (64 - count)) as i64
 }
 

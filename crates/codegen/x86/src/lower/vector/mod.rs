@@ -13,6 +13,8 @@ mod build;
 mod compare;
 mod convert;
 mod float;
+mod gathers;
+mod idioms;
 mod integer;
 mod known;
 mod lanes;
@@ -21,6 +23,7 @@ mod masks;
 mod memory;
 mod shift;
 mod shuffle;
+mod sums;
 mod ternary;
 
 use hashbrown::HashMap;

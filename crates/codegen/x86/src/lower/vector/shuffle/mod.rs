@@ -8,10 +8,12 @@ mod single;
 mod view;
 mod wide;
 
-use quillon_ir::Type;
-use quillon_selectiondag::{Node, Value};
+use quillon_ir::{BinaryOp, Type};
+use quillon_selectiondag::{Node, Opcode as DagOp, Value};
+use quillon_x86_asm::Opcode;
 
 use super::Vectors;
+use super::build::by_precision;
 use mask::Mask;
 pub(super) use mask::Pick;
 
@@ -44,7 +46,23 @@ fn lane_mask(ty: Type, pick: impl FnMut(u8) -> Pick) -> Mask {
 
 impl Vectors<'_, '_> {
     pub(super) fn lower_shuffle(&mut self, node: Node) -> Value {
-        self.as_one_shuffle(node.into()).unwrap_or_else(|| self.shuffle(self.node_shuffle(node)))
+        self.alternate(node)
+            .or_else(|| self.as_one_shuffle(node.into()))
+            .unwrap_or_else(|| self.shuffle(self.node_shuffle(node)))
+    }
+
+    /// Differences in the even lanes and sums in the odd ones, as complex arithmetic has them.
+    fn alternate(&mut self, node: Node) -> Option<Value> {
+        self.dag.ty(node).scalar().is_float().then_some(())?;
+        let shuffle = self.node_shuffle(node);
+        let row = by_precision(shuffle.ty, Opcode::ADDSUBPS, Opcode::ADDSUBPD);
+        [shuffle, shuffle.swapped()].into_iter().find_map(|Shuffle { ty, a, b, mask }| {
+            let [x, y] = self.operands_if(a, DagOp::Binary(BinaryOp::FSub))?;
+            self.operands_if(b, DagOp::Binary(BinaryOp::FAdd))
+                .filter(|&terms| terms == [x, y] || terms == [y, x])?;
+            let alternates = mask.allows(|lane| if lane % 2 == 0 { Pick::A(lane) } else { Pick::B(lane) });
+            (alternates && !self.dag.strict_float).then(|| self.try_row(row, ty, &[x, y], 0))?
+        })
     }
 
     fn node_shuffle(&self, node: Node) -> Shuffle {
