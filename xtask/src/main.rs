@@ -21,6 +21,7 @@ mod prove;
 mod quillon;
 mod roundtrip;
 mod seeds;
+mod simd;
 mod sources;
 mod test;
 mod trial;
@@ -62,6 +63,8 @@ enum Verb {
     Vectors(vectors::Options),
     /// Check debug information with gdb and LLVM's tools
     Debug(debug::Options),
+    /// Check that xxHash and SIMDe, built for each feature level, give what clang's builds do
+    Simd(simd::Options),
     /// Find the pass and the function that make a program go wrong
     Bisect(faults::Subject),
     /// Make a module smaller while it keeps its fault
@@ -88,6 +91,7 @@ fn main() -> ExitCode {
         Verb::Fold(options) => fold::run(&options),
         Verb::Vectors(options) => vectors::run(&options),
         Verb::Debug(options) => debug::run(&options),
+        Verb::Simd(options) => simd::run(&options),
         Verb::Bisect(subject) => faults::bisect::run(&subject),
         Verb::Shrink(options) => faults::shrink::run(&options),
         Verb::Prove(options) => prove::run(&options),

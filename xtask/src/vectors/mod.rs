@@ -18,7 +18,7 @@ use anyhow::{Result, ensure};
 use quillon_x86::TargetIntrinsic;
 use quillon_x86_asm::Features;
 
-use crate::cache::Cache;
+use crate::cache::{self, Cache};
 use crate::llvm;
 use crate::machine::Machine;
 use crate::process::cmd;
@@ -68,12 +68,16 @@ struct Tester {
     driver: PathBuf,
 }
 
+/// The object that runs a module's `tests` and prints a hash of what each gives.
+pub fn driver(cache: &Cache) -> Result<PathBuf> {
+    let source = crate::root().join("tests/vectors/driver.c");
+    let build = |out: &Path| cmd!(llvm::CLANG, "-O1", "-fPIE", "-c", source, "-o", out).run().map(drop);
+    Ok(cache.ensure("vectors/driver.o", cache::read(&source)?, build)?.path)
+}
+
 pub fn run(options: &Options) -> Result<()> {
-    let folder = tempfile::tempdir()?;
-    let driver = folder.path().join("driver.o");
-    cmd!(llvm::CLANG, "-O1", "-fPIE", "-c", crate::root().join("tests/vectors/driver.c"), "-o", driver)
-        .run()?;
-    let machine = Machine::new(&Cache::open()?, options.avx512)?;
+    let cache = Cache::open()?;
+    let (machine, driver) = (Machine::new(&cache, options.avx512)?, driver(&cache)?);
     let tester =
         Tester { quillon: options.quillon.find()?, pipelines: options.pipelines.list(), machine, driver };
     let (levels, missing): (Vec<_>, Vec<_>) = match options.avx512 {

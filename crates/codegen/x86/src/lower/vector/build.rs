@@ -123,7 +123,7 @@ impl Vectors<'_, '_> {
     }
 
     /// An integer that is loaded only to go into a vector register, loaded straight into one.
-    fn reload_as_float(&mut self, value: Value) -> Option<Value> {
+    pub(super) fn reload_as_float(&mut self, value: Value) -> Option<Value> {
         let load = value.as_node().filter(|&load| self.dag.use_count(load) == 1)?;
         let (DagOp::Load(memory), ty) = (self.dag.opcode(load), self.dag.ty(load)) else { return None };
         if !memory.access.is_plain() || ty.bits() < 32 {

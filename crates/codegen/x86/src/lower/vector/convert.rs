@@ -3,6 +3,7 @@
 use quillon_ir::{BinaryOp, CastOp, Type};
 use quillon_selectiondag::{Opcode as DagOp, Value};
 use quillon_x86_asm::{Form, Opcode};
+use smallvec::SmallVec;
 
 use super::Vectors;
 use super::build::{by_precision, half_type, sign_bit, with_lanes};
@@ -116,10 +117,14 @@ impl Vectors<'_, '_> {
             let high = self.is_negative(dwords, low);
             return self.pick_lanes(dwords, low, high, &[Pick::A(0), Pick::B(0), Pick::A(1), Pick::B(1)]);
         }
-        let ratio = (wide / narrow) as u8;
-        let spread = self.permute(from, source, |lane| {
-            if signed || lane % ratio == 0 { Pick::A(lane / ratio) } else { Pick::Zero }
-        });
+        // As a node, this merges with a shuffle that brings the lanes down.
+        let (ratio, count) = ((wide / narrow) as u16, from.lanes() as u16);
+        let pick = |lane| Some(if signed || lane % ratio == 0 { lane / ratio } else { count });
+        let spread = self.dag.shuffle(
+            source,
+            self.dag.zero(from),
+            &(0..count).map(pick).collect::<SmallVec<[_; 16]>>(),
+        );
         self.binary_imm(BinaryOp::AShr, to, spread, if signed { (wide - narrow).into() } else { 0 })
     }
 

@@ -111,6 +111,15 @@ impl Vectors<'_, '_> {
             16 => self.row(Opcode::PMULLW, ty, &[a, b]),
             32 if fit_words(a, b) || fit_words(b, a) => self.row(Opcode::PMADDWD, ty, &[a, b]),
             32 if self.has(Features::SSE4_1) => self.row(Opcode::PMULLD, ty, &[a, b]),
+            32 if self.sign_bits(a, 32).min(self.sign_bits(b, 32)) > 16 => {
+                let low = self.binary_imm(BinaryOp::And, ty, a, 0xffff);
+                self.row(Opcode::PMADDWD, ty, &[low, b])
+            }
+            32 if self.leading_zeros(a, 32).min(self.leading_zeros(b, 32)) >= 16 => {
+                let [low, high] = [Opcode::PMULLW, Opcode::PMULHUW].map(|row| self.row(row, ty, &[a, b]));
+                let high = self.binary_imm(BinaryOp::Shl, ty, high, 16);
+                self.bitwise(BinaryOp::Or, low, high)
+            }
             32 => self.dword_products(Opcode::PMULUDQ, ty, [a, b], 0),
             _ => self.multiply_quadwords(ty, a, b),
         }

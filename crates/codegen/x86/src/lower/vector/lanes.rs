@@ -158,6 +158,12 @@ impl Vectors<'_, '_> {
                 None if ty.scalar().is_int() && is_computed && self.supports(from_register, ty) => {
                     return self.row(from_register, ty, &[lane]);
                 }
+                None if ty.scalar().is_int()
+                    && self.has(Features::AVX2)
+                    && let Some(float) = self.reload_as_float(lane) =>
+                {
+                    (self.scalar_to_vector(ty.with_scalar(self.dag.type_of(float)), float), 0)
+                }
                 None => (self.scalar_to_vector(ty, lane), 0),
             };
         self.permute(ty, vector, |_| Pick::A(at))

@@ -36,6 +36,11 @@ fn facts_of(row: Row) -> &'static Facts {
     row.opcode.facts(row.form).expect("the row has that form")
 }
 
+/// A bound on how many bits of a mask a row reads or sets.
+fn most_lanes(facts: &Facts) -> u32 {
+    facts.form.bytes().checked_div(facts.lane_bytes).map_or(u64::BITS, u32::from)
+}
+
 fn writes_mask(facts: &Facts) -> bool {
     facts.operands().first().is_some_and(|first| first.class == Some(RegClass::Mask) && first.access.writes())
 }
@@ -139,7 +144,8 @@ impl Vectors<'_, '_> {
             };
             if is_mask && self.dag.type_of(operand).is_int() {
                 self.dag.position_before(node);
-                let mask = self.in_mask_register(operand, self.dag.type_of(operand).bits(), DEPTH, moved);
+                let needed = self.dag.type_of(operand).bits().min(most_lanes(facts));
+                let mask = self.in_mask_register(operand, needed, DEPTH, moved);
                 self.dag.set_operand(node, at, mask);
             }
         }
@@ -169,9 +175,7 @@ impl Vectors<'_, '_> {
         let (width, row) =
             (self.dag.type_of(value).bits(), self.row_of(self.moved_from(value).unwrap_or(value)));
         match row.map(facts_of) {
-            Some(facts) if writes_mask(facts) && facts.lane_bytes != 0 => {
-                width.min((facts.form.bytes() / facts.lane_bytes).into())
-            }
+            Some(facts) if writes_mask(facts) => width.min(most_lanes(facts)),
             _ => width,
         }
     }

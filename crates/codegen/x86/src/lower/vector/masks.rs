@@ -152,6 +152,8 @@ impl Vectors<'_, '_> {
                 let [a, b] = self.dag.args(node).map(|operand| self.mask_bits(operand));
                 self.dag.binary(op, a, b)
             }
+            DagOp::Concat if self.is_all_zeros(self.dag.operand(node, 1)) => self.exact_mask_bits(first),
+            DagOp::ExtractSubvector(0) => self.mask_bits(first),
             DagOp::Concat => {
                 let (low, high) = (self.exact_mask_bits(first), self.mask_bits(self.dag.operand(node, 1)));
                 let [low, high] = [low, high].map(|half| self.dag.resize(CastOp::ZExt, half, bits_type(ty)));
