@@ -9,13 +9,13 @@ impl Cases {
         for (lane, size) in [("i8", 32), ("i16", 64)].into_iter().chain(self.sized(["i8", "i16"])) {
             let (count, top) = (size / bits(lane), 1i64 << (bits(lane) - 1));
             for rest in [
-                "%t = add $W %s, $W(1)",
-                "%t = add $W %s, $W(0)",
+                "%t = add $W %u, $W(1)",
+                "%t = add $W %u, $W(0)",
                 "%t = add $W %x, $W(77)",
-                "%t = add $W %s, $W(2)",
+                "%t = add $W %u, $W(2)",
             ] {
                 let average = format!(
-                    "%x = zext $T %a to $W; %y = zext $T %b to $W; %s = add $W %x, %y; {rest}; %h = lshr $W %t, $W(1); %r = trunc $W %h to $T"
+                    "%x = zext $T %a to $W; %y = zext $T %b to $W; %u = add $W %x, %y; {rest}; %h = lshr $W %t, $W(1); %r = trunc $W %h to $T"
                 );
                 self.lanewise(&average, lane, lane, count);
             }
@@ -29,7 +29,7 @@ impl Cases {
                     "%l = call $W @llvm.smax($W %t, $W $W({low})); %h = call $W @llvm.{min}($W %l, $W $W({high})); %r = trunc $W %h to $T"
                 );
                 let terms =
-                    "%x = sext $T %a to $W; %y = sext $T %b to $W; %s = mul $W %x, $W(3); %t = add $W %s, %y";
+                    "%x = sext $T %a to $W; %y = sext $T %b to $W; %u = mul $W %x, $W(3); %t = add $W %u, %y";
                 self.lanewise(&format!("{terms}; {clamp}"), lane, lane, count);
                 if lane == "i8" && count <= 32 {
                     let of_words = clamp.replace("to $T", "to $R").replace("$W", "$T");

@@ -95,7 +95,9 @@ fn simde_test(result: &str, name: &str, parameters: &str) -> Option<(String, u8)
         else {
             return None;
         };
-        if ty == "int" || name.starts_with("imm") {
+        if name.contains(['*', '[']) {
+            return None;
+        } else if ty == "int" || name.starts_with("imm") {
             arguments.push("1".to_owned());
             continue;
         }
