@@ -64,8 +64,14 @@ pub struct AliasCache {
 }
 
 impl AliasCache {
-    /// Forgets everything, in constant time.
+    /// Forgets everything.
     pub fn clear(&mut self) {
+        self.start_function();
+        self.tags.forget_types();
+    }
+
+    /// Forgets all but what holds throughout a module, in constant time.
+    pub fn start_function(&mut self) {
         self.forget_pointers();
         self.escapes.start_function();
         self.calls.clear();

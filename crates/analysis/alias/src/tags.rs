@@ -23,12 +23,18 @@ enum Verdict {
 #[derive(Default)]
 pub(crate) struct Verdicts {
     pairs: HashMap<(Attachments, Attachments), Verdict>,
+    /// Whether two `!tbaa` tags exclude each other.
+    types: HashMap<[MdRef; 2], bool>,
     /// For each scope, the block of its declaration; `None` if there are several.
     declarations: HashMap<MdRef, Option<Block>>,
     has_declarations: bool,
 }
 
 impl Verdicts {
+    pub(crate) fn forget_types(&mut self) {
+        self.types = HashMap::new();
+    }
+
     pub(crate) fn clear(&mut self) {
         self.pairs.clear();
         self.pairs.shrink_to(KEPT_CAPACITY);
@@ -44,8 +50,8 @@ impl Aliases<'_> {
         if a.tags == Attachments::EMPTY || b.tags == Attachments::EMPTY || a.tags == b.tags {
             return false;
         }
-        let cx = &self.module.cx;
-        match *self.cache.tags.pairs.entry((a.tags, b.tags)).or_insert_with(|| judge(cx, a.tags, b.tags)) {
+        let (cx, Verdicts { pairs, types, .. }) = (&self.module.cx, &mut self.cache.tags);
+        match *pairs.entry((a.tags, b.tags)).or_insert_with(|| judge(cx, types, a.tags, b.tags)) {
             Verdict::MayAlias => false,
             Verdict::ByType => true,
             Verdict::ByScope(scope) => [a.scopes_from, b.scopes_from]
@@ -79,9 +85,11 @@ impl Aliases<'_> {
     }
 }
 
-fn judge(cx: &Context, a: Attachments, b: Attachments) -> Verdict {
-    let tag = |list| Tag::read(cx, cx.attachment(list, MdKind::TBAA)?);
-    if tag(a).zip(tag(b)).is_some_and(|(a, b)| types_exclude(cx, a, b) == Some(true)) {
+fn judge(cx: &Context, types: &mut HashMap<[MdRef; 2], bool>, a: Attachments, b: Attachments) -> Verdict {
+    let excludes = |a, b| types_exclude(cx, Tag::read(cx, a)?, Tag::read(cx, b)?);
+    if let [Some(a), Some(b)] = [a, b].map(|list| cx.attachment(list, MdKind::TBAA))
+        && *types.entry([a, b]).or_insert_with(|| excludes(a, b) == Some(true))
+    {
         return Verdict::ByType;
     }
     excluded_scope(cx, a, b).or_else(|| excluded_scope(cx, b, a)).map_or(Verdict::MayAlias, Verdict::ByScope)

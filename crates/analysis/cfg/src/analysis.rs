@@ -52,6 +52,11 @@ pub trait Analysis: Default + 'static {
 pub trait Analyses {
     /// An analysis that is true of `function` as it is now.
     fn get<A: Analysis>(&mut self, module: &Module, function: &Function) -> Rc<A>;
+
+    /// The same, only if it is at hand.
+    fn cached<A: Analysis>(&self) -> Option<Rc<A>> {
+        None
+    }
 }
 
 /// Computes each analysis afresh, for use without a pass manager.
@@ -69,16 +74,22 @@ impl Analyses for Uncached {
 impl Analysis for DepthFirst<Block> {
     const INVALIDATED_BY: Changed = Changed::Cfg;
 
-    fn update(&mut self, _: &Module, function: &Function, _: &mut impl Analyses) {
-        self.compute(function);
+    fn update(&mut self, _: &Module, function: &Function, others: &mut impl Analyses) {
+        match others.cached::<Dominators>() {
+            Some(tree) => self.copy_from(tree.search()),
+            None => self.compute(function),
+        }
     }
 }
 
 impl Analysis for Dominators {
     const INVALIDATED_BY: Changed = Changed::Cfg;
 
-    fn update(&mut self, _: &Module, function: &Function, _: &mut impl Analyses) {
-        self.compute(function);
+    fn update(&mut self, _: &Module, function: &Function, others: &mut impl Analyses) {
+        match others.cached::<DepthFirst<Block>>() {
+            Some(search) => self.compute_from(&search),
+            None => self.compute(function),
+        }
     }
 }
 

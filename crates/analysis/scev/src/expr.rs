@@ -185,19 +185,28 @@ impl std::ops::Deref for Evolution<'_> {
 impl Evolution<'_> {
     /// The node with exactly these parts.
     pub(crate) fn intern(&mut self, kind: Kind, ty: Type, operands: &[Expr]) -> Expr {
+        let Nodes { list, table, hasher } = &mut self.cache.nodes;
+        let hash_of = |kind: Kind, operands: &[Expr]| match kind {
+            Kind::Constant(constant) => hasher.hash_one(Value::from(constant).bits()),
+            Kind::Unknown(value) => hasher.hash_one(value.bits()),
+            _ => {
+                let fold =
+                    |state: u64, operand: &Expr| (state ^ u64::from(operand.0)).wrapping_mul(0x1_0000_01b3);
+                hasher.hash_one((std::mem::discriminant(&kind), operands.iter().fold(1, fold)))
+            }
+        };
+        let hash = hash_of(kind, operands);
+        let is_same = |node: &Node| node.kind == kind && node.ty == ty && node.operands.iter().eq(operands);
+        if let Some(&known) = table.find(hash, |&other| is_same(&list[other])) {
+            return known;
+        }
+        table.insert_unique(hash, list.next_key(), |&other| hash_of(list[other].kind, &list[other].operands));
         let home = match kind {
             Kind::Unknown(value) => value.as_inst().and_then(|inst| self.function.block_of(inst)),
             Kind::Recurrence(of) => Some(self.loops.header(of)),
             _ => None,
         };
-        let rank = home.map_or(0, |block| self.rank_of(block));
-        let Nodes { list, table, hasher } = &mut self.cache.nodes;
-        let hash = hasher.hash_one((kind, ty, operands));
-        let parts = |expr: &Expr| (list[*expr].kind, list[*expr].ty, &list[*expr].operands[..]);
-        if let Some(&known) = table.find(hash, |other| parts(other) == (kind, ty, operands)) {
-            return known;
-        }
-        table.insert_unique(hash, list.next_key(), |other| hasher.hash_one(parts(other)));
+        let (rank, list) = (home.map_or(0, |block| self.rank_of(block)), &mut self.cache.nodes.list);
         let has_recurrence = matches!(kind, Kind::Recurrence(_));
         let mut node =
             Node { kind, ty, operands: Operands::from_slice(operands), rank, size: 1, has_recurrence };

@@ -95,7 +95,7 @@ impl Evolution<'_> {
     }
 
     fn atom(&mut self, expr: Expr, signedness: Signedness) -> Linear {
-        let is_signed = signedness == Signed && !self.range(expr, Signed).is_non_negative();
+        let is_signed = signedness == Signed && self.bounds(expr, Signed).is_none_or(|bounds| bounds.0 < 0);
         let quantity = if is_signed { Quantity::Signed(expr) } else { Quantity::Unsigned(expr) };
         Atom { rank: self.rank(expr), quantity }.into()
     }
@@ -275,7 +275,11 @@ impl Evolution<'_> {
             Logic::Compare(predicate, a, b) => (if holds { predicate } else { predicate.inverse() }, a, b),
         };
         let is_pointer = self.function.type_of(&self.module.cx, a).is_ptr();
-        if predicate.is_equality() && is_pointer && b.as_const().is_some() {
+        // No question can be about a value that is only tested, unless it is computed from others.
+        let is_private = a.as_inst().is_some_and(|inst| {
+            self.function.use_count(inst) == 1 && matches!(self.function.op(inst), Op::Load(_) | Op::Call(_))
+        });
+        if (is_private || predicate.is_equality() && is_pointer) && b.as_const().is_some() {
             return None;
         }
         let signedness = predicate.signedness();

@@ -60,7 +60,6 @@ pub use counts::{Count, ExitCount};
 use cranelift_entity::SecondaryMap;
 pub use exits::{loop_hint, must_progress};
 pub use expr::{Affine, Expr, Extremum, Kind, Operands};
-use quillon_arith::IntRange;
 use quillon_cfg::Dominators;
 use quillon_ir::{Block, Function, Inst, Module};
 use quillon_loops::{Loop, Loops};
@@ -75,7 +74,7 @@ const MAX_DEPTH: u32 = 40;
 pub struct Cache {
     nodes: expr::Nodes,
     values: SecondaryMap<Inst, build::Known>,
-    ranges: SecondaryMap<Expr, [Option<IntRange>; 2]>,
+    ranges: range::Ranges,
     counts: SecondaryMap<Loop, counts::Progress>,
     facts: facts::Facts,
     /// How many counts are being worked out. Meanwhile the ranges of recurrences are provisional.

@@ -22,11 +22,19 @@ pub(crate) struct Atom {
 }
 
 /// A constant and multiples of atoms. As a fact or a goal, it says that their sum is not negative.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Debug, Default, PartialEq, Eq)]
 pub(crate) struct Linear {
     pub constant: i128,
     /// Sorted by atom; no factor is zero.
     pub terms: SmallVec<[(Atom, i64); 4]>,
+}
+
+impl Clone for Linear {
+    // A derived one would copy term by term.
+    #[inline]
+    fn clone(&self) -> Self {
+        Self { constant: self.constant, terms: SmallVec::from_slice(&self.terms) }
+    }
 }
 
 impl From<i128> for Linear {
@@ -69,7 +77,7 @@ impl Linear {
     }
 
     pub fn times(&self, factor: i64) -> Option<Self> {
-        Self::default().plus_multiple(factor, self)
+        if factor == 1 { Some(self.clone()) } else { Self::default().plus_multiple(factor, self) }
     }
 
     /// A goal without `atom` that, together with `fact`, implies this one.

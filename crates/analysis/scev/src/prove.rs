@@ -150,7 +150,11 @@ impl Evolution<'_> {
         for (position, &index) in
             search.facts.iter().enumerate().filter(|fact| search.used >> fact.0 & 1 == 0)
         {
-            let rest = goal.eliminate(atom, &self.cache.facts.list[index as usize]);
+            let fact = &self.cache.facts.list[index as usize];
+            if fact.factor(atom).signum() != factor.signum() {
+                continue;
+            }
+            let rest = goal.eliminate(atom, fact);
             if self.follows(rest, Search { used: search.used | 1 << position, ..search }) {
                 return Some(true);
             }

@@ -1,5 +1,6 @@
 //! Ranges and low bits of expressions, and whether recurrences wrap.
 
+use cranelift_entity::SecondaryMap;
 use quillon_arith::Signedness::{self, Signed, Unsigned};
 use quillon_arith::{ApInt, IntBinary, IntFlags, IntRange};
 use quillon_values::Values;
@@ -18,16 +19,37 @@ pub(crate) fn bounds_of(range: &IntRange, signedness: Signedness) -> Option<Boun
     Some((number(&range.min(signedness), signedness)?, number(&range.max(signedness), signedness)?))
 }
 
+/// The ranges that have been worked out, each with its bounds.
+#[derive(Default)]
+pub(crate) struct Ranges {
+    places: SecondaryMap<Expr, [Option<u32>; 2]>,
+    list: Vec<(IntRange, Option<Bounds>)>,
+}
+
+impl Ranges {
+    pub fn clear(&mut self) {
+        self.places.clear();
+        self.list.clear();
+    }
+
+    #[inline]
+    fn get(&self, expr: Expr, signedness: Signedness) -> Option<&(IntRange, Option<Bounds>)> {
+        Some(&self.list[self.places[expr][signedness as usize]? as usize])
+    }
+}
+
 impl Evolution<'_> {
     /// A range that holds an expression, in all iterations. Given a choice, it does not wrap in `preference`.
     pub fn range(&mut self, expr: Expr, preference: Signedness) -> IntRange {
-        if let Some(known) = &self.cache.ranges[expr][preference as usize] {
-            return known.clone();
+        if let Some(known) = self.cache.ranges.get(expr, preference) {
+            return known.0.clone();
         }
         let range = self.compute_range(expr, preference).filter(|range| !range.is_empty());
         let range = range.unwrap_or_else(|| IntRange::full(self.width(expr)));
         if self.cache.open_counts == 0 || !self.has_recurrence(expr) {
-            self.cache.ranges[expr][preference as usize] = Some(range.clone());
+            let Ranges { places, list } = &mut self.cache.ranges;
+            places[expr][preference as usize] = Some(list.len() as u32);
+            list.push((range.clone(), bounds_of(&range, preference)));
         }
         range
     }
@@ -65,8 +87,10 @@ impl Evolution<'_> {
         ranges.reduce(|a, b| a.binary(op, &b, IntFlags::empty()))
     }
 
+    #[inline]
     pub(crate) fn bounds(&mut self, expr: Expr, signedness: Signedness) -> Option<Bounds> {
-        bounds_of(&self.range(expr, signedness), signedness)
+        let known = self.cache.ranges.get(expr, signedness).map(|known| known.1);
+        known.unwrap_or_else(|| bounds_of(&self.range(expr, signedness), signedness))
     }
 
     /// Bounds on the sum of all the steps that a recurrence takes.

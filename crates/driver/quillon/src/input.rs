@@ -249,8 +249,8 @@ impl Input<'_> {
                 if bodies == Bodies::Needed {
                     needs.references_of(body);
                 }
-                // The copy has no spare capacity, and the worker keeps its grown buffers.
-                Ok(body.clone())
+                // The worker keeps its grown buffers.
+                Ok(body.clone_with_room())
             },
         )?;
         let mut module = self.module;

@@ -11,11 +11,11 @@ const TABLE: &[(&str, &str)] = &[
     // Each function alone: out of memory and into values.
     ("123s", "inferattrs"),
     ("123s", "cleanup(lower-expect, sroa, instcombine, simplifycfg)"),
-    // What the whole module shows, before any body is copied.
-    ("123s", "globaldce, globalopt, ipsccp"),
+    // What the whole module shows. A chain of single calls is joined at once, not simplified at each link.
+    ("123s", "globaldce, globalopt, ipsccp, inline-last-calls"),
     // Bottom-up, with cheap passes only: most functions will be gone once they are inlined.
     ("123s", "inline"),
-    ("123s", "cleanup(sroa, early-cse, instcombine, jump-threading, simplifycfg)"),
+    ("123s", "cleanup(sroa, instcombine, jump-threading, simplifycfg)"),
     ("123s", "function-attrs"),
     // The functions that are left, with their true numbers of calls.
     ("123s", "globaldce, globalopt, ipsccp, inline-last-calls"),
@@ -24,6 +24,7 @@ const TABLE: &[(&str, &str)] = &[
     // Bottom-up again, with the passes that are worth running only on code that stays.
     ("123s", "inline"),
     ("123s", "cleanup(sroa, early-cse, instcombine, simplifycfg)"),
+    ("1", "early-cse"),
     ("23s", "jump-threading, correlated-propagation"),
     ("123s", "tailcallelim, loop-rotate, licm"),
     ("23s", "simple-loop-unswitch, indvars, loop-idiom, loop-deletion, loop-unroll-full"),

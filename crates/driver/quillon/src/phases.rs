@@ -32,6 +32,8 @@ struct Phase<'a> {
     steps: &'a [Step],
     /// The functions that nothing has changed since their last clean-up.
     clean: &'a EntitySet<GlobalId>,
+    /// Whether no pass follows, so that compacting would not pay.
+    is_last: bool,
 }
 
 impl<'a> Phase<'a> {
@@ -43,7 +45,7 @@ impl<'a> Phase<'a> {
     ) -> Outcome {
         let mut is_clean = self.clean.contains(body.id());
         let verdict = runner.run_steps(self.steps, body, visit, &mut is_clean);
-        if verdict.is_ok() {
+        if verdict.is_ok() && !self.is_last {
             let waste = body.inst_capacity() - body.args().len() - body.inst_count();
             if waste * WASTE_SHARE > body.inst_capacity() {
                 runner.compact(body);
@@ -62,7 +64,8 @@ impl Session {
         self.snapshot_module(module, "input");
         self.workers.tracker.begin(crate::Stage::Optimising, pipeline.steps.len());
         for steps in pipeline.steps.chunk_by(|a, b| is_parallel(a) && is_parallel(b)) {
-            let phase = Phase { level: pipeline.level, steps, clean: &clean };
+            let is_last = steps.as_ptr_range().end == pipeline.steps.as_ptr_range().end;
+            let phase = Phase { level: pipeline.level, steps, clean: &clean, is_last };
             let outcomes = if let PassKind::Module(run) = steps[0].pass.kind {
                 let edited = self.run_on_module(module, pipeline.level, &steps[0], run)?;
                 edited.iter().for_each(|id| _ = clean.remove(id));

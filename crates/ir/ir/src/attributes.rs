@@ -385,7 +385,7 @@ impl Context {
     }
 
     /// The attributes at one place of a list.
-    #[inline]
+    #[inline(always)]
     pub fn attrs_at(&self, list: AttrList, place: AttrPlace) -> &Attrs {
         static NONE: Attrs = Attrs { present: 0, values: Vec::new(), strings: Vec::new() };
         match if list == AttrList::EMPTY { AttrSet::EMPTY } else { self.attr_list(list).get(place) } {

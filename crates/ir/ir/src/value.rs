@@ -61,6 +61,12 @@ impl Value {
         }
     }
 
+    /// The handle as a number, for hashing. Its order means nothing.
+    #[inline]
+    pub fn bits(self) -> u32 {
+        self.0
+    }
+
     /// The instruction or argument, if it is one.
     #[inline]
     pub fn as_inst(self) -> Option<Inst> {

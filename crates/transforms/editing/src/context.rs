@@ -4,7 +4,7 @@ use std::any::{Any, TypeId};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use quillon_ir::{AttrKind, AttrPlace, Function, Module};
+use quillon_ir::{AttrKind, AttrPlace, Function, Module, Str};
 use quillon_target::{Cost, CostKind, Features, GenericTarget, Target};
 
 use crate::{Analyses, Analysis, Changed};
@@ -92,6 +92,18 @@ impl AnalysisCache {
         value
     }
 
+    #[inline(never)]
+    fn compute<A: Analysis>(&mut self, module: &Module, function: &Function) -> Rc<A> {
+        let id = TypeId::of::<A>();
+        let stale = self.0.iter().position(|entry| entry.id == id).map(|at| self.0.swap_remove(at).value);
+        let unshared =
+            stale.and_then(|value| value.downcast().ok()).filter(|value| Rc::strong_count(value) == 1);
+        let mut value: Rc<A> = unshared.unwrap_or_default();
+        Rc::get_mut(&mut value).expect("nothing else holds it").update(module, function, self);
+        self.0.push(Cached { id, invalidated_by: A::INVALIDATED_BY, is_valid: true, value: value.clone() });
+        value
+    }
+
     /// Marks what a change has made stale.
     pub fn invalidate(&mut self, changed: Changed) {
         self.0.iter_mut().for_each(|entry| entry.is_valid &= changed < entry.invalidated_by);
@@ -100,10 +112,11 @@ impl AnalysisCache {
 
 impl Analyses for AnalysisCache {
     fn get<A: Analysis>(&mut self, module: &Module, function: &Function) -> Rc<A> {
-        self.cached().unwrap_or_else(|| {
-            let analysis = self.take(module, function);
-            self.put(analysis)
-        })
+        self.cached().unwrap_or_else(|| self.compute(module, function))
+    }
+
+    fn cached<A: Analysis>(&self) -> Option<Rc<A>> {
+        AnalysisCache::cached(self)
     }
 }
 
@@ -128,8 +141,8 @@ pub struct PassContext<'m> {
     /// Whether the vectorisers say there what they did, and why not.
     pub remarks: bool,
     pass: &'static str,
-    /// The attributes that `features` were worked out from.
-    processor: Option<[Option<&'m [u8]>; 2]>,
+    /// The string attributes that `features` were worked out from.
+    strings: Option<&'m [(Str, Str)]>,
     scratch: Vec<Box<dyn Any>>,
 }
 
@@ -147,7 +160,7 @@ impl<'m> PassContext<'m> {
             output: String::new(),
             remarks: false,
             pass: "",
-            processor: None,
+            strings: None,
             scratch: Vec::new(),
         }
     }
@@ -162,9 +175,8 @@ impl<'m> PassContext<'m> {
     /// Forgets the function before, and switches on this one's index of users.
     pub fn start_function(&mut self, function: &mut Function) {
         function.index_users();
-        let attrs = self.module.attrs_of(function.id(), AttrPlace::Function);
-        let processor = Some(["target-cpu", "target-features"].map(|key| attrs.string(&self.module.cx, key)));
-        if std::mem::replace(&mut self.processor, processor) != processor {
+        let strings = Some(self.module.attrs_of(function.id(), AttrPlace::Function).strings());
+        if std::mem::replace(&mut self.strings, strings) != strings {
             self.features = self.target.features(self.module, function.id());
         }
         self.invalidate(Changed::Cfg);

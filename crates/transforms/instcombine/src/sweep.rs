@@ -264,7 +264,10 @@ impl Combiner<'_> {
                     false
                 }
             };
-            if is_movable && let Some(target) = self.only_using_successor(inst, block) {
+            if is_movable
+                && (sunk > 0 || self.function.is_affected_by_changes(inst))
+                && let Some(target) = self.only_using_successor(inst, block)
+            {
                 if self.function.has_records() {
                     salvage_records(self.module, self.function, inst);
                 }

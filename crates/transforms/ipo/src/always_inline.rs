@@ -5,7 +5,7 @@
 
 use std::convert::Infallible;
 
-use cranelift_entity::{EntitySet, SecondaryMap};
+use cranelift_entity::EntitySet;
 use quillon_editing::{Changed, ModuleContext, OptLevel};
 use quillon_ir::{AttrKind, AttrPlace, Function, GlobalId, Inst, Module, Op};
 
@@ -121,11 +121,10 @@ pub fn always_inline(module: &mut Module, cx: &mut ModuleContext<'_>) -> Changed
 }
 
 fn drop_unused_callees(module: &mut Module) -> usize {
-    let mut comdat_sizes = SecondaryMap::<_, u32>::new();
+    let comdat_sizes = crate::dead_globals::comdat_sizes(module);
     let mut used = EntitySet::new();
     for &id in module.globals() {
         let global = module.global(id);
-        global.comdat.into_iter().for_each(|comdat| comdat_sizes[comdat] += 1);
         global
             .constants()
             .for_each(|constant| module.cx.for_each_global_in(constant, |id| _ = used.insert(id)));

@@ -4,11 +4,13 @@
 //! soon as it passes its limit, so a question costs no more than a small function would.
 
 use cranelift_entity::EntityRef;
+use hashbrown::HashMap;
 use quillon_cfg::DepthFirst;
 use quillon_constfold::fold_inst_with;
 use quillon_editing::{PassContext, known_successor};
 use quillon_ir::{
-    AttrKind, AttrPlace, Block, CastOp, Const, Function, Inst, IntPredicate, Intrinsic, Op, Type, Value,
+    AttrKind, AttrPlace, Block, CastOp, Const, Function, GlobalId, Inst, IntPredicate, Intrinsic, Op, Type,
+    Value,
 };
 use quillon_target::CostKind;
 use smallvec::SmallVec;
@@ -29,7 +31,7 @@ const MAX_BLOCKS: usize = 2000;
 const SPLIT_BYTES: u64 = 64;
 
 /// What is known of a value in the callee.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) enum Known {
     #[default]
     Nothing,
@@ -79,7 +81,12 @@ pub(crate) struct Pricer {
     savings: SmallVec<[Option<i32>; 8]>,
     /// Addresses that were loaded from since the last write.
     loaded: SmallVec<[Value; 16]>,
+    /// Many calls of a function pass it the same things. A pricer serves one phase, in which callees stay as they are.
+    answers: HashMap<Question, Option<Estimate>>,
 }
+
+/// A callee, what is known of its arguments, and a limit.
+type Question = (GlobalId, SmallVec<[Known; 4]>, i32);
 
 /// What a call itself costs, and inlining saves.
 pub(crate) fn call_cost(cx: &PassContext<'_>, function: &Function, call: Inst) -> i32 {
@@ -102,12 +109,28 @@ impl Pricer {
         }
         let mut summary = Summary { plain: None, order };
         // The summary is shared, so it must not depend on the function that asked first.
-        summary.plain = self.estimate(cx, callee, &summary, &[], MAX_COST);
+        summary.plain = self.walk(cx, callee, &summary, &[], MAX_COST);
         summary
     }
 
     /// The price given the first arguments; `None` if it passes `limit`, or the callee should keep its frame.
     pub(crate) fn estimate(
+        &mut self,
+        cx: &PassContext<'_>,
+        callee: &Function,
+        summary: &Summary,
+        args: &[Known],
+        limit: i32,
+    ) -> Option<Estimate> {
+        let question = (callee.id(), SmallVec::from_slice(args), limit);
+        self.answers.get(&question).copied().unwrap_or_else(|| {
+            let estimate = self.walk(cx, callee, summary, args, limit);
+            self.answers.insert(question, estimate);
+            estimate
+        })
+    }
+
+    fn walk(
         &mut self,
         cx: &PassContext<'_>,
         callee: &Function,

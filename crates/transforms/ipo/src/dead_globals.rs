@@ -1,9 +1,16 @@
 //! The `globaldce` and `elim-avail-extern` passes, which remove what the object file does not need.
 
-use cranelift_entity::EntitySet;
+use cranelift_entity::{EntitySet, SecondaryMap};
 use quillon_cfg::NodeLists;
 use quillon_editing::{Changed, ModuleContext};
-use quillon_ir::{Attachments, FunctionHeader, GlobalId, GlobalKind, Linkage, Module};
+use quillon_ir::{Attachments, ComdatId, FunctionHeader, GlobalId, GlobalKind, Linkage, Module};
+
+/// How many members each comdat has. Only a lone one may go by itself.
+pub(crate) fn comdat_sizes(module: &Module) -> SecondaryMap<ComdatId, u32> {
+    let mut sizes = SecondaryMap::new();
+    module.globals().iter().filter_map(|&id| module.global(id).comdat).for_each(|comdat| sizes[comdat] += 1);
+    sizes
+}
 
 /// The `globaldce` pass. A comdat stays or goes as a whole.
 pub fn remove_dead_globals(module: &mut Module, cx: &mut ModuleContext<'_>) -> Changed {

@@ -1,23 +1,29 @@
-//! The `inline-last-calls` pass: a local function with one call left moves into its caller.
+//! The `inline-last-calls` pass: a function with one call left, which no other module needs, moves into its caller.
 //!
 //! Callers go first and take in whole chains, so each body is copied once however deep the chain is.
 
-use cranelift_entity::EntitySet;
+use cranelift_entity::{EntitySet, SecondaryMap};
 use quillon_cfg::CallGraph;
 use quillon_editing::{Changed, ModuleContext, PassContext};
-use quillon_ir::{AttrKind, AttrPlace, Function, GlobalId, Inst, Module, Op};
+use quillon_ir::{AttrKind, AttrPlace, ComdatId, Function, GlobalId, Inst, Linkage, Module, Op};
 
+use crate::callees::Interposition;
 use crate::choose::may_choose;
+use crate::dead_globals::comdat_sizes;
 use crate::{Folder, Hints, Inliner};
 
 /// The most instructions that a callee may have, and that a caller may grow to.
 const MAX_CALLEE: usize = 3000;
 const MAX_CALLER: usize = 20_000;
+/// The same for a callee that other modules may have a copy of, which is then no saving.
+const MAX_SHARED_CALLEE: usize = 40;
 /// The most stack that a callee may add to a caller that can be active many times at once.
 const RECURSIVE_FRAME_BYTES: u64 = 1024;
 
 struct Absorber<'a> {
     graph: &'a CallGraph,
+    comdat_sizes: SecondaryMap<ComdatId, u32>,
+    interposition: Interposition,
     inliner: Inliner,
     folder: Folder,
     absorbed: EntitySet<GlobalId>,
@@ -28,6 +34,8 @@ pub fn inline_last_calls(module: &mut Module, cx: &mut ModuleContext<'_>) -> Cha
     let graph = CallGraph::new(module);
     let mut absorber = Absorber {
         graph: &graph,
+        comdat_sizes: comdat_sizes(module),
+        interposition: Interposition::of(module),
         inliner: Inliner::default(),
         folder: Folder::default(),
         absorbed: EntitySet::new(),
@@ -61,8 +69,11 @@ impl Absorber<'_> {
     fn has_one_call(&self, module: &Module, id: GlobalId) -> bool {
         let global = module.global(id);
         self.graph.call_count(id) == 1
-            && global.linkage.is_local()
-            && global.comdat.is_none()
+            && (global.linkage.is_local()
+                || global.linkage == Linkage::LinkOnceOdr
+                    && !self.interposition.may_replace(module, id)
+                    && module.body(id).is_some_and(|body| body.inst_count() <= MAX_SHARED_CALLEE))
+            && global.comdat.is_none_or(|comdat| self.comdat_sizes[comdat] == 1)
             && !self.graph.is_address_taken(id)
     }
 

@@ -8,7 +8,7 @@ use cranelift_entity::packed_option::PackedOption;
 
 use super::order::STRIDE;
 use super::users::END;
-use super::{Function, InstData, Loc, Position};
+use super::{Function, InstData, Loc, Position, with_room};
 use crate::{Block, Context, Inst, Op, Value, ValueKind};
 
 /// What became of the code that [`Function::copy_blocks`] was given. It can be reused for its buffers.
@@ -81,7 +81,7 @@ impl Function {
             self.set_name(copy.into(), source.name(block.into()));
             slots += self.copy_instructions(source, block, copy, copies);
         }
-        self.operands.reserve(slots);
+        self.operands.reserve(if self.operands.is_empty() { with_room(slots) } else { slots });
         self.users.cover(self.operands.len() + slots);
         for (original, copy) in copies.pairs() {
             self.copy_operands(cx, source, original, copy, copies);
@@ -153,20 +153,16 @@ impl Function {
         copies: &Copies,
     ) {
         let (start, operands, mut is_changed) = (self.operands.len(), source.operands(original), false);
-        let mut add = |old: Value| {
+        let is_phi = matches!(source.op(original), Op::Phi);
+        for (index, &old) in operands.iter().enumerate() {
+            if is_phi && operands[index | 1].as_block().is_some_and(|from| copies.block(from).is_none()) {
+                continue;
+            }
             let new = copies.operand(cx, source, old);
-            is_changed |= old.as_inst().is_some_and(|inst| inst.as_u32() < source.arg_count)
-                && (new != old || self.id != source.id);
+            let is_argument = old.as_inst().is_some_and(|inst| inst.as_u32() < source.arg_count);
+            is_changed |= is_argument && (new != old || self.id != source.id);
             self.operands.push(new);
             self.add_use(copy, self.operands.len() - 1, new);
-        };
-        if let Op::Phi = source.op(original) {
-            for (value, block) in source.incoming(original).filter(|entry| copies.block(entry.1).is_some()) {
-                add(value);
-                add(block.into());
-            }
-        } else {
-            operands.iter().copied().for_each(add);
         }
         let (data, len) = (&mut self.insts[copy], self.operands.len() - start);
         (data.start, data.len) = (start as u32, len as u32);
@@ -179,7 +175,7 @@ impl Function {
     pub fn compact(&mut self, cx: &Context, copies: &mut Copies) {
         let mut new = Self::empty(self.id);
         (new.arg_count, new.header_attachments) = (self.arg_count, self.header_attachments);
-        new.insts.reserve_exact(self.args().len() + self.inst_count());
+        new.insts.reserve_exact(with_room(self.args().len() + self.inst_count()));
         for arg in self.args() {
             new.insts.push(InstData { use_count: 0, first_use: END, ..self.insts[arg] });
             new.set_name(arg.into(), self.name(arg.into()));

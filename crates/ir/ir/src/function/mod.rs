@@ -81,6 +81,11 @@ impl InstData {
     }
 }
 
+/// The capacity for an array of this length that is about to be edited.
+fn with_room(len: usize) -> usize {
+    len + len / 6 + 2
+}
+
 /// A stretch of [`Function::name_bytes`].
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 struct Name {
@@ -160,6 +165,26 @@ impl Function {
     pub fn make_room(&mut self, insts: usize) {
         self.insts.reserve(insts);
         self.operands.reserve(2 * insts);
+    }
+
+    /// A copy that passes can add a little to without moving it.
+    pub fn clone_with_room(&self) -> Self {
+        let mut insts = PrimaryMap::with_capacity(with_room(self.insts.len()));
+        self.insts.values().for_each(|&data| _ = insts.push(data));
+        let mut operands = Vec::with_capacity(with_room(self.operands.len()));
+        operands.extend_from_slice(&self.operands);
+        Self {
+            insts,
+            operands,
+            order: self.order.clone(),
+            users: self.users.clone(),
+            debug: self.debug.clone(),
+            labels: self.labels.clone(),
+            inst_names: self.inst_names.clone(),
+            block_names: self.block_names.clone(),
+            name_bytes: self.name_bytes.clone(),
+            ..*self
+        }
     }
 
     /// The function that this is the body of.

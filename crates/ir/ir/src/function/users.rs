@@ -39,13 +39,13 @@ impl UserIndex {
     #[inline]
     pub(super) fn cover(&mut self, slots: usize) {
         if self.enabled && slots > self.links.len() {
-            self.grow(slots + 16);
+            self.grow(slots);
         }
     }
 
     #[inline(never)]
     fn grow(&mut self, slots: usize) {
-        self.links.resize(slots, Link { user: Inst::from_u32(0), prev: END, next: END });
+        self.links.resize(super::with_room(slots), Link { user: Inst::from_u32(0), prev: END, next: END });
     }
 
     #[inline(always)]

@@ -66,8 +66,18 @@ impl<N: EntityRef> DominatorTree<N> {
     /// Makes this the tree of a graph.
     pub fn compute(&mut self, graph: &impl Graph<Node = N>) {
         self.search.compute(graph);
-        self.predecessors
-            .fill(graph.node_capacity(), self.search.edges().iter().map(|&(from, to)| (to, from)));
+        self.build();
+    }
+
+    /// Makes this the tree of a graph that has been searched.
+    pub fn compute_from(&mut self, search: &DepthFirst<N>) {
+        self.search.copy_from(search);
+        self.build();
+    }
+
+    fn build(&mut self) {
+        let entries = self.search.edges().iter().map(|&(from, to)| (to, from));
+        self.predecessors.fill(self.search.node_capacity(), entries);
         self.find_semidominators();
         self.find_immediate_dominators();
         self.number_subtrees();

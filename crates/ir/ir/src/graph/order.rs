@@ -76,6 +76,14 @@ impl<N: EntityRef> DepthFirst<N> {
         self.reverse_post_order.reverse();
     }
 
+    /// Takes the result of another search.
+    pub fn copy_from(&mut self, other: &Self) {
+        self.numbers.clone_from(&other.numbers);
+        self.tree.clone_from(&other.tree);
+        self.reverse_post_order.clone_from(&other.reverse_post_order);
+        self.edges.clone_from(&other.edges);
+    }
+
     /// The graph's [`Graph::node_capacity`] when it was searched.
     #[inline]
     pub fn node_capacity(&self) -> usize {

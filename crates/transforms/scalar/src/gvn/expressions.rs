@@ -1,8 +1,6 @@
 //! The table of computations, up to the order of operands that commute.
 
-use std::hash::BuildHasher;
-
-use hashbrown::{DefaultHashBuilder, HashTable};
+use hashbrown::HashTable;
 use quillon_ir::{AttrList, Block, CallInfo, Function, Inst, Intrinsic, Op, Tail, Type, Value};
 
 use super::clear_table;
@@ -67,17 +65,32 @@ impl<'a> Expression<'a> {
     }
 
     #[inline]
-    fn hash(self, hasher: &DefaultHashBuilder) -> u64 {
-        match (self.swapped_op(), self.operands) {
-            (Some(swapped), [a, b, rest @ ..]) => {
-                hasher.hash_one((self.op, a, b, rest)).wrapping_add(hasher.hash_one((swapped, b, a, rest)))
-            }
+    fn hash(self) -> u64 {
+        let mix = |state: u64, word: u32| {
+            (state.rotate_left(26) ^ u64::from(word)).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+        };
+        // Of the operation, only what tells apart instructions that often have the same operands.
+        let kind = match self.op {
+            Op::Binary(op) => 1 + op as u32,
+            Op::Cast(op) => 32 + op as u32 + (self.ty.scalar_bits() << 8),
+            Op::ICmp(predicate) => 64 + (predicate as u32).min(predicate.swapped() as u32),
+            Op::Intrinsic(intrinsic, _) => 128 + intrinsic as u32,
+            _ => 0,
+        };
+        let (start, rest) = match self.operands {
             _ if matches!(self.op, Op::Phi) => {
                 let entries = self.operands.as_chunks().0.iter();
-                entries.fold(0, |sum, &[value, block]| sum.wrapping_add(hasher.hash_one((value, block))))
+                let hashes =
+                    entries.map(|&[value, block]: &[Value; 2]| mix(mix(0, value.bits()), block.bits()));
+                (hashes.fold(0, u64::wrapping_add), &[][..])
             }
-            _ => hasher.hash_one((self.op, self.ty, self.operands)),
-        }
+            [a, b, rest @ ..] => {
+                (mix(mix(kind.into(), a.bits().min(b.bits())), a.bits().max(b.bits())), rest)
+            }
+            operands => (kind.into(), operands),
+        };
+        let hash = rest.iter().fold(start, |state, operand| mix(state, operand.bits()));
+        hash ^ hash >> 32
     }
 
     #[inline]
@@ -105,7 +118,6 @@ impl<'a> Expression<'a> {
 #[derive(Default)]
 pub(super) struct Expressions {
     table: HashTable<(Inst, u64)>,
-    hasher: DefaultHashBuilder,
 }
 
 impl Expressions {
@@ -116,7 +128,7 @@ impl Expressions {
     #[inline]
     fn slot(&mut self, function: &Function, inst: Inst) -> &mut Inst {
         let expression = Expression::of(function, inst);
-        let hash = expression.hash(&self.hasher);
+        let hash = expression.hash();
         // Comparing whole hashes keeps a phi whose entries have since changed from being found by chance.
         let is_equal =
             |entry: &(Inst, u64)| entry.1 == hash && expression.equals(Expression::of(function, entry.0));
@@ -156,7 +168,7 @@ impl Expressions {
             _ => return None,
         };
         let inverse = Expression { op, ..Expression::of(function, inst) };
-        let hash = inverse.hash(&self.hasher);
+        let hash = inverse.hash();
         let found = self
             .table
             .find(hash, |entry| entry.1 == hash && inverse.equals(Expression::of(function, entry.0)));

@@ -32,7 +32,7 @@ pub(crate) fn edit_memory<B: Default + 'static, R>(
     let (module, dominators) = (cx.module, cx.analysis::<Dominators>(function));
     let mut ssa = cx.analyses.take::<MemorySsa>(module, function);
     let result = cx.with_scratch(|cx, (cache, orphans): &mut (AliasCache, Vec<Value>)| {
-        cache.clear();
+        cache.start_function();
         let editor =
             MemoryEditor { module, function, dominators: &dominators, cache, ssa: &mut ssa, orphans };
         let result = cx.with_scratch(|_, buffers| work(editor, buffers));

@@ -2,7 +2,8 @@
 
 use quillon_editing::{erase_dead_recursively, invoke_to_call, make_unreachable, pad_of, replace_with_jump};
 use quillon_ir::{
-    AttrKind, AttrPlace, Block, Builder, Const, Function, Inst, Intrinsic, Module, Op, Tail, Type, Value,
+    AttrKind, AttrPlace, Block, Builder, CallTraits, Const, Function, Inst, Intrinsic, Module, Op, Tail,
+    Type, Value,
 };
 
 use super::{Fired, Simplifier};
@@ -36,7 +37,7 @@ fn first_dead(module: &Module, function: &Function, block: Block) -> Option<Inst
                 return Some(inst);
             }
             let stops = matches!(op, Op::Call(info) if info.tail != Tail::MustTail)
-                && function.call_attrs(module, inst, AttrPlace::Function).has(AttrKind::NoReturn);
+                && function.call_traits(module, inst).contains(CallTraits::NO_RETURN);
             function.next_inst(inst).filter(|&next| stops && function.op(next) != Op::Unreachable)
         }
         Op::Intrinsic(Intrinsic::Assume, _) => {
