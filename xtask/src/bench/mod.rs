@@ -1,6 +1,7 @@
 //! `cargo xtask bench`: builds real programs with Quillon and LLVM, checks their output and compares the two.
 
 mod check;
+mod cliffs;
 pub mod inputs;
 mod latency;
 pub mod programs;
@@ -36,6 +37,9 @@ pub struct Options {
     /// Race the JIT against Cranelift's, and check that freeing modules leaves memory flat
     #[arg(long, conflicts_with_all = ["untimed", "names", "races"])]
     jit: bool,
+    /// Check that compile time and memory stay near linear on generated inputs of these shapes, or of all
+    #[arg(long, value_name = "SHAPE", num_args = 0.., conflicts_with_all = ["untimed", "names", "races", "jit"])]
+    cliffs: Option<Vec<String>>,
     /// Forms of IR to prepare or check
     #[arg(long, value_delimiter = ',', default_value = "O0,raw,opt", requires = "untimed")]
     forms: Vec<Form>,
@@ -48,6 +52,9 @@ pub struct Options {
 pub fn run(options: &Options) -> Result<()> {
     if options.jit {
         return latency::run(options.races.runs);
+    }
+    if let Some(shapes) = &options.cliffs {
+        return cliffs::run(&options.quillon.find()?, shapes, options.races.runs.get());
     }
     let cache = Cache::open()?;
     let programs = options.selection.programs()?.into_iter();
