@@ -12,6 +12,9 @@ use crate::{Evolution, Expr, Extremum, Operands};
 
 /// The most exits of one loop that are counted.
 const MAX_EXITS: usize = 16;
+/// A loop with more than so many loops both inside and around it has no count. Each looks at all its blocks.
+const MAX_INNER_LOOPS: u32 = 100;
+const MAX_OUTER_LOOPS: u32 = 12;
 
 /// How often the backedge is taken before an exit is, if nothing else ends the loop first.
 ///
@@ -105,6 +108,10 @@ impl Evolution<'_> {
 
     fn compute_counts(&mut self, of: Loop) -> Counts {
         let (loops, dominators) = (self.loops, self.dominators);
+        let holds_many = loops.contains_loop(of, Loop::from_u32(of.as_u32() + MAX_INNER_LOOPS));
+        if holds_many && loops.depth(of) > MAX_OUTER_LOOPS {
+            return Counts { whole: Count::default(), exits: Rc::default(), constant: None };
+        }
         let exiting: Vec<_> = loops.exiting_blocks(self.function, of).collect();
         let last = loops.latches(of).iter().copied().reduce(|a, b| dominators.common_dominator(a, b));
         let (mut budget, mut exits) = (MAX_EXITS, Vec::with_capacity(exiting.len()));

@@ -190,9 +190,10 @@ impl Evolution<'_> {
             Kind::Constant(constant) => hasher.hash_one(Value::from(constant).bits()),
             Kind::Unknown(value) => hasher.hash_one(value.bits()),
             _ => {
+                let start = if let Kind::Recurrence(of) = kind { u64::from(of.as_u32()) << 32 } else { 1 };
                 let fold =
                     |state: u64, operand: &Expr| (state ^ u64::from(operand.0)).wrapping_mul(0x1_0000_01b3);
-                hasher.hash_one((std::mem::discriminant(&kind), operands.iter().fold(1, fold)))
+                hasher.hash_one((std::mem::discriminant(&kind), operands.iter().fold(start, fold)))
             }
         };
         let hash = hash_of(kind, operands);

@@ -84,21 +84,7 @@ impl Values<'_> {
     pub(crate) fn is_function_of_operands(self, inst: Inst) -> bool {
         match self.function.op(inst) {
             Op::Intrinsic(intrinsic, _) => intrinsic.is_speculatable(),
-            Op::Binary(_)
-            | Op::FNeg
-            | Op::Cast(_)
-            | Op::ICmp(_)
-            | Op::FCmp(_)
-            | Op::Select
-            | Op::Freeze
-            | Op::Phi => true,
-            Op::Gep(_)
-            | Op::ExtractElement
-            | Op::InsertElement
-            | Op::ShuffleVector
-            | Op::ExtractValue
-            | Op::InsertValue => true,
-            _ => false,
+            op => op.is_function_of_operands(),
         }
     }
 

@@ -21,8 +21,9 @@ const LARGEST: usize = 1 << 20;
 /// Classes rise by [`ALIGN`] up to this size, and then by four steps to each doubling.
 const SMALL: usize = 128;
 const CLASSES: usize = class_of(LARGEST).0 + 1;
-/// What a thread takes at a time, and the least that it reuses in its place.
+/// What a thread takes at a time, and the smallest free block that it cuts up instead.
 const PIECE: usize = 64 << 10;
+const LEAST_CUT: usize = 2 << 10;
 const HUGE_PAGE: usize = 2 << 20;
 /// What is asked of the system at a time. The first region is small, so that a small job clears no huge page.
 const FIRST_REGION: usize = 4 * PIECE;
@@ -37,6 +38,13 @@ const fn class_of(size: usize) -> (usize, usize) {
     let step = (size - 1).ilog2() - 2;
     let steps = ((size - 1) >> step) + 1;
     (SMALL / ALIGN + 4 * (step + 2 - SMALL.ilog2()) as usize + steps - 5, steps << step)
+}
+
+const fn size_of_class(class: usize) -> usize {
+    match class.checked_sub(SMALL / ALIGN) {
+        None => (class + 1) * ALIGN,
+        Some(above) => ((SMALL / 4) << (above / 4)) * (5 + above % 4),
+    }
 }
 
 /// Unused addresses, from the first to before the second.
@@ -92,16 +100,34 @@ impl Heap {
         Some(block)
     }
 
+    /// # Safety
+    /// The block is of this class, and nothing uses it.
+    #[inline]
+    unsafe fn push(&self, class: usize, block: *mut u8) {
+        unsafe { block.cast::<*mut u8>().write(self.free[class].replace(block)) };
+    }
+
+    /// Frees what is left of a span, as the largest blocks that fit.
+    fn retire(&self, Span(mut start, end): Span) {
+        while end - start >= ALIGN {
+            let class = class_of(end - start + 1).0 - 1;
+            // SAFETY: the span is unused, and holds a block of this size.
+            unsafe { self.push(class, std::ptr::with_exposed_provenance_mut(start)) };
+            start += size_of_class(class);
+        }
+    }
+
+    /// Makes a new block. Larger free ones are cut up first, since what grows by doubling leaves many.
     #[inline(never)]
     fn carve(&self, size: usize) -> Option<usize> {
-        if size >= PIECE / 4 {
-            return take_from_region(size);
-        }
         let mut unused = self.unused.get();
         let start = unused.take(size).or_else(|| {
-            let freed = self.pop(class_of(PIECE).0).map(<*mut u8>::expose_provenance);
-            let piece = freed.or_else(|| take_from_region(PIECE))?;
-            unused = Span(piece, piece + PIECE);
+            let freed = |class| Some((self.pop(class)?.expose_provenance(), size_of_class(class)));
+            let fresh = size.max(PIECE);
+            let (start, bytes) = (class_of((size + CACHE_LINE).max(LEAST_CUT)).0..CLASSES)
+                .find_map(freed)
+                .or_else(|| Some((take_from_region(fresh)?, fresh)))?;
+            self.retire(std::mem::replace(&mut unused, Span(start, start + bytes)));
             unused.take(size)
         });
         self.unused.set(unused);
@@ -147,8 +173,7 @@ unsafe impl GlobalAlloc for Allocator {
         if !is_ours(layout) {
             return unsafe { System.dealloc(block, layout) };
         }
-        let next = HEAP.with(|heap| heap.free[class_of(layout.size()).0].replace(block));
-        unsafe { block.cast::<*mut u8>().write(next) };
+        HEAP.with(|heap| unsafe { heap.push(class_of(layout.size()).0, block) });
     }
 
     unsafe fn realloc(&self, block: *mut u8, old: Layout, size: usize) -> *mut u8 {
@@ -179,6 +204,7 @@ mod tests {
             let (class, room) = class_of(size);
             assert!(room >= size && room.is_multiple_of(ALIGN) && room <= size + size / 4 + ALIGN);
             assert!((class, room) == before || (class, size) == (before.0 + 1, before.1 + 1));
+            assert_eq!(size_of_class(class), room);
             before = (class, room);
         }
     }

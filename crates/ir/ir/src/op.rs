@@ -286,6 +286,14 @@ impl Op {
         Self::Intrinsic(intrinsic, IntrinsicCall { attrs: AttrList::EMPTY, tail: Tail::None })
     }
 
+    /// Whether it is an instruction, not a call, whose result comes from its operands alone.
+    #[inline]
+    pub const fn is_function_of_operands(self) -> bool {
+        use Op::*;
+        matches!(self, Binary(_) | FNeg | Cast(_) | ICmp(_) | FCmp(_) | Select | Freeze | Phi | Gep(_))
+            || matches!(self, ExtractElement | InsertElement | ShuffleVector | ExtractValue | InsertValue)
+    }
+
     /// Whether the operation ends a block.
     #[inline]
     pub const fn is_terminator(self) -> bool {

@@ -365,10 +365,10 @@ impl<'a> Simplifier<'a> {
 pub fn is_computation(op: Op) -> bool {
     use Op::*;
     match op {
-        Binary(_) | FNeg | Cast(_) | ICmp(_) | FCmp(_) | Select | Freeze | Gep(_) | Load(_)
-        | ExtractElement | InsertElement | ShuffleVector | ExtractValue | InsertValue => true,
+        Load(_) => true,
+        Phi => false,
         Intrinsic(self::Intrinsic::Assume | self::Intrinsic::NoAliasScopeDecl, _) => false,
         Intrinsic(intrinsic, _) => intrinsic.memory_effects() == quillon_ir::MemoryEffects::NONE,
-        _ => false,
+        _ => op.is_function_of_operands(),
     }
 }

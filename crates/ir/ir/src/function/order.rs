@@ -8,7 +8,9 @@ use cranelift_entity::packed_option::PackedOption;
 use super::Function;
 use crate::{Block, Inst, Op};
 
+/// The room left after an instruction that is appended, and after one that had to be numbered again.
 pub(super) const STRIDE: u32 = 32;
+const WIDE_STRIDE: u64 = 1 << 16;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct BlockData {
@@ -87,15 +89,20 @@ impl Function {
         let floor = self.insts[first].prev.expand().map_or(0, |prev| self.insts[prev].sequence);
         let inserted = count;
         let step = loop {
-            let Some(next) = limit.expand() else { break u64::from(STRIDE) };
+            let Some(next) = limit.expand() else {
+                let room = u64::from(u32::MAX - floor) / 2 / count;
+                break room.min(if count == inserted { STRIDE.into() } else { WIDE_STRIDE });
+            };
             let gap = u64::from(self.insts[next].sequence - floor);
             if gap > count * (count - inserted + 1) {
                 break gap / (count + 1);
             }
             (count, limit) = (count + 1, self.insts[next].next);
         };
-        if u64::from(floor) + count * step >= u64::from(u32::MAX) {
-            return self.spread(self.order.blocks[self.insts[first].block.unwrap()].first, None.into(), 0, 4);
+        if limit.is_none() && step < STRIDE.into() {
+            let block = self.insts[first].block.unwrap();
+            let step = (u64::from(u32::MAX) / 2 / self.insts(block).count() as u64).clamp(1, WIDE_STRIDE);
+            return self.spread(self.order.blocks[block].first, None.into(), 0, step as u32);
         }
         self.spread(first.into(), limit, floor, step as u32);
     }

@@ -14,23 +14,9 @@ const MAX_REORDERED_ENTRIES: usize = 8;
 pub(super) fn is_expression(function: &Function, inst: Inst) -> bool {
     let has_value = !matches!(function.ty(inst), Type::VOID | Type::TOKEN);
     match function.op(inst) {
-        Op::Binary(_)
-        | Op::FNeg
-        | Op::Cast(_)
-        | Op::ICmp(_)
-        | Op::FCmp(_)
-        | Op::Select
-        | Op::Freeze
-        | Op::Phi
-        | Op::Gep(_)
-        | Op::ExtractElement
-        | Op::InsertElement
-        | Op::ShuffleVector
-        | Op::ExtractValue
-        | Op::InsertValue => true,
         Op::Intrinsic(intrinsic, _) => has_value && intrinsic != Intrinsic::LaunderInvariantGroup,
         Op::Call(info) => has_value && info.tail != Tail::MustTail,
-        _ => false,
+        op => op.is_function_of_operands(),
     }
 }
 
