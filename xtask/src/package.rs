@@ -123,7 +123,11 @@ fn git_url() -> String {
 
 impl Outside {
     fn cargo(&self, verb: &str, folder: &Path) -> Cmd {
-        crate::cargo().arg(verb).dir(folder).env("CARGO_TARGET_DIR", &self.target).cpu_limit(BUILD_LIMIT)
+        crate::cargo()
+            .args([verb, "--quiet"])
+            .dir(folder)
+            .env("CARGO_TARGET_DIR", &self.target)
+            .cpu_limit(BUILD_LIMIT)
     }
 
     fn unpacked(&self, package: &str) -> PathBuf {
