@@ -81,6 +81,14 @@ impl Evolution<'_> {
         if condition == Const::bool(!holds).into() {
             return Some(Count::exactly(Some(self.constant(&ApInt::zero(1)))));
         }
+        let count = self.count_by_form(exit, condition, holds, depth);
+        if count.is_some_and(|count| count.exact.is_some()) {
+            return count;
+        }
+        self.count_by_evaluation(exit.of, condition, holds).map(|count| Count::exactly(Some(count))).or(count)
+    }
+
+    fn count_by_form(&mut self, exit: Exit, condition: Value, holds: bool, depth: u32) -> Option<Count> {
         match logic_of(self.function, condition)? {
             Logic::Not(inner) => self.count_while(exit, inner, !holds, depth.checked_sub(1)?),
             Logic::Compare(predicate, a, b) => {

@@ -46,6 +46,7 @@
 mod build;
 mod casts;
 mod counts;
+mod evaluate;
 mod exits;
 mod expr;
 mod facts;

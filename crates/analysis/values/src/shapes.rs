@@ -7,6 +7,9 @@ use quillon_ir::{
 
 use crate::{MAX_INCOMING, Values};
 
+/// The most phis that are searched as one.
+const MAX_WEB: usize = 6;
+
 /// Arithmetic whose operands have the shape of its result.
 #[derive(Clone, Copy)]
 pub(crate) struct Arithmetic<'a> {
@@ -121,12 +124,7 @@ impl<'a> Values<'a> {
                 .into_iter()
                 .zip(&operands[1..])
                 .all(|(truth, &value)| visit(Source { guard: Some((operands[0], truth)), ..plain(value) })),
-            Op::Phi if operands.len() <= 2 * MAX_INCOMING => {
-                function.incoming(inst).filter(|entry| entry.0 != inst.into()).all(|(value, from)| {
-                    let guard = function.block_of(inst).and_then(|to| self.edge_condition(from, to));
-                    visit(Source { value, values: self.limited(1).leaving(from), guard })
-                })
-            }
+            Op::Phi if operands.len() <= 2 * MAX_INCOMING => self.all_entries(inst, visit),
             Op::ExtractElement => visit(plain(operands[0])),
             Op::InsertElement => visit(plain(operands[1])) && visit(plain(operands[0])),
             Op::ShuffleVector => operands[2].as_const().is_some_and(|mask| {
@@ -157,6 +155,34 @@ impl<'a> Values<'a> {
             }
             _ => false,
         }
+    }
+
+    /// The sources of a phi. Those that are phis too are opened at no cost in depth, as joins often come in rows.
+    fn all_entries(self, root: Inst, mut visit: impl FnMut(Source<'a>) -> bool) -> bool {
+        let (function, mut web, mut len) = (self.function, [root; MAX_WEB], 1);
+        (0..MAX_WEB).all(|index| {
+            let phi = web[index];
+            index >= len
+                || function.incoming(phi).all(|(value, from)| {
+                    let op = value.as_inst().map(|inst| (inst, function.op(inst)));
+                    if let Some((inner, Op::Phi)) = op {
+                        if web[..len].contains(&inner) {
+                            return true;
+                        } else if len < MAX_WEB
+                            && function.operands(inner).len() <= 2 * MAX_INCOMING
+                            && function.flags(inner).is_empty()
+                            && self.depth + 1 < self.max_depth
+                        {
+                            (web[len], len) = (inner, len + 1);
+                            return true;
+                        }
+                    }
+                    // A field that is placed in a word is an extension and a shift.
+                    let levels = if matches!(op, Some((_, Op::Binary(BinaryOp::Shl)))) { 2 } else { 1 };
+                    let guard = function.block_of(phi).and_then(|to| self.edge_condition(from, to));
+                    visit(Source { value, values: self.limited(levels).leaving(from), guard })
+                })
+        })
     }
 
     /// The branch condition, and its truth, on the edge between two blocks.

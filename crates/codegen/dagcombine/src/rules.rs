@@ -22,6 +22,10 @@ impl Combine<'_, '_> {
             return None;
         }
         let operands = self.dag.operands(node);
+        // Comparing what a counter was before its step would keep both values alive.
+        if op.int_predicate().is_some() && self.op(operands[0]) == Op::Add && !self.has_one_use(operands[0]) {
+            return None;
+        }
         let last = operands.len() - 1;
         let mut root = Root {
             op,

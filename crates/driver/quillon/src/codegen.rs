@@ -339,7 +339,10 @@ impl Session {
         }
         let assembly = module_assembly(&input.module, options)?;
         let init = || {
-            (StreamPreparer::new(self, &input), CodeGenerator::new(self, &input.module, &assembly, options))
+            (
+                StreamPreparer::new(self, &input, options.level),
+                CodeGenerator::new(self, &input.module, &assembly, options),
+            )
         };
         let Streamed { results, needed } =
             input.stream(self, Bodies::Needed, init, |(preparer, generator), body, needs| {

@@ -122,7 +122,7 @@ fn a_streamed_body_is_prepared_and_its_inlined_callee_is_not_needed() {
     let streamed = input.stream(
         &session,
         Bodies::Needed,
-        || quillon::StreamPreparer::new(&session, &input),
+        || quillon::StreamPreparer::new(&session, &input, quillon::OptLevel::O0),
         |preparer, body, needs| preparer.prepare(body).map(|()| needs.references_of(body)),
     );
     let needed = streamed.unwrap().needed;

@@ -122,6 +122,16 @@ impl Combiner<'_> {
             ));
         }
         let is_inverted_logic = ty == self.ty(condition) && (self.is_zero(yes) || self.is_all_ones(no));
+        if is_inverted_logic {
+            // Where the other arm differs from the constant one, it may already say that it is chosen.
+            let (other, truth, values) =
+                if self.is_zero(yes) { (no, true, self.values()) } else { (yes, false, self.values()) };
+            if values.implies(other, truth, condition) == Some(!truth)
+                && values.implies_poison(other, condition)
+            {
+                return Some(other);
+            }
+        }
         if is_inverted_logic
             && matches!(self.op(condition), Op::ICmp(_) | Op::FCmp(_))
             && self.has_one_use(condition)

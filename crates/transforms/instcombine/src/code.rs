@@ -197,6 +197,11 @@ pub trait Code<'m> {
             Op::Binary(Add | Sub | Mul) | Op::Cast(CastOp::Trunc) => {
                 self.function().flags(inst).contains(Flags::NUW)
             }
+            // One field of an aggregate that is packed in an integer.
+            Op::Phi => self
+                .function()
+                .incoming(inst)
+                .all(|entry| matches!(self.op(entry.0), Op::Vacant | Op::Phi | Op::Binary(Shl | Or))),
             Op::Load(_) => self.cx().attachment(self.function().attachments(inst), MdKind::RANGE).is_some(),
             _ => false,
         }

@@ -257,13 +257,31 @@ impl<'m> Combiner<'m> {
             "trunc" => Intrinsic::Trunc,
             "round" => Intrinsic::Round,
             "copysign" => Intrinsic::CopySign,
-            "sqrt" if !self.function.may_write(self.module, call) => Intrinsic::Sqrt,
+            "sqrt" if !self.function.may_write(self.module, call) || self.is_not_below_zero(args[0], 4) => {
+                Intrinsic::Sqrt
+            }
             "pow" if !self.function.may_write(self.module, call) => Intrinsic::Pow,
             _ => return None,
         };
         (!self.function.call_attrs(self.module, call, AttrPlace::Function).has(AttrKind::StrictFp))
             .then_some(())?;
         Some(self.make(Op::intrinsic(intrinsic), self.flags(call), ty, args))
+    }
+
+    /// Whether `sqrt` may leave `errno` alone. An `undef` that is squared might as well be a NaN, for which it does.
+    fn is_not_below_zero(&self, value: Value, depth: u32) -> bool {
+        let operands = value.as_inst().map_or(&[][..], |inst| self.function.operands(inst));
+        let is_term = |&term: &Value| depth > 0 && self.is_not_below_zero(term, depth - 1);
+        match self.op(value) {
+            Op::Binary(quillon_ir::BinaryOp::FMul) if operands[0] == operands[1] => true,
+            Op::Binary(quillon_ir::BinaryOp::FAdd) | Op::Cast(quillon_ir::CastOp::FpExt) => {
+                operands.iter().all(is_term)
+            }
+            Op::Intrinsic(Intrinsic::FMulAdd | Intrinsic::Fma, _) if operands[0] == operands[1] => {
+                is_term(&operands[2])
+            }
+            _ => !self.values().float_classes(value).intersects(quillon_arith::FloatClasses::NEGATIVE),
+        }
     }
 
     /// `free` ignores null, so small code does not test for it first.

@@ -110,6 +110,26 @@ impl Combiner<'_> {
         Some(sunk.into())
     }
 
+    /// An entry that is the condition of the branch by which it comes, or its complement, is a constant.
+    #[inline]
+    pub fn decide_entries(&mut self, phi: Inst) -> Option<Value> {
+        let block = self.function.block_of(phi).filter(|_| self.ty(phi) == Type::I1)?;
+        let (entry, truth) = self.function.incoming(phi).enumerate().take(MAX_ENTRIES).find_map(
+            |(entry, (value, from))| {
+                let end = self.function.terminator(from);
+                let (Op::Branch, &[condition, yes, no]) = (self.op(end), self.function.operands(end)) else {
+                    return None;
+                };
+                let is_complement = value != condition;
+                (yes != no
+                    && value.as_inst().is_some()
+                    && (!is_complement || self.as_not(value) == Some(condition)))
+                .then(|| (entry, (yes == block.into()) != is_complement))
+            },
+        )?;
+        self.set_operand(phi, 2 * entry, self.truth(Type::I1, truth))
+    }
+
     /// A phi of `true` and `false` that only records which way the dominating branch went.
     pub fn phi_as_condition(&mut self, phi: Inst) -> Option<Value> {
         (self.ty(phi) == Type::I1).then_some(())?;

@@ -26,6 +26,8 @@ const REWRITES_PER_INSTRUCTION: usize = 32;
 const TRACE: usize = 64;
 /// How many instructions leave one block. Chains would otherwise be carried along from block to block.
 const MAX_SUNK: usize = 16;
+/// The most uses of an instruction that is sunk.
+const MAX_SUNK_USES: u32 = 4;
 
 /// Rewriting did not settle. The function is correct, but not canonical.
 #[derive(Clone, PartialEq, Eq, Debug, thiserror::Error)]
@@ -280,14 +282,17 @@ impl Combiner<'_> {
 
     #[inline]
     fn only_using_successor(&self, inst: Inst, block: Block) -> Option<Block> {
-        (self.function.use_count(inst) <= 2).then_some(())?;
+        (self.function.use_count(inst) <= MAX_SUNK_USES).then_some(())?;
         let home = |user: Inst| {
             self.function.block_of(user).filter(|&home| home != block && self.op(user) != Op::Phi)
         };
         let mut users = self.function.users(inst);
-        let target = home(users.next()?)?;
-        (self.function.single_predecessor(target) == Some(block)
-            && users.all(|user| home(user) == Some(target)))
-        .then_some(target)
+        let first = home(users.next()?)?;
+        let is_successor = |&target: &Block| self.function.single_predecessor(target) == Some(block);
+        let target = Some(first)
+            .filter(is_successor)
+            .or_else(|| self.function.users(inst).filter_map(home).find(is_successor))?;
+        let is_within = |home| home == target || self.dominators.dominates(target, home);
+        (is_within(first) && users.all(|user| home(user).is_some_and(is_within))).then_some(target)
     }
 }

@@ -69,7 +69,14 @@ impl Combiner<'_> {
             Op::IndirectBr => first!(fold_constant_terminator),
             Op::Unreachable => first!(remove_code_before_unreachable),
             Op::Phi => {
-                first!(simplify_phi, remove_dead_cycle, reuse_equal_phi, sink_through_phi, phi_as_condition)
+                first!(
+                    simplify_phi,
+                    remove_dead_cycle,
+                    reuse_equal_phi,
+                    decide_entries,
+                    sink_through_phi,
+                    phi_as_condition
+                )
             }
             Op::ICmp(_) => {
                 if !self.has_plain_operands(inst) {

@@ -6,7 +6,8 @@ use std::rc::Rc;
 
 use quillon_alias::{AliasCache, Aliases};
 use quillon_editing::{
-    Changed, PassContext, SsaUpdater, declared_scopes, erase_unused, is_dead, prepare_to_speculate,
+    Changed, PassContext, SsaUpdater, Survivor, combine_into, declared_scopes, erase_unused, is_dead,
+    prepare_to_speculate,
 };
 use quillon_frequency::Frequencies;
 use quillon_ir::{
@@ -22,6 +23,8 @@ const QUERIES_PER_INST: usize = 8;
 const SPARE_QUERIES: usize = 2000;
 /// In a loop of more blocks, code is hoisted only from those that run more often than the preheader.
 const MAX_UNWEIGHED_BLOCKS: usize = 24;
+/// How far back a hoisted load looks for its like.
+const MAX_LOAD_DISTANCE: usize = 24;
 /// A further round runs only after a promotion has asked for exit blocks.
 const MAX_ROUNDS: usize = 4;
 
@@ -149,6 +152,10 @@ impl Motion {
                         drop_scopes(module, function, inst);
                     }
                     function.place(inst, Position::Before(end));
+                    if let Some(earlier) = repeated_load(module, function, inst) {
+                        combine_into(module, function, earlier, inst, Survivor::Stays);
+                        function.replace_and_erase(inst, earlier);
+                    }
                     hoisted += 1;
                     continue;
                 }
@@ -193,6 +200,28 @@ impl Motion {
         // What clobbers one read is likely to clobber the next.
         clobber.inspect(|&position| self.writers.swap(0, position)).is_some()
     }
+}
+
+/// The same load on the one way to this one, with no write between. A loop's bound and the length that its body
+/// checks against are often such a pair, and the passes that follow can use that before value numbering runs.
+fn repeated_load(module: &Module, function: &Function, load: Inst) -> Option<Inst> {
+    matches!(function.op(load), Op::Load(_)).then_some(())?;
+    let before = |&inst: &Inst| {
+        function
+            .prev_inst(inst)
+            .or_else(|| Some(function.terminator(function.single_predecessor(function.block_of(inst)?)?)))
+    };
+    let keeps_memory = |&inst: &Inst| {
+        matches!(function.op(inst), Op::Intrinsic(Intrinsic::Assume | Intrinsic::NoAliasScopeDecl, _))
+            || !function.may_write(module, inst)
+    };
+    let address = |inst| Values::new(module, function).base_and_offset(function.operand(inst, 0));
+    let is_like = |other| {
+        (function.op(other), function.ty(other)) == (function.op(load), function.ty(load))
+            && address(other) == address(load)
+    };
+    let earlier = std::iter::successors(before(&load), before).take(MAX_LOAD_DISTANCE);
+    earlier.take_while(keeps_memory).find(|&other| other != load && is_like(other))
 }
 
 /// Drops the alias scopes of an access that leaves the code that they speak of.

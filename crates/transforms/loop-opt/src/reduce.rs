@@ -7,17 +7,17 @@
 use quillon_arith::Signedness;
 use quillon_editing::{Changed, PassContext, erase_dead_recursively, replace_and_clean};
 use quillon_ir::{
-    ApInt, BinaryOp, Block, Builder, Flags, Function, GepStep, Inst, IntPredicate, Op, Position, Type, Use,
-    Value,
+    ApInt, BinaryOp, Block, Builder, Flags, Function, GepStep, Inst, IntPredicate, Op, Type, Use, Value,
 };
 use quillon_loops::Loop;
-use quillon_scev::{Affine, Cache, Expr};
+use quillon_scev::{Affine, Cache, Evolution, Expr};
 use quillon_scev_expander::Expander;
 use quillon_target::{AddressMode, RegisterKind};
 use quillon_values::Values;
 use smallvec::SmallVec;
 
 use crate::form::{Form, Nest};
+use crate::steps::{LateTest, delay_steps, step_of};
 
 /// The most groups and counters in a loop that are looked at.
 const MAX_GROUPS: usize = 32;
@@ -108,7 +108,16 @@ pub fn loop_reduce(function: &mut Function, cx: &mut PassContext) -> Changed {
         expander.undo_unused();
         cx.count("addresses rewritten", addresses);
         cx.count("exit tests replaced", tests);
-        changed |= Changed::Instructions.when(!reductions.is_empty());
+
+        cache.clear();
+        let mut scev = Evolution::new(module, function, &nest.dominators, &nest.loops, cache);
+        let late: Vec<_> =
+            nest.inner_first.iter().filter_map(|&of| LateTest::find(&mut scev, &nest, of)).collect();
+        late.iter().for_each(|test| test.apply(module, function));
+        let delayed: usize =
+            nest.inner_first.iter().map(|&of| delay_steps(module, function, &nest, of)).sum();
+        cx.count("steps delayed", delayed);
+        changed |= Changed::Instructions.when(reductions.len() + late.len() + delayed > 0);
     });
     changed
 }
@@ -429,38 +438,14 @@ impl Reduction {
         Some(())
     }
 
-    /// Erases the phis that only feed themselves, and steps the others as late as possible, so that the old and
-    /// the new value can share a register.
+    /// Erases the phis that only feed themselves.
     fn tidy(&self, cx: &PassContext, function: &mut Function, nest: &Nest) {
         let phis: SmallVec<[Inst; 8]> =
             function.phis(nest.loops.header(self.of)).take(2 * MAX_COUNTERS).collect();
         for phi in phis {
-            let Some(next) = function.incoming_from(phi, self.latch).and_then(Value::as_inst) else {
-                continue;
-            };
-            let is_step = matches!(function.op(next), Op::Binary(BinaryOp::Add) | Op::Gep(_))
-                && matches!(*function.operands(next), [base, _] if base == phi.into());
-            if is_step && function.use_count(phi) == 1 && function.use_count(next) == 1 {
+            let is_idle = |next| function.use_count(phi) == 1 && function.use_count(next) == 1;
+            if !function.is_erased(phi) && step_of(function, nest, self.of, phi).is_some_and(is_idle) {
                 replace_and_clean(cx.module, function, phi, cx.module.cx.poison(function.ty(phi)));
-            } else if is_step
-                && function.block_of(next) == Some(self.latch)
-                && nest.loops.is_invariant(function, self.of, function.operand(next, 1))
-            {
-                let users = function.users(next).filter(|&user| {
-                    function.block_of(user) == Some(self.latch) && function.op(user) != Op::Phi
-                });
-                let first = users.fold(function.terminator(self.latch), |a, b| {
-                    if function.comes_before(b, a) { b } else { a }
-                });
-                let condition = function.operands(first).first().and_then(|value| value.as_inst());
-                // Nothing comes between a comparison and its branch.
-                let place = function.prev_inst(first).filter(|&before| {
-                    first == function.terminator(self.latch)
-                        && Some(before) == condition
-                        && matches!(function.op(before), Op::ICmp(_))
-                });
-                quillon_editing::salvage_records(cx.module, function, next);
-                function.place(next, Position::Before(place.unwrap_or(first)));
             }
         }
     }

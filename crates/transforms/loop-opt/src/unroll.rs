@@ -1,4 +1,5 @@
 //! Unrolling of innermost loops: fully, by a factor of a constant trip count, or before a remainder loop.
+//! Peeling is unrolling of the first iteration alone.
 //!
 //! All loops are judged first. They are then changed from the last to the first, so that what a later loop
 //! takes from an earlier one is a real use by the time that the earlier one is copied.
@@ -14,7 +15,8 @@ use quillon_scev_expander::Expander;
 use smallvec::SmallVec;
 
 use crate::copy::Copier;
-use crate::form::{Blocks, Form, Nest, add_hints, sweep_unreachable};
+use crate::form::{Blocks, Form, Nest, add_hints, move_hints, sweep_unreachable};
+use crate::peeling::{Settled, settled_conditions};
 
 const DISABLE: &str = "llvm.loop.unroll.disable";
 /// The size of a fully unrolled loop: as a rule, at `-O3`, when size matters, and when the source asks for it.
@@ -28,6 +30,8 @@ const MAX_GROWTH: u32 = 20_000;
 /// The size of a partly unrolled loop, and the greatest factor.
 const PARTIAL_SIZE: u32 = 40;
 const MAX_FACTOR: u32 = 4;
+/// The largest loop that is peeled.
+const PEELED_SIZE: u32 = 30;
 /// What the trip count of a loop with a remainder may cost.
 const MAX_COUNT_COST: u32 = 8;
 /// Unrolling a loop fully makes the one around it innermost, for the next round.
@@ -40,6 +44,8 @@ enum Method {
     Multiple(u32),
     /// A loop of this many copies runs as often as the value says, and the original then does the rest.
     Remainder(u32, Value),
+    /// The first iteration goes before the loop, in which these values are then known.
+    Peel(Settled),
 }
 
 struct Plan {
@@ -71,7 +77,9 @@ fn unroll(function: &mut Function, cx: &mut PassContext, may_keep_loop: bool) ->
             let mut judge = Judge { expander, cx, nest: &nest, budget: &mut budget };
             let innermost = nest.inner_first.iter().filter(|&&of| nest.loops.is_innermost(of));
             innermost
-                .filter_map(|&of| judge.full(of).or_else(|| may_keep_loop.then(|| judge.partial(of))?))
+                .filter_map(|&of| {
+                    judge.full(of).or_else(|| if may_keep_loop { judge.partial(of) } else { judge.peel(of) })
+                })
                 .collect()
         });
         if plans.is_empty() {
@@ -81,14 +89,12 @@ fn unroll(function: &mut Function, cx: &mut PassContext, may_keep_loop: bool) ->
             for plan in &plans {
                 copier.prepare(module, function, &nest, plan.of);
                 Unroller::new(module, function, &nest, plan, copier).apply();
-                cx.count(
-                    if matches!(plan.method, Method::Full(_)) {
-                        "loops unrolled fully"
-                    } else {
-                        "loops unrolled"
-                    },
-                    1,
-                );
+                let event = match plan.method {
+                    Method::Full(_) => "loops unrolled fully",
+                    Method::Peel(_) => "loops peeled",
+                    _ => "loops unrolled",
+                };
+                cx.count(event, 1);
             }
         });
         let frees_outer = plans
@@ -163,25 +169,14 @@ impl Judge<'_, '_> {
 
     /// The size of one iteration, without what becomes constant once the counters are.
     fn size_once_folded(&mut self, of: Loop, limit: u32) -> Option<u32> {
-        let (module, function) = (self.cx.module, &*self.expander.function);
-        let preheader = self.nest.preheader(function, of)?;
+        let scev = self.expander.scev();
+        let (module, function) = (scev.module, scev.function);
         let mut constants = SmallVec::<[Inst; 32]>::new();
         self.nest.copy_cost(function, self.cx, of, limit, |inst| {
             let is_constant = |value: &Value| value.as_inst().is_none_or(|inst| constants.contains(&inst));
             let operands = function.operands(inst);
-            let steps_evenly = |value: Value| {
-                let next = value.as_inst().filter(|&next| matches!(function.op(next), Op::Binary(_)));
-                value.as_const().is_some()
-                    || next.is_some_and(|next| {
-                        function.operand(next, 0) == inst.into()
-                            && function.operand(next, 1).as_const().is_some()
-                    })
-            };
             let folds = match function.op(inst) {
-                Op::Phi => {
-                    function.incoming_from(inst, preheader).is_some()
-                        && function.incoming(inst).all(|entry| steps_evenly(entry.0))
-                }
+                Op::Phi => scev.follows_from_constants(inst.into(), of),
                 // An address at a constant offset is part of its access.
                 Op::Gep(_) if !is_constant(&operands[0]) => return !operands[1..].iter().all(is_constant),
                 Op::Load(_) => {
@@ -208,6 +203,16 @@ impl Judge<'_, '_> {
             }
             true
         })
+    }
+
+    fn peel(&mut self, of: Loop) -> Option<Plan> {
+        let function = &*self.expander.function;
+        self.latch(of).filter(|_| self.cx.level != OptLevel::O1 && !self.cx.prefers_size(function))?;
+        let settled = settled_conditions(self.cx.module, function, self.nest, of)
+            .filter(|_| self.hint(of, DISABLE).is_none())?;
+        *self.budget =
+            self.budget.checked_sub(self.nest.copy_cost(function, self.cx, of, PEELED_SIZE, |_| true)?)?;
+        Some(Plan { of, method: Method::Peel(settled), counted: None })
     }
 
     fn partial(&mut self, of: Loop) -> Option<Plan> {
@@ -340,7 +345,7 @@ impl<'a> Unroller<'a> {
             let first = self.function.block_operand(self.function.terminator(block), 1);
             if self.nest.loops.contains(self.plan.of, first) { 1 } else { 2 }
         });
-        if !matches!(self.plan.method, Method::Full(_)) {
+        if matches!(self.plan.method, Method::Multiple(_) | Method::Remainder(..)) {
             add_hints(module, self.function, latch, &[DISABLE]);
         }
         match self.plan.method {
@@ -355,6 +360,12 @@ impl<'a> Unroller<'a> {
                 self.passed.push(latch);
             }
             Method::Remainder(factor, rounds) => self.add_main_loop(factor, rounds),
+            Method::Peel(ref settled) => {
+                let (tail, values) = self.chain(preheader, self.inputs(preheader), 1);
+                self.feed_header(preheader, tail, &values);
+                move_hints(module, self.function, &[tail], latch);
+                settled.iter().for_each(|&(inst, value)| self.function.replace_and_erase(inst, value));
+            }
         }
         let function = self.function;
         for &(from, to) in &self.links {

@@ -1,14 +1,14 @@
-//! Unswitching: a branch on an invariant condition moves before its loop.
+//! Unswitching: a branch or a switch on an invariant condition moves before its loop.
 //!
 //! If the branch leaves the loop before the first effect, that costs nothing. Otherwise a small innermost loop
-//! is copied, and each copy keeps one side.
+//! is copied, and each copy keeps one way.
 
 use cranelift_entity::SecondaryMap;
 use quillon_editing::{
     Changed, OptLevel, PassContext, SsaUpdater, fold_terminator, for_each_phi, replace_operand,
     replace_with_jump, split_block,
 };
-use quillon_ir::{Block, Builder, Const, Function, Inst, MdKind, Module, Op, Type, Use, Value};
+use quillon_ir::{BinaryOp, Block, Builder, Const, Function, Inst, MdKind, Module, Op, Type, Use, Value};
 use quillon_loops::Loop;
 use quillon_values::Values;
 use smallvec::SmallVec;
@@ -16,13 +16,15 @@ use smallvec::SmallVec;
 use crate::closed::block_of_use;
 use crate::copy::Copier;
 use crate::deletion::has_no_effect;
-use crate::form::{Form, Nest, sweep_unreachable};
+use crate::form::{Blocks, Form, Nest, sweep_unreachable};
 
 /// A loop around one that changed waits for the next round.
 const MAX_ROUNDS: usize = 3;
 /// The largest loop that is copied at `-O2`, and how much a function may grow. Both are thrice that at `-O3`.
 const MAX_LOOP_SIZE: u32 = 40;
 const MAX_GROWTH: u32 = 200;
+/// The most edges of a switch for which a loop is copied.
+const MAX_CASES: usize = 16;
 
 /// The pass `simple-loop-unswitch`. With the option `no-nontrivial` it copies no loop.
 pub fn simple_loop_unswitch(function: &mut Function, cx: &mut PassContext) -> Changed {
@@ -36,7 +38,7 @@ pub fn simple_loop_unswitch(function: &mut Function, cx: &mut PassContext) -> Ch
     let mut budget = MAX_GROWTH * scale;
     for _ in 0..MAX_ROUNDS {
         let is_promising =
-            |nest: Nest| nest.inner_first.iter().any(|&of| invariant_branch(function, &nest, of).is_some());
+            |nest: Nest| nest.inner_first.iter().any(|&of| candidate(function, &nest, of).is_some());
         if !Nest::current(function, cx).is_some_and(is_promising) {
             break;
         }
@@ -47,9 +49,7 @@ pub fn simple_loop_unswitch(function: &mut Function, cx: &mut PassContext) -> Ch
                 if !is_stale[of] {
                     let hoisted = hoist_exits(cx.module, function, &nest, of, &mut copier.ssa);
                     let size = (hoisted == 0 && budget > 0 && nest.loops.is_innermost(of))
-                        .then(|| {
-                            duplicate(function, cx, &nest, of, budget.min(MAX_LOOP_SIZE * scale), copier)
-                        })
+                        .then(|| duplicate(function, cx, &nest, of, MAX_LOOP_SIZE * scale, budget, copier))
                         .flatten();
                     cx.count("exits hoisted", hoisted);
                     cx.count("loops copied", size.iter().len());
@@ -71,27 +71,50 @@ pub fn simple_loop_unswitch(function: &mut Function, cx: &mut PassContext) -> Ch
     changed
 }
 
-fn is_invariant_branch(function: &Function, nest: &Nest, of: Loop, inst: Inst) -> bool {
-    matches!((function.op(inst), function.operands(inst)), (Op::Branch, &[condition, a, b])
-        if a != b && condition.as_inst().is_some() && nest.loops.is_invariant(function, of, condition))
+/// What a `br` or a `switch` chooses by, if that is invariant.
+fn invariant_choice(function: &Function, nest: &Nest, of: Loop, inst: Inst) -> Option<Value> {
+    let is_choice = matches!((function.op(inst), function.operands(inst)), (Op::Switch, [_, _, _, ..]))
+        || matches!((function.op(inst), function.operands(inst)), (Op::Branch, &[_, a, b]) if a != b);
+    let chooser = is_choice.then(|| function.operand(inst, 0))?;
+    (chooser.as_inst().is_some() && nest.loops.is_invariant(function, of, chooser)).then_some(chooser)
 }
 
-fn invariant_branch(function: &Function, nest: &Nest, of: Loop) -> Option<Inst> {
+/// An invariant half of a branch's condition, one truth of which decides the whole.
+fn invariant_half(function: &Function, nest: &Nest, of: Loop, inst: Inst) -> Option<Value> {
+    let condition = (function.op(inst) == Op::Branch).then(|| function.operand(inst, 0))?.as_inst()?;
+    let is_logic = match (function.op(condition), function.operands(condition)) {
+        (Op::Select, &[_, yes, no]) => yes == Const::TRUE.into() || no == Const::FALSE.into(),
+        (op, _) => matches!(op, Op::Binary(BinaryOp::And | BinaryOp::Or)),
+    };
+    let mut halves = function.operands(condition).iter().copied().filter(|_| is_logic);
+    halves.find(|&half| half.as_inst().is_some() && nest.loops.is_invariant(function, of, half))
+}
+
+/// A terminator of the loop, and the invariant for each value of which it would be simpler.
+fn candidate(function: &Function, nest: &Nest, of: Loop) -> Option<(Inst, Value)> {
     let mut terminators = nest.loops.blocks(of).iter().map(|&block| function.terminator(block));
-    terminators.find(|&inst| is_invariant_branch(function, nest, of, inst))
+    let whole =
+        terminators.clone().find_map(|inst| Some((inst, invariant_choice(function, nest, of, inst)?)));
+    let is_copyable = nest.loops.is_innermost(of);
+    whole.or_else(|| {
+        is_copyable
+            .then(|| terminators.find_map(|inst| Some((inst, invariant_half(function, nest, of, inst)?))))?
+    })
 }
 
-/// Ends a preheader with a branch like `like`.
+/// Ends a preheader with a terminator like `like`, which has its weights if it has its condition.
 fn branch_before(
     module: &Module,
     function: &mut Function,
     preheader: Block,
     like: Inst,
-    operands: [Value; 3],
+    operands: &[Value],
+    is_whole: bool,
 ) {
     let last = function.terminator(preheader);
-    let weights = module.cx.filter_attachments(function.attachments(like), |kind, _| kind == MdKind::PROF);
-    function.redefine(last, Op::Branch, Type::VOID, &operands);
+    let weights =
+        module.cx.filter_attachments(function.attachments(like), |kind, _| is_whole && kind == MdKind::PROF);
+    function.redefine(last, function.op(like), Type::VOID, operands);
     function.set_attachments(last, weights);
     function.set_loc(last, function.loc(like));
 }
@@ -116,27 +139,26 @@ fn hoist_exits(
             function.terminator(block),
             function.successors(block).filter(|&next| nest.loops.contains(of, next)),
         );
-        let Some(next) =
-            inside.next().filter(|_| inside.next().is_none() && function.insts(block).all(is_skippable))
+        let Some(next) = inside
+            .next()
+            .filter(|&next| inside.all(|other| other == next) && function.insts(block).all(is_skippable))
         else {
             break;
         };
         drop(inside);
-        if is_invariant_branch(function, nest, of, last) {
-            let exit =
-                function.successors(block).find(|&other| other != next).expect("the branch has two targets");
+        let exits: Blocks = function.successors(block).filter(|&other| other != next).collect();
+        if !exits.is_empty() && invariant_choice(function, nest, of, last).is_some() {
             let entry = split_block(function, function.terminator(preheader));
-            let operands = [0, 1, 2].map(|index| function.operand(last, index));
-            branch_before(
-                module,
-                function,
-                preheader,
-                last,
-                operands.map(|old| if old == next.into() { entry.into() } else { old }),
-            );
-            quillon_editing::copy_phi_entries(function, exit, block, preheader);
-            quillon_editing::Skipped::within(function, passed.iter().copied())
-                .forget_entering(&module.cx, function, exit);
+            let operands = function
+                .operands(last)
+                .iter()
+                .map(|&old| if old == next.into() { entry.into() } else { old });
+            branch_before(module, function, preheader, last, &operands.collect::<Vec<_>>(), true);
+            for exit in exits {
+                quillon_editing::copy_phi_entries(function, exit, block, preheader);
+                quillon_editing::Skipped::within(function, passed.iter().copied())
+                    .forget_entering(&module.cx, function, exit);
+            }
             replace_with_jump(module, function, block, next);
             for_each_phi(function, header, |function, phi| {
                 let outside = function
@@ -163,34 +185,70 @@ fn hoist_exits(
     count
 }
 
-/// Makes one copy of a loop for each truth of an invariant condition. Returns the size of the loop.
+/// Makes one copy of a loop for each way that an invariant can choose. Returns how much that adds.
 fn duplicate(
     function: &mut Function,
     cx: &PassContext,
     nest: &Nest,
     of: Loop,
     limit: u32,
+    budget: u32,
     copier: &mut Copier,
 ) -> Option<u32> {
-    let (module, header, blocks) = (cx.module, nest.loops.header(of), nest.loops.blocks(of));
-    let (branch, preheader) = (invariant_branch(function, nest, of)?, nest.preheader(function, of)?);
-    let (size, condition) = (nest.copy_cost(function, cx, of, limit, |_| true)?, function.operand(branch, 0));
-    copier.prepare(module, function, nest, of);
-    copier.cloner.clear();
-    copier.copy(module, function, nest, of, *blocks.last()?);
-
-    // The loop may never have come to the branch, so the condition may be poison.
-    let frozen = match Values::new(module, function).is_well_defined(condition) {
-        true => condition,
-        false => Builder::before(module, function, function.terminator(preheader)).freeze(condition),
+    let (module, blocks) = (cx.module, nest.loops.blocks(of));
+    let ((end, chooser), preheader) = (candidate(function, nest, of)?, nest.preheader(function, of)?);
+    let (home, is_switch) = (function.block_of(end)?, function.op(end) == Op::Switch);
+    let mut ways = function.successors(home).take(MAX_CASES + 1).collect::<Blocks>();
+    (ways.len() <= MAX_CASES).then_some(())?;
+    ways.sort_unstable();
+    ways.dedup();
+    nest.copy_cost(function, cx, of, limit, |_| true)?;
+    // What only one way of a switch leads to stays in only one copy.
+    let is_shared = |inst| {
+        !is_switch
+            || function.block_of(inst).is_some_and(|block| function.single_predecessor(block) != Some(home))
     };
-    branch_before(module, function, preheader, branch, [frozen, header.into(), copier.block(header).into()]);
-    let sides = blocks.iter().flat_map(|&block| [(block, Const::TRUE), (copier.block(block), Const::FALSE)]);
-    for (block, truth) in sides {
-        for inst in function.insts(block).collect::<SmallVec<[Inst; 16]>>() {
-            replace_operand(function, inst, condition, truth.into());
+    let growth = nest.copy_cost(function, cx, of, limit, is_shared)?.max(1) * (ways.len() as u32 - 1);
+    (1..=budget).contains(&growth).then_some(())?;
+    copier.prepare(module, function, nest, of);
+    // The loop may never have come to the choice, so the invariant may be poison.
+    let frozen = match Values::new(module, function).is_well_defined(chooser) {
+        true => chooser,
+        false => Builder::before(module, function, function.terminator(preheader)).freeze(chooser),
+    };
+
+    // Each target gets a version of the loop; the first keeps the original.
+    let mut operands = function.operands(end).to_vec();
+    let mut versions = Vec::<(Block, Blocks)>::new();
+    for operand in &mut operands {
+        let Some(target) = operand.as_block() else { continue };
+        let known = versions.iter().position(|version| version.0 == target).unwrap_or(versions.len());
+        if versions.is_empty() {
+            versions.push((target, blocks.into()));
+        } else if known == versions.len() {
+            copier.cloner.clear();
+            copier.copy(module, function, nest, of, *blocks.last()?);
+            versions.push((target, blocks.iter().map(|&block| copier.block(block)).collect()));
         }
-        fold_terminator(module, function, block);
+        *operand = versions[known].1[0].into();
     }
-    Some(size)
+    let is_whole = std::mem::replace(&mut operands[0], frozen) == chooser;
+    branch_before(module, function, preheader, end, &operands, is_whole);
+    for (index, (target, copies)) in versions.iter().enumerate() {
+        let copy_of =
+            |original| blocks.iter().position(|&block| block == original).map_or(original, |at| copies[at]);
+        let edges = operands.iter().filter(|&&operand| operand == copies[0].into()).count();
+        (1..edges).for_each(|_| quillon_editing::copy_phi_entries(function, copies[0], preheader, preheader));
+        if is_switch {
+            replace_with_jump(module, function, copy_of(home), copy_of(*target));
+            continue;
+        }
+        for &block in copies {
+            for inst in function.insts(block).collect::<SmallVec<[Inst; 16]>>() {
+                replace_operand(function, inst, chooser, Const::bool(index == 0).into());
+            }
+            fold_terminator(module, function, block);
+        }
+    }
+    Some(growth)
 }

@@ -75,7 +75,7 @@ impl Selection<'_, '_> {
         value
     }
 
-    fn as_scaled(&self, value: Value) -> Option<(Value, u8)> {
+    pub(super) fn as_scaled(&self, value: Value) -> Option<(Value, u8)> {
         let node = value.as_node()?;
         let Opcode::Binary(op @ (BinaryOp::Shl | BinaryOp::Mul)) = self.dag.opcode(node) else { return None };
         let [index, amount] = self.dag.args(node);

@@ -179,8 +179,7 @@ impl Selection<'_, '_> {
                 || value.as_const().is_some_and(|constant| constant.as_global().is_some())
         };
         let is_foldable = |value: Value| {
-            self.sole_binary(value, BinaryOp::Shl)
-                .is_some_and(|[_, amount]| matches!(self.imm(amount), Some(1..=3)))
+            value.as_node().is_some_and(|node| self.is_here(node)) && self.as_scaled(value).is_some()
                 || self
                     .sole_binary(value, BinaryOp::Add)
                     .is_some_and(|[_, addend]| self.imm(addend).is_some())

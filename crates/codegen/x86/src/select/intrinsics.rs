@@ -3,7 +3,7 @@
 use quillon_ir::{Intrinsic, Type};
 use quillon_machine::{Operand, VReg};
 use quillon_selectiondag::{CodegenError, Node, Opcode as DagOp, Result};
-use quillon_x86_asm::{Cond, Features, Form, Opcode};
+use quillon_x86_asm::{Cond, Features, Form, Opcode, Prefixes};
 
 use super::Selection;
 use super::address::Address;
@@ -11,7 +11,7 @@ use super::compare::overflow_flag;
 use super::integer::Alu;
 use super::memory::thread_word;
 use super::values::{exact_form, word_form};
-use crate::code::{Anchor, Kind};
+use crate::code::{Anchor, Kind, template};
 use crate::regs::{RAX, RDX};
 
 /// How many frames up `llvm.frameaddress` and `llvm.returnaddress` may look.
@@ -113,7 +113,9 @@ impl Selection<'_, '_> {
             self.row(Opcode::BSR_R_RM, form, Some(position), &[for_zero.into(), source.into()]);
             self.row_imm(Opcode::XOR_RM_I, Form::B32, Some(dst), &[position.into()], bits - 1);
         } else {
-            self.row(Opcode::BSF_R_RM, form, Some(dst), &[for_zero.into(), source.into()]);
+            // With the prefix it is `tzcnt` to a processor that has that, which is quicker and agrees.
+            let scan = template(Opcode::BSF_R_RM, form).with_prefixes(Prefixes::REP);
+            self.row_with(scan, Some(dst), &[for_zero.into(), source.into()], &[]);
         }
     }
 

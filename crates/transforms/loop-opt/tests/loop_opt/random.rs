@@ -77,7 +77,16 @@ impl Writer {
     fn condition(&mut self) -> String {
         let (predicate, a, b) =
             (self.pick(&["eq", "ne", "slt", "ult", "sge", "ule"]), self.value(), self.value());
-        self.define(format!("icmp {predicate} i32 {a}, {b}"))
+        let (a, b) = match self.counters.last() {
+            Some(counter) if self.rng.u32(..4) == 0 => (counter.clone(), self.pick(&["0", "1"]).into()),
+            _ => (a, b),
+        };
+        let condition = self.define(format!("icmp {predicate} i32 {a}, {b}"));
+        match self.rng.u32(..6) {
+            0 => self.define(format!("select i1 {condition}, i1 %odd, i1 false")),
+            1 => self.define(format!("or i1 %odd, {condition}")),
+            _ => condition,
+        }
     }
 
     fn statements(&mut self, depth: u32) {
@@ -105,7 +114,12 @@ impl Writer {
                 7 if self.rng.bool() => self.line(format!("call void @effect(i32 {a})")),
                 7 | 8 => {
                     let (condition, next) = (self.condition(), self.name());
-                    self.line(format!("br i1 {condition}, label %{next}, label %escape"));
+                    if self.rng.u32(..4) == 0 {
+                        self.line(format!("switch i32 {b}, label %{next} [i32 1, label %escape i32 2, label %{next} i32 3, label %escape]"));
+                        self.escapes.push(format!("[{a}, {}]", self.block));
+                    } else {
+                        self.line(format!("br i1 {condition}, label %{next}, label %escape"));
+                    }
                     self.escapes.push(format!("[{a}, {}]", self.block));
                     self.start(&next);
                 }
@@ -118,14 +132,24 @@ impl Writer {
     fn choice(&mut self, depth: u32, otherwise: &str) {
         let (condition, then, join) = (self.condition(), self.name(), self.name());
         let (before, kept) = (self.block.clone(), self.pool.len());
-        self.line(format!("br i1 {condition}, label %{then}, label %{join}"));
+        let mut skips = format!("[{otherwise}, {before}]");
+        if self.rng.u32(..3) == 0 {
+            let (chooser, last) = (self.value(), if self.rng.bool() { "escape" } else { &join });
+            self.line(format!("switch i32 {chooser}, label %{join} [i32 0, label %{then} i32 2, label %{then} i32 1, label %{last}]"));
+            match last {
+                "escape" => self.escapes.push(skips.clone()),
+                _ => skips = format!("{skips}, {skips}"),
+            }
+        } else {
+            self.line(format!("br i1 {condition}, label %{then}, label %{join}"));
+        }
         self.start(&then);
         self.statements(depth + 1);
         let (value, last) = (self.value(), self.block.clone());
         self.line(format!("br label %{join}"));
         self.start(&join);
         self.pool.truncate(kept);
-        let phi = self.define(format!("phi i32 [{otherwise}, {before}], [{value}, {last}]"));
+        let phi = self.define(format!("phi i32 {skips}, [{value}, {last}]"));
         self.pool.push(phi);
     }
 
@@ -159,7 +183,8 @@ impl Writer {
             self.line(format!("br label %{header}"));
             self.pool.truncate(kept);
         } else {
-            let condition = self.define(format!("icmp {predicate} i32 %{next}, {bound}"));
+            let tested = if self.rng.u32(..4) == 0 { &counter } else { &next };
+            let condition = self.define(format!("icmp {predicate} i32 %{tested}, {bound}"));
             self.line(format!("br i1 {condition}, label %{header}, label %{exit}"));
             self.pool.push(format!("%{total}"));
         }
@@ -181,6 +206,7 @@ fn random_nest(seed: u64) -> String {
         escapes: Vec::new(),
     };
     writer.start("entry");
+    writer.line("%odd = trunc i32 %b to i1".into());
     writer.repeat(seed as u32 % 3);
     writer.statements(2);
     let result = writer.value();

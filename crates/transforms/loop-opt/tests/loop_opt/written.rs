@@ -152,3 +152,64 @@ fn a_strided_address_gets_a_pointer_that_also_ends_the_loop() {
                 %x = load i32, ptr %at\n%total = add i32 %sum, %x";
     insta::assert_snapshot!(optimise(&counted("%n", body), &["loop-rotate", "indvars", "loop-reduce"]).0);
 }
+
+#[test]
+fn an_invariant_switch_or_half_of_a_condition_leaves_the_loop() {
+    let passes = ["loop-rotate", "simple-loop-unswitch"];
+    let arms = "one:\ncall void @effect(i32 1)\nbr label %join\ntwo:\ncall void @effect(i32 2)\nbr label %join\njoin:";
+    let choice = format!(
+        "switch i32 %n, label %join [i32 1, label %one i32 2, label %two i32 5, label %two]\n{arms}\n{SUM}"
+    );
+    let (text, loops) = optimise(&counted("%n", &choice), &passes);
+    assert!(
+        loops == 3 && text.matches("call void").count() == 2 && text.find("switch") < text.find("= phi"),
+        "{text}"
+    );
+    let exit = format!(
+        "switch i32 %n, label %on [i32 1, label %out i32 2, label %out]\nout:\nret i32 %i\non:\n{SUM}"
+    );
+    let (text, loops) = optimise(&counted("%n", &exit), &passes);
+    assert!(loops == 1 && text.find("switch") < text.find("= phi"), "{text}");
+    let half = format!(
+        "%odd = trunc i32 %sum to i1\n%both = and i1 %c, %odd\nbr i1 %both, label %one, label %two\n{arms}\n{SUM}"
+    );
+    let (text, loops) = optimise(&counted("%n", &half), &passes);
+    assert!(loops == 2 && text.contains("and i1 false") && text.contains("and i1 true"), "{text}");
+}
+
+#[test]
+fn a_first_iteration_that_differs_is_peeled() {
+    let separated = |test: &str| {
+        let body = format!(
+            "%later = {test}\nbr i1 %later, label %comma, label %item\ncomma:\ncall void @effect(i32 %i)\nbr label %item\nitem:\n{SUM}"
+        );
+        optimise(&counted("%n", &body), &["loop-rotate", "loop-unroll-full"]).0
+    };
+    let text = separated("icmp sgt i32 %i, 0");
+    assert!(text.contains("br i1 true") && text.matches("= load").count() == 2, "{text}");
+    assert_eq!(separated("icmp sgt i32 %i, 1").matches("= load").count(), 1);
+}
+
+#[test]
+fn a_search_that_halves_a_constant_is_written_out() {
+    let text = "define i64 @f(ptr %p, i8 %key) {
+        entry:
+          br label %loop
+        loop:
+          %base = phi i64 [0, %entry], [%kept, %loop]
+          %size = phi i64 [200, %entry], [%rest, %loop]
+          %half = lshr i64 %size, 1
+          %middle = add i64 %base, %half
+          %at = getelementptr i8, ptr %p, i64 %middle
+          %x = load i8, ptr %at
+          %beyond = icmp ugt i8 %x, %key
+          %kept = select i1 %beyond, i64 %base, i64 %middle
+          %rest = sub i64 %size, %half
+          %again = icmp ugt i64 %rest, 1
+          br i1 %again, label %loop, label %done
+        done:
+          ret i64 %kept
+        }";
+    let (text, loops) = optimise(text, &["loop-unroll-full"]);
+    assert_eq!((loops, text.matches("= load").count()), (0, 8), "{text}");
+}
