@@ -239,7 +239,7 @@ impl Combiner<'_> {
         }
     }
 
-    /// Moves instructions that only one successor needs into it, if nothing else leads there.
+    /// Moves instructions that are needed only beyond one successor into it, if nothing else leads there.
     fn sink_from(&mut self, block: Block) {
         let terminator = self.function.terminator(block);
 
@@ -289,10 +289,12 @@ impl Combiner<'_> {
         let mut users = self.function.users(inst);
         let first = home(users.next()?)?;
         let is_successor = |&target: &Block| self.function.single_predecessor(target) == Some(block);
+        let leads_there = |target: &Block| is_successor(target) && self.dominators.dominates(*target, first);
         let target = Some(first)
             .filter(is_successor)
-            .or_else(|| self.function.users(inst).filter_map(home).find(is_successor))?;
-        let is_within = |home| home == target || self.dominators.dominates(target, home);
-        (is_within(first) && users.all(|user| home(user).is_some_and(is_within))).then_some(target)
+            .or_else(|| self.function.successors(block).take(2).find(leads_there))?;
+        users
+            .all(|user| home(user).is_some_and(|home| self.dominators.dominates(target, home)))
+            .then_some(target)
     }
 }

@@ -21,8 +21,10 @@ use crate::form::{Form, Nest};
 /// Alias queries for each instruction of the function, and on top of that.
 const QUERIES_PER_INST: usize = 8;
 const SPARE_QUERIES: usize = 2000;
-/// In a loop of more blocks, code is hoisted only from those that run more often than the preheader.
+/// In a loop of more blocks, what is hoisted is likely to be spilled. So it must have run more often than the
+/// preheader, and in this share of the iterations.
 const MAX_UNWEIGHED_BLOCKS: usize = 24;
+const MIN_SHARE: f64 = 0.3;
 /// How far back a hoisted load looks for its like.
 const MAX_LOAD_DISTANCE: usize = 24;
 /// A further round runs only after a promotion has asked for exit blocks.
@@ -92,7 +94,11 @@ impl Motion {
             let site = Site { module: cx.module, nest, of, header: nest.loops.header(of), preheader };
             let is_large = nest.loops.blocks(of).len() > MAX_UNWEIGHED_BLOCKS;
             let frequencies: Option<Rc<Frequencies>> = is_large.then(|| cx.analysis(function));
-            let is_hot = |block| frequencies.as_ref().is_none_or(|all| all.get(block) >= all.get(preheader));
+            let is_hot = |block| {
+                frequencies.as_ref().is_none_or(|all| {
+                    all.get(block) >= all.get(preheader).max(MIN_SHARE * all.get(site.header))
+                })
+            };
             let sunk = sink(function, site);
             self.survey(function, site);
             let mut hoisted = self.hoist(function, site, is_hot);
