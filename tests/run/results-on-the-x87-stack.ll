@@ -1,4 +1,4 @@
-; LLVM returns a third and a fourth `float` or `double` on the x87 stack. The assembly is what its code does.
+; LLVM returns a third and a fourth `float` or `double` on the x87 stack. The assembly is what its code does without AVX.
 target triple = "x86_64-unknown-linux-gnu"
 
 module asm ".globl theirs; theirs: movsd (%rdi), %xmm0; movsd 8(%rdi), %xmm1; fldl 16(%rdi); ret"
@@ -10,11 +10,11 @@ declare i32 @printf(ptr, ...)
 declare <3 x double> @theirs(ptr)
 declare void @call_ours(ptr)
 
-define hidden { <3 x double>, float } @ours() {
+define hidden { <3 x double>, float } @ours() "target-cpu"="x86-64" {
   ret { <3 x double>, float } { <3 x double> <double 1.5, double 2.5, double 3.5>, float 4.5 }
 }
 
-define i32 @main() {
+define i32 @main() "target-cpu"="x86-64" {
   %buffer = alloca [32 x i8], align 32
   call void @call_ours(ptr %buffer)
   ; Nothing may stay on the stack, which holds eight.
