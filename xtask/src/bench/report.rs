@@ -55,7 +55,7 @@ struct Ratios {
 /// Prints rows as they arrive, and remembers their ratios.
 #[derive(Default)]
 pub struct Table {
-    baseline: String,
+    /// Each is named together with its baseline, which may differ between programs.
     challengers: Vec<(String, Vec<Ratios>)>,
     reused_timing: bool,
 }
@@ -72,7 +72,6 @@ impl Table {
     /// Adds one program's rows, the baseline first.
     pub fn add(&mut self, program: &'static str, instructions: usize, rows: &[Row]) {
         let baseline = rows[0].figures.values();
-        self.baseline.clone_from(&rows[0].contender);
         for (index, row) in rows.iter().enumerate() {
             let values = row.figures.values();
             self.reused_timing |= row.reused_timing;
@@ -83,9 +82,10 @@ impl Table {
             if index > 0 {
                 let values = std::array::from_fn(|measure| Some(values[measure]? / baseline[measure]?));
                 print!("{}", cells(&values, 7, 3));
-                match self.challengers.iter_mut().find(|(name, _)| *name == row.contender) {
+                let pair = format!("{} / {}", row.contender, rows[0].contender);
+                match self.challengers.iter_mut().find(|(name, _)| *name == pair) {
                     Some((_, ratios)) => ratios.push(Ratios { program, values }),
-                    None => self.challengers.push((row.contender.clone(), vec![Ratios { program, values }])),
+                    None => self.challengers.push((pair, vec![Ratios { program, values }])),
                 }
             }
             println!();
@@ -95,9 +95,8 @@ impl Table {
     /// The geometric mean and the worst program of each ratio; `entered` programs were tried.
     pub fn summary(&self, entered: usize) -> String {
         let mut text = String::new();
-        for (contender, programs) in &self.challengers {
-            text +=
-                &format!("{contender} / {}, over {} of {entered} programs\n", self.baseline, programs.len());
+        for (pair, programs) in &self.challengers {
+            text += &format!("{pair}, over {} of {entered} programs\n", programs.len());
             for (measure, name) in MEASURES.iter().enumerate() {
                 let ratios: Vec<_> =
                     programs.iter().filter_map(|row| Some((row.values[measure]?, row.program))).collect();
