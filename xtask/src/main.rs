@@ -10,6 +10,7 @@ mod debug;
 mod faults;
 mod fold;
 mod instcombine;
+mod kernels;
 #[cfg(test)]
 mod layering;
 mod link;
@@ -65,6 +66,8 @@ enum Verb {
     Debug(debug::Options),
     /// Check that xxHash and SIMDe, built for each feature level, give what clang's builds do
     Simd(simd::Options),
+    /// Race vectorised loops in C and Rust against clang's
+    Kernels(kernels::Options),
     /// Find the pass and the function that make a program go wrong
     Bisect(faults::Subject),
     /// Make a module smaller while it keeps its fault
@@ -92,6 +95,7 @@ fn main() -> ExitCode {
         Verb::Vectors(options) => vectors::run(&options),
         Verb::Debug(options) => debug::run(&options),
         Verb::Simd(options) => simd::run(&options),
+        Verb::Kernels(options) => kernels::run(&options),
         Verb::Bisect(subject) => faults::bisect::run(&subject),
         Verb::Shrink(options) => faults::shrink::run(&options),
         Verb::Prove(options) => prove::run(&options),

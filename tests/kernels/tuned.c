@@ -1,0 +1,92 @@
+/* Kernels that guided the tuning of the vectorisers. */
+#include "kernel.h"
+
+KERNEL(f32_saxpy, float, float) {
+  float factor = b[0];
+  for (size_t i = 0; i < n; i++) out[i] = factor * a[i] + b[i];
+  return 0;
+}
+
+KERNEL(f32_dot, float, float) {
+#pragma clang fp reassociate(on)
+  float sum = 0;
+  for (size_t i = 0; i < n; i++) sum += a[i] * b[i];
+  return (int64_t)sum;
+}
+
+KERNEL(f64_stencil, double, double) {
+  for (int i = 1; i < (int)n - 1; i++) out[i] = 0.25 * (a[i - 1] + 2 * a[i] + a[i + 1]);
+  return 0;
+}
+
+KERNEL(f32_complex_product, float, float) {
+  for (size_t i = 0; i < n; i++) {
+    float re = a[2 * i] * b[2 * i] - a[2 * i + 1] * b[2 * i + 1];
+    float im = a[2 * i] * b[2 * i + 1] + a[2 * i + 1] * b[2 * i];
+    out[2 * i] = re, out[2 * i + 1] = im;
+  }
+  return 0;
+}
+
+KERNEL(int_absolute_differences, uint8_t, uint8_t) {
+  unsigned sum = 0;
+  for (size_t i = 0; i < n; i++) sum += __builtin_abs(a[i] - b[i]);
+  return sum;
+}
+
+KERNEL(int_dot_words, int16_t, int16_t) {
+  unsigned sum = 0;
+  for (size_t i = 0; i < n; i++) sum += a[i] * b[i];
+  return sum;
+}
+
+KERNEL(int_blend_bytes, uint8_t, uint8_t) {
+  for (size_t i = 0; i < n; i++) out[i] = (a[i] * 77 + b[i] * 179 + 128) >> 8;
+  return 0;
+}
+
+KERNEL(int_clamp_to_words, int16_t, int32_t) {
+  for (size_t i = 0; i < n; i++) out[i] = MAX(MIN(a[i] >> 14, 32767), -32768);
+  return 0;
+}
+
+KERNEL(int_extremes, int32_t, int32_t) {
+  int32_t least = INT32_MAX, most = INT32_MIN;
+  for (size_t i = 0; i < n; i++) least = MIN(least, a[i]), most = MAX(most, a[i]);
+  return (int64_t)most - least;
+}
+
+KERNEL(int_slide_down, uint16_t, uint16_t) {
+  unsigned count = n, by = a[0] & 1;
+  uint16_t *at = out + count;
+  do {
+    unsigned old = *--at;
+    *at = old >= by ? old - by : 0;
+  } while (--count);
+  return 0;
+}
+
+KERNEL(int_grey, uint8_t, uint8_t) {
+  for (size_t i = 0; i < n; i++) out[i] = (a[3 * i] * 77 + a[3 * i + 1] * 150 + a[3 * i + 2] * 29) >> 8;
+  return 0;
+}
+
+KERNEL(int_store_if_greater, int32_t, int32_t) {
+  for (size_t i = 0; i < n; i++)
+    if (a[i] > b[i]) out[i] = a[i] ^ b[i];
+  return 0;
+}
+
+__attribute__((noinline)) static void multiply(float *restrict out, const float *a, const float *b) {
+  for (int row = 0; row < 4; row++)
+    for (int column = 0; column < 4; column++) {
+      float sum = 0;
+      for (int k = 0; k < 4; k++) sum += a[4 * row + k] * b[4 * k + column];
+      out[4 * row + column] = sum;
+    }
+}
+
+KERNEL(f32_small_matrices, float, float) {
+  for (size_t i = 0; i + 16 <= n; i += 16) multiply(out + i, a + i, b + i);
+  return 0;
+}
