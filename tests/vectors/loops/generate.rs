@@ -334,7 +334,15 @@ impl Generator {
         }
         let reductions = self.pick(&[0, 0, 1, 1, 2]);
         (0..reductions).for_each(|_| self.reduction());
-        if reductions == 0 || self.random.u8(..3) == 0 {
+        if self.lanes > 1 {
+            // The copies store something that is computed from their own elements.
+            let (fresh, bits) = (self.load(2), self.arrays[0].bits);
+            let (own, other) = (self.resize(&fresh, bits), self.operand(bits));
+            let (sum, address) =
+                (self.int(bits, format!("add i{bits} {own}, {other}")), self.address(0, Some(0)));
+            self.line(format!("store i{bits} {}, ptr {address}", sum.name));
+            self.values.push(sum);
+        } else if reductions == 0 || self.random.u8(..3) == 0 {
             self.access(0, true);
         }
         let last = self.any();

@@ -13,6 +13,9 @@ use smallvec::SmallVec;
 /// A loop with more levels of loops inside it is left alone. This bounds how often a block is visited.
 const MAX_HEIGHT: u32 = 12;
 
+/// The hint of a loop that has its shape for the machine, or hardly runs. Unrolling and strength reduction skip it.
+pub const FINISHED_HINT: &str = "quillon.loop.finished";
+
 pub(crate) type Blocks = SmallVec<[Block; 8]>;
 
 /// How much of the canonical form a pass needs. Each level includes those before it.
@@ -109,6 +112,15 @@ impl Nest {
             function.predecessors(self.loops.header(of)).filter(|&block| !self.loops.contains(of, block));
         let first = entries.next().filter(|&block| function.op(function.terminator(block)) == Op::Jump);
         first.filter(|_| entries.next().is_none())
+    }
+
+    /// The innermost loops without [`FINISHED_HINT`].
+    pub(crate) fn unfinished(&self, module: &Module, function: &Function) -> SmallVec<[Loop; 8]> {
+        let is_open = |&of: &Loop| {
+            self.loops.is_innermost(of)
+                && quillon_scev::loop_hint(module, function, &self.loops, of, FINISHED_HINT).is_none()
+        };
+        self.inner_first.iter().copied().filter(is_open).collect()
     }
 
     /// Whether only a loop leads to a block.

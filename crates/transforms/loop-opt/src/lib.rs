@@ -40,7 +40,7 @@ mod widen;
 
 pub use closed::{block_of_use, lcssa};
 pub use deletion::loop_deletion;
-pub use form::{Form, Nest, add_hints, loop_simplify, sweep_unreachable};
+pub use form::{FINISHED_HINT, Form, Nest, add_hints, loop_simplify, sweep_unreachable};
 pub use idiom::loop_idiom;
 pub use indvars::indvars;
 pub use licm::licm;

@@ -80,8 +80,8 @@ pub fn loop_reduce(function: &mut Function, cx: &mut PassContext) -> Changed {
         cache.clear();
         let expander = Expander::new(module, function, &nest.dominators, &nest.loops, cache);
         let mut planner = Planner { expander, cx, nest: &nest, index };
-        let innermost = nest.inner_first.iter().filter(|&&of| nest.loops.is_innermost(of));
-        let mut reductions: Vec<_> = innermost.filter_map(|&of| planner.plan(of)).collect();
+        let innermost = nest.unfinished(module, planner.expander.function).into_iter();
+        let mut reductions: Vec<_> = innermost.filter_map(|of| planner.plan(of)).collect();
         let mut expander = planner.expander;
 
         // Each edit from here on keeps the values that are left, so planned expansions stay right.

@@ -75,9 +75,9 @@ fn unroll(function: &mut Function, cx: &mut PassContext, may_keep_loop: bool) ->
             cache.clear();
             let expander = Expander::new(module, function, &nest.dominators, &nest.loops, cache);
             let mut judge = Judge { expander, cx, nest: &nest, budget: &mut budget };
-            let innermost = nest.inner_first.iter().filter(|&&of| nest.loops.is_innermost(of));
+            let innermost = nest.unfinished(module, judge.expander.function).into_iter();
             innermost
-                .filter_map(|&of| {
+                .filter_map(|of| {
                     judge.full(of).or_else(|| if may_keep_loop { judge.partial(of) } else { judge.peel(of) })
                 })
                 .collect()

@@ -40,12 +40,16 @@ pub(super) enum Last {
 }
 
 pub(super) struct Body<'m> {
+    /// How often the backedge is taken.
+    pub count: Expr,
     pub graph: Graph<'m>,
     pub counters: Vec<Counter>,
     pub carried: Vec<Carried>,
     pub memory: Memory,
     /// The values that are used after the loop, and those that stores to fixed addresses leave.
     pub lasts: Vec<(Value, Last)>,
+    /// The expression of each node for a counter.
+    ramps: Vec<(Node, Expr)>,
     /// Whether only the scalar loop can give one of them.
     needs_scalar_end: bool,
 }
@@ -57,26 +61,29 @@ pub(super) struct Translator<'a, 'e, 'm> {
     pub nest: &'a Nest,
     pub candidate: &'a Candidate,
     pub body: Body<'m>,
-    /// A bound on the count.
-    pub most: u64,
+
     nodes: HashMap<Inst, Node>,
     masks: HashMap<Block, Option<Node>>,
 }
 
 impl<'m> Body<'m> {
-    pub fn of(
-        scev: &mut Evolution,
-        module: &'m Module,
-        nest: &Nest,
-        candidate: &Candidate,
-        count: Expr,
-        most: u64,
-    ) -> Result<Self> {
+    pub fn of(scev: &mut Evolution, module: &'m Module, nest: &Nest, candidate: &Candidate) -> Result<Self> {
+        let count =
+            scev.backedge_count(candidate.of).exact.filter(|&count| scev.width(count) <= INDEX.bits());
+        let count = count.ok_or(Refusal::UnknownCount)?;
         let (counters, carried, memory, lasts, nodes, masks) = Default::default();
-        let body =
-            Self { graph: Graph::new(&module.cx), counters, carried, memory, lasts, needs_scalar_end: false };
+        let body = Self {
+            count,
+            ramps: Vec::new(),
+            graph: Graph::new(&module.cx),
+            counters,
+            carried,
+            memory,
+            lasts,
+            needs_scalar_end: false,
+        };
         let mut translator =
-            Translator { function: scev.function, scev, nest, candidate, body, most, nodes, masks };
+            Translator { function: scev.function, scev, nest, candidate, body, nodes, masks };
         translator.find_accesses()?;
         translator.find_carried()?;
         translator.translate_stores()?;
@@ -147,7 +154,11 @@ impl<'m> Body<'m> {
         self.graph.reached(carried.copied().chain(accessed).chain(lasts))
     }
 
-    pub fn narrow(&mut self, function: &Function, cx: &PassContext) {
+    pub fn narrow(&mut self, scev: &mut Evolution, cx: &PassContext) {
+        let function = scev.function;
+        for &(node, expr) in &self.ramps {
+            self.graph.ranges[node] = Some(scev.range(expr, Signedness::Signed));
+        }
         let terms: Vec<_> = self.carried.iter().map(|carried| carried.terms(&self.graph)).collect();
         let mut narrower = Narrower::new(&mut self.graph, Values::new(cx.module, function));
         for (carried, terms) in self.carried.iter_mut().zip(terms) {
@@ -248,7 +259,7 @@ impl Translator<'_, '_, '_> {
             return Err(Refusal::Carried);
         }
         let ramp = graph.add(Kind::Ramp, ty, &[start, step]);
-        graph.ranges[ramp] = Some(self.scev.range_at(expr, Signedness::Signed, self.candidate.header));
+        self.body.ramps.push((ramp, expr));
         Ok(ramp)
     }
 

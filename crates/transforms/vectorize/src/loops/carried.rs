@@ -116,7 +116,8 @@ impl Translator<'_, '_, '_> {
             carried.next = next;
             if graph[next].carries & 1 << index != 0 {
                 let mut chain = Chain { graph, input, granted, found: None, links: HashMap::new() };
-                if chain.choice(carried, index, self.most).is_none() {
+                if chain.choice(carried, index, || super::most_trips(self.scev, self.candidate.of)).is_none()
+                {
                     carried.next = chain.link(next)?;
                     let (combiner, flags) = chain.found.ok_or(Refusal::Carried)?;
                     carried.role = Role::Reduction(combiner, flags);
@@ -268,7 +269,12 @@ impl Chain<'_, '_> {
     }
 
     /// Recognises nested selects between the old value and one other, and tracks when they pick the other.
-    fn choice(&mut self, carried: &mut Carried, index: usize, most: u64) -> Option<()> {
+    fn choice(
+        &mut self,
+        carried: &mut Carried,
+        index: usize,
+        most_trips: impl FnOnce() -> u64,
+    ) -> Option<()> {
         let (mut node, mut tests) = (carried.next, Vec::new());
         let other = loop {
             let data = &self.graph[node];
@@ -301,7 +307,7 @@ impl Chain<'_, '_> {
                 _ => other,
             };
             (graph[counter].kind == Kind::Ramp).then_some(())?;
-            let ty = if most < i32::MAX as u64 { Type::I32 } else { INDEX };
+            let ty = if most_trips() < i32::MAX as u64 { Type::I32 } else { INDEX };
             let (input, one) = (graph.input(number, ty, 1 << index), graph.int(ty, 1));
             let iteration = graph.add(Kind::Ramp, ty, &[one, one]);
             (carried.input, carried.next, carried.role) =

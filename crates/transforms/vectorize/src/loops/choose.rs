@@ -7,7 +7,7 @@ use quillon_target::{RegisterKind, Spread, VectorOp};
 use smallvec::{SmallVec, smallvec};
 
 use super::body::Body;
-use super::carried::Role;
+use super::carried::{Carried, Role};
 use super::dependence::Dependences;
 use super::memory::{Group, Shape};
 use super::refusal::{Refusal, Result};
@@ -21,9 +21,13 @@ pub(super) const MIN_TRIPS: u64 = 8;
 const USUAL_TRIPS: u64 = 128;
 /// The most registers that one value may span.
 const MAX_SPAN: u32 = 4;
-const MAX_COPIES: u32 = 4;
+/// The most copies of a body: as a rule, and if its accumulators are slow to update.
+const MAX_COPIES: u32 = 2;
+const MAX_COPIES_FOR_LATENCY: u32 = 4;
+/// What a loop with a shorter stride leaves is not worth a second one.
+const MIN_STRIDE_FOR_SECOND: u32 = 16;
 /// What all the copies of a body may cost together.
-const COPIES_BUDGET: u32 = 48;
+const COPIES_BUDGET: u32 = 32;
 /// The prices of a branch that depends on data, of a run-time check, and of a load that must wait for two stores.
 const BRANCH: u32 = 3;
 const CHECK: u32 = 4;
@@ -108,7 +112,7 @@ pub(super) fn choose(
                 let (rounds, left) = (expected / u64::from(lanes), expected % u64::from(lanes));
                 let time =
                     rounds * u64::from(2 * cost + 1) / 2 + left * scalar + u64::from(judge.setup(lanes));
-                if !best.is_ok_and(|best| 20 * time > 19 * best.0) {
+                if !best.is_ok_and(|best| 10 * time > 9 * best.0) {
                     best = Ok((time, lanes, cost));
                 }
             }
@@ -116,7 +120,7 @@ pub(super) fn choose(
         }
     }
     let (time, lanes, cost) = best?;
-    if 10 * time > 9 * expected * scalar && !hints.is_forced {
+    if 4 * time > 3 * expected * scalar && !hints.is_forced {
         return Err(Refusal::Unprofitable);
     }
 
@@ -130,7 +134,10 @@ pub(super) fn choose(
     let main = Stage { lanes, copies };
     let left = trips.exact.map_or(u64::MAX, |exact| exact % u64::from(main.stride()));
     let pays = |&lanes: &u32| {
-        let is_useful = lanes < main.stride() && u64::from(lanes) <= left && !cx.prefers_size(function);
+        let is_useful = main.stride() >= MIN_STRIDE_FOR_SECOND
+            && lanes < main.stride()
+            && u64::from(lanes) <= left
+            && !cx.prefers_size(function);
         is_useful && judge.iteration(lanes).is_ok_and(|cost| u64::from(cost) < scalar * u64::from(lanes))
     };
     let least = (main.stride() / 8).max(4).min(lanes);
@@ -144,6 +151,25 @@ pub(super) fn choose(
         u64::from(judge.setup(lanes) * lanes) / gain
     };
     Ok(Choice { threshold: stages[stages.len() - 1].stride().max(even as u32), stages })
+}
+
+/// What it costs to sort the elements of a group by member, or the reverse, with one shuffle for each.
+fn sorting_price(prices: Prices, group: &Group, is_store: bool) -> Option<u32> {
+    let Shape::Interleaved { ways, .. } = group.shape else { return None };
+    if is_store {
+        prices.of(VectorOp::Interleave(ways), group.lane)
+    } else {
+        Some(group.members.len() as u32 * prices.of(VectorOp::Deinterleave(ways), group.lane)?)
+    }
+}
+
+/// What the same costs by rounds of two-way shuffles, if that is less.
+pub(super) fn riffle_price(prices: Prices, group: &Group, is_store: bool) -> Option<u32> {
+    let Shape::Interleaved { ways: ways @ 3.., .. } = group.shape else { return None };
+    let shuffle =
+        prices.of(if is_store { VectorOp::Deinterleave(2) } else { VectorOp::Interleave(2) }, group.lane)?;
+    Some(prices.lanes.ilog2() * ways * shuffle)
+        .filter(|&price| Some(price) < sorting_price(prices, group, is_store))
 }
 
 fn scalar_cost(function: &Function, cx: &PassContext, nest: &Nest, candidate: &Candidate) -> u32 {
@@ -228,8 +254,14 @@ impl Judge<'_, '_> {
                 access + turning + prices.fitting(&self.body.graph[mask], 8 * first.size as u32)?
             }
             None if ways == 1 => price(VectorOp::Access)?,
-            None if first.is_store => ways * price(VectorOp::Access)? + price(VectorOp::Interleave(ways))?,
-            None => ways * price(VectorOp::Access)? + members * price(VectorOp::Deinterleave(ways))?,
+            None => {
+                ways * price(VectorOp::Access)?
+                    + riffle_price(prices, group, first.is_store).or(sorting_price(
+                        prices,
+                        group,
+                        first.is_store,
+                    ))?
+            }
         };
         Some(own + turning)
     }
@@ -260,6 +292,11 @@ impl Judge<'_, '_> {
         });
         let spare = self.cx.target.register_count(self.cx.features, RegisterKind::Vector) / 2;
         let most = (COPIES_BUDGET / cost.max(1)).min(spare / registers.sum::<u32>().max(1));
-        1 << most.clamp(1, MAX_COPIES).ilog2()
+        let is_slow = |carried: &Carried| {
+            self.body.graph[carried.input].ty.is_float()
+                || carried.combiner().is_some_and(|found| found.0.reduction == Intrinsic::ReduceMul)
+        };
+        let limit = if self.body.carried.iter().any(is_slow) { MAX_COPIES_FOR_LATENCY } else { MAX_COPIES };
+        1 << most.clamp(1, limit).ilog2()
     }
 }

@@ -279,7 +279,8 @@ impl Translator<'_, '_, '_> {
     }
 
     /// Whether a load could be made in every iteration.
-    fn may_always_load(&self, index: usize) -> bool {
+    fn may_always_load(&mut self, index: usize) -> bool {
+        let most = super::most_trips(self.scev, self.candidate.of) - 1;
         let (memory, scev) = (&self.body.memory, &*self.scev);
         let access = &memory.accesses[index];
         let covers = |other: &Access| {
@@ -291,7 +292,7 @@ impl Translator<'_, '_, '_> {
         let lies_in_object = || {
             let stream = &memory.streams[access.stream];
             let ExprKind::Unknown(base) = scev.kind(stream.start) else { return None };
-            let travel = i64::try_from(self.most).ok()?.checked_mul(stream.step)?;
+            let travel = i64::try_from(most).ok()?.checked_mul(stream.step)?;
             let (low, high) = (
                 access.offset.checked_add(travel.min(0))?,
                 (access.offset + access.size).checked_add(travel.max(0))?,

@@ -23,13 +23,14 @@ mod screen;
 mod skeleton;
 mod stage;
 
+use cranelift_entity::EntitySet;
 use quillon_alias::{AliasCache, Aliases};
 use quillon_arith::Signedness;
 use quillon_editing::{Changed, PassContext, SsaUpdater};
 use quillon_ir::{Function, Inst, Location, MdKind, Module, Op, Type, Value};
 use quillon_loop_opt::{Form, Nest, sweep_unreachable};
 use quillon_loops::Loop;
-use quillon_scev::{Cache, Expr};
+use quillon_scev::{Cache, Evolution, Expr};
 use quillon_scev_expander::Expander;
 
 use self::body::Body;
@@ -73,10 +74,11 @@ pub fn loop_vectorize(function: &mut Function, cx: &mut PassContext) -> Changed 
     cx.with_scratch(|cx, (cache, aliases): &mut (Cache, AliasCache)| {
         cache.clear();
         aliases.clear();
+        let mut irregular = EntitySet::new();
         let mut expander = Expander::new(module, function, &nest.dominators, &nest.loops, cache);
         // Later loops go first, here and below. What they take from an earlier loop is then a use of it in time.
         for &of in &nest.inner_first {
-            let planned = screen::screen(expander.function, cx, &nest, of)
+            let planned = screen::screen(expander.function, cx, &nest, of, &mut irregular)
                 .and_then(|candidate| plan(&mut expander, aliases, cx, &nest, candidate));
             if cx.remarks {
                 let text = match &planned {
@@ -114,19 +116,16 @@ fn plan<'m>(
     candidate: Candidate,
 ) -> Result<Plan<'m>> {
     let mut scev = expander.scev();
-    let count = scev.backedge_count(candidate.of).exact.ok_or(Refusal::UnknownCount)?;
-    let most = scev.max_backedge_count(candidate.of).and_then(|most| most.to_u64()).unwrap_or(u64::MAX);
-    if scev.width(count) > INDEX.bits() {
-        return Err(Refusal::UnknownCount);
-    } else if most < choose::MIN_TRIPS - 1 && !candidate.hints.is_forced {
-        return Err(Refusal::FewIterations);
-    }
-    let mut body = Body::of(&mut scev, cx.module, nest, &candidate, count, most)?;
+    let mut body = Body::of(&mut scev, cx.module, nest, &candidate)?;
     let mut aliases = Aliases::new(cx.module, scev.function, &nest.dominators, aliases);
     let dependences = dependence::analyse(&mut aliases, &candidate, &body)?;
-    body.narrow(scev.function, cx);
+    let most = most_trips(&mut scev, candidate.of);
+    if most < choose::MIN_TRIPS && !candidate.hints.is_forced {
+        return Err(Refusal::FewIterations);
+    }
+    body.narrow(&mut scev, cx);
 
-    let count = scev.resize(count, Signedness::Unsigned, INDEX);
+    let count = scev.resize(body.count, Signedness::Unsigned, INDEX);
     // An iteration that leaves early may not make the access that a gap reaches up to.
     let total = match body.spare_iterations(&candidate) {
         0 => scev.plus(count, 1),
@@ -138,7 +137,7 @@ fn plan<'m>(
         }
     };
     let exact = scev.as_constant(total).and_then(|total| total.to_u64());
-    let trips = choose::Trips { exact, most: most.saturating_add(1) };
+    let trips = choose::Trips { exact, most };
     let choice = choose::choose(scev.function, cx, nest, &candidate, &body, &dependences, trips)?;
 
     let (at, needed) = (expander.function.terminator(candidate.preheader), body.expressions());
@@ -156,6 +155,11 @@ fn plan<'m>(
         expanded.iter().map(|entry| entry.1).chain(body.graph.scalars()).chain([total]).collect();
     let pin = expander.function.create(Op::Freeze, Type::VOID, &used);
     Ok(Plan { candidate, body, checks: dependences.checks, choice, total, expanded, pin })
+}
+
+/// A bound on the iterations of a loop.
+fn most_trips(scev: &mut Evolution, of: Loop) -> u64 {
+    scev.max_backedge_count(of).and_then(|most| most.to_u64()?.checked_add(1)).unwrap_or(u64::MAX)
 }
 
 /// Where a loop starts in the source.

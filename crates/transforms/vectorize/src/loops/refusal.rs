@@ -38,7 +38,7 @@ impl fmt::Display for Refusal {
             Self::NotInnermost => "it holds another loop",
             Self::Disabled => "a hint forbids it, or it is vectorised already",
             Self::NoRegisters => "the function may not use vector registers",
-            Self::Size => "the function is optimised for size",
+            Self::Size => "the function is cold, or optimised for size",
             Self::Shape => "its control flow is irregular",
             Self::TooLarge => "it is too large",
             Self::Call => "it calls a function",

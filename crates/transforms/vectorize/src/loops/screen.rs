@@ -1,7 +1,10 @@
 //! The hints of a loop, and the one look at each instruction that turns most loops away.
 
+use cranelift_entity::EntitySet;
 use quillon_editing::PassContext;
-use quillon_ir::{Block, Function, Inst, Intrinsic, MdKind, MdRef, Module, Op, Type};
+use quillon_ir::{
+    AttrKind, AttrPlace, Block, Function, Inst, Intrinsic, MdKind, MdRef, Module, Op, Type, Value,
+};
 use quillon_loop_opt::Nest;
 use quillon_loops::Loop;
 use quillon_scev::loop_hint;
@@ -68,7 +71,14 @@ impl Hints {
     }
 }
 
-pub(super) fn screen(function: &Function, cx: &PassContext, nest: &Nest, of: Loop) -> Result<Candidate> {
+/// Admits a loop or says why not. `irregular` gathers the values of loops that can have no closed form.
+pub(super) fn screen(
+    function: &Function,
+    cx: &PassContext,
+    nest: &Nest,
+    of: Loop,
+    irregular: &mut EntitySet<Inst>,
+) -> Result<Candidate> {
     let (loops, module) = (&nest.loops, cx.module);
     if !loops.is_innermost(of) {
         return Err(Refusal::NotInnermost);
@@ -91,26 +101,69 @@ pub(super) fn screen(function: &Function, cx: &PassContext, nest: &Nest, of: Loo
     };
     let mut leaves_early = false;
     for block in loops.exiting_blocks(function, of) {
-        if !nest.dominators.dominates(block, latch) || tests_memory(function, nest, of, block) {
+        if !nest.dominators.dominates(block, latch) {
             return Err(Refusal::UnknownCount);
         }
         leaves_early |= block != latch || function.op(function.terminator(block)) != Op::Branch;
     }
+    find_irregular(function, nest, of, latch, irregular)?;
     let hints = Hints::of(module, function, nest, of)?;
     if crate::register_bits(function, cx) == 0 || module.cx.layout.pointer_bits(0) != super::INDEX.bits() {
         return Err(Refusal::NoRegisters);
-    } else if !hints.is_forced && cx.prefers_size(function) {
+    } else if !hints.is_forced
+        && (cx.prefers_size(function)
+            || module.attrs_of(function.id(), AttrPlace::Function).has(AttrKind::Cold))
+    {
         return Err(Refusal::Size);
     }
     Ok(Candidate { of, preheader, header, latch, leaves_early, hints })
 }
 
-/// Whether the exit of a block plainly depends on what the loop loads, as that of a search does.
-fn tests_memory(function: &Function, nest: &Nest, of: Loop, block: Block) -> bool {
-    let operands = |inst| function.operands(inst).iter().filter_map(|operand| operand.as_inst());
-    let is_load = |inst| matches!(function.op(inst), Op::Load(_)) && nest.holds(function, of, inst);
-    let is_test = |&inst: &Inst| matches!(function.op(inst), Op::ICmp(_));
-    operands(function.terminator(block)).filter(is_test).flat_map(operands).any(is_load)
+/// Refuses a loop whose exits or addresses depend on what it loads, without scalar evolution.
+fn find_irregular(
+    function: &Function,
+    nest: &Nest,
+    of: Loop,
+    latch: Block,
+    irregular: &mut EntitySet<Inst>,
+) -> Result<()> {
+    let header = nest.loops.header(of);
+    // The second round follows what comes from the iteration before.
+    for _ in 0..2 {
+        let mut is_carried = false;
+        for &block in nest.loops.blocks(of) {
+            for inst in function.insts(block) {
+                let is = |value: &Value| {
+                    value
+                        .as_inst()
+                        .is_some_and(|inst| irregular.contains(inst) && nest.holds(function, of, inst))
+                };
+                let operands = function.operands(inst);
+                let leaves = || function.successors(block).any(|next| !nest.loops.contains(of, next));
+                let is_irregular = match function.op(inst) {
+                    Op::Load(_) | Op::Store(_) if is(&operands[operands.len() - 1]) => {
+                        return Err(Refusal::Address);
+                    }
+                    Op::Branch | Op::Switch if is(&operands[0]) && leaves() => {
+                        return Err(Refusal::UnknownCount);
+                    }
+                    Op::Load(_) => true,
+                    _ => operands.iter().any(is),
+                };
+                if is_irregular {
+                    irregular.insert(inst);
+                }
+            }
+        }
+        for phi in function.phis(header) {
+            let next = function.incoming_from(phi, latch).and_then(Value::as_inst);
+            is_carried |= next.is_some_and(|next| irregular.contains(next) && nest.holds(function, of, next));
+        }
+        if !is_carried {
+            break;
+        }
+    }
+    Ok(())
 }
 
 fn admit(module: &Module, function: &Function, inst: Inst) -> Result<()> {

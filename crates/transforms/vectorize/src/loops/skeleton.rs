@@ -13,7 +13,7 @@ use quillon_editing::{PassContext, fold_terminator, for_each_phi, rename_incomin
 use quillon_ir::{
     BinaryOp, Block, Builder, CastOp, Const, Flags, Function, IntPredicate, Op, Position, Type, Value,
 };
-use quillon_loop_opt::{Nest, add_hints, block_of_use};
+use quillon_loop_opt::{FINISHED_HINT, Nest, add_hints, block_of_use};
 
 use super::body::Last;
 use super::dependence::Check;
@@ -23,8 +23,8 @@ use super::{INDEX, Plan};
 use crate::price::Prices;
 use crate::write::{ValueList, Writer};
 
-/// The hints of every loop that comes out.
-pub(super) const FINAL_HINTS: [&str; 2] = [DONE_HINT, "llvm.loop.unroll.disable"];
+/// The hints of the loops that come out.
+pub(super) const FINAL_HINTS: [&str; 3] = [DONE_HINT, "llvm.loop.unroll.disable", FINISHED_HINT];
 
 /// What is known between the vector loops.
 #[derive(Clone)]
@@ -63,7 +63,8 @@ pub(super) fn write<'m>(
     let scalar_entry = function.insert_block_after(preheader);
     function.place(function.terminator(preheader), Position::End(scalar_entry));
     rename_incoming(function, header, preheader, scalar_entry);
-    add_hints(module, function, latch, &FINAL_HINTS);
+    // If a check fails the scalar loop does all the work, so its addresses still count.
+    add_hints(module, function, latch, &FINAL_HINTS[..if plan.checks.is_empty() { 3 } else { 2 }]);
     let start =
         |function: &Function, phi| function.incoming_from(phi, scalar_entry).expect("the loop has an entry");
     let mut progress = Progress {

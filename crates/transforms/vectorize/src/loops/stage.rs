@@ -8,11 +8,12 @@ use quillon_ir::{
     Op, Position, Type, Value,
 };
 use quillon_loop_opt::add_hints;
+use quillon_target::AddressMode;
 
 use super::INDEX;
 use super::body::Last;
 use super::carried::{Carried, Role};
-use super::choose::Stage;
+use super::choose::{Stage, riffle_price};
 use super::memory::{Access, Group, Shape, Step};
 use super::skeleton::{FINAL_HINTS, Progress, Skeleton};
 use crate::graph::{Kind, Node};
@@ -54,29 +55,41 @@ impl Skeleton<'_, '_> {
         };
         let mut carried: Vec<_> = body.carried.iter().zip(&before.carried).map(first_lanes).collect();
         let mut index = before.done;
+        let mut pointers: Vec<_> =
+            (0..body.memory.streams.len()).map(|stream| self.pointer(stream, index)).collect();
 
         self.enter(block);
         let mut phis = Vec::<Inst>::new();
-        for value in looping(&mut index, &mut ramps, &mut carried).filter(|_| repeats) {
+        for value in looping(&mut index, &mut pointers, &mut ramps, &mut carried).filter(|_| repeats) {
             phis.push(self.writer.builder.phi(self.writer.builder.type_of(*value), &[(*value, entry)]));
             *value = phis[phis.len() - 1].into();
         }
-        let moving = body.memory.streams.iter().map(|stream| (plan.value(stream.start), stream.step));
-        let mut bases: Vec<_> = moving.map(|(start, step)| (start, step, None)).collect();
+        let bases: Vec<_> = pointers
+            .iter()
+            .enumerate()
+            .map(|(stream, pointer)| pointer.unwrap_or_else(|| self.indexed(stream, index)))
+            .collect();
         for copy in 0..stage.copies {
-            self.copy(copy, index, &mut bases, &mut ramps, &mut carried);
+            self.copy(copy, &bases, &mut ramps, &mut carried);
         }
         let lasts: Vec<_> = (body.lasts.iter())
             .map(|last| if let Last::Lane(node) = last.1 { Some(self.writer.vector(node)) } else { None })
             .collect();
         if repeats {
+            for (pointer, stream) in pointers.iter_mut().zip(&body.memory.streams) {
+                *pointer = pointer.map(|old| {
+                    self.writer.builder.offset(Flags::empty(), old, stream.step * i64::from(stage.stride()))
+                });
+            }
             let stride = self.writer.int(INDEX, stage.stride().into());
             index = self.writer.builder.binary_with(BinaryOp::Add, Flags::NUW, index, stride);
             let (again, after) = (self.writer.builder.icmp(IntPredicate::Ne, index, end), self.new_block());
             let builder = &mut self.writer.builder;
             builder.branch(again, block, after);
             add_hints(builder.module, builder.function, block, &FINAL_HINTS);
-            for (phi, value) in phis.into_iter().zip(looping(&mut index, &mut ramps, &mut carried)) {
+            for (phi, value) in
+                phis.into_iter().zip(looping(&mut index, &mut pointers, &mut ramps, &mut carried))
+            {
                 builder.function.add_incoming(phi, *value, block);
             }
             self.enter(after);
@@ -160,14 +173,7 @@ impl Skeleton<'_, '_> {
         self.writer.builder.select(is_picked, other, start)
     }
 
-    fn copy(
-        &mut self,
-        copy: u32,
-        index: Value,
-        bases: &mut [Base],
-        ramps: &mut [Ramp],
-        carried: &mut [ValueList],
-    ) {
+    fn copy(&mut self, copy: u32, bases: &[Value], ramps: &mut [Ramp], carried: &mut [ValueList]) {
         let (body, lanes) = (&self.plan.body, self.writer.prices.lanes);
         self.writer.forget_varying();
         ramps.iter().for_each(|ramp| self.writer.supply(ramp.node, ramp.lanes));
@@ -183,7 +189,7 @@ impl Skeleton<'_, '_> {
                     let first = &body.memory.accesses[group.members[0]];
                     let (outer, builder) = (self.writer.builder.loc, &mut self.writer.builder);
                     builder.loc = builder.function.loc(first.inst);
-                    let base = self.base(&mut bases[first.stream], index);
+                    let base = bases[first.stream];
                     self.group(
                         group,
                         first,
@@ -220,16 +226,23 @@ impl Skeleton<'_, '_> {
             .for_each(|ramp| ramp.lanes = self.writer.binary(BinaryOp::Add, ramp.lanes, ramp.step));
     }
 
-    /// The address of a stream in the first iteration of a round.
-    fn base(&mut self, (start, step, known): &mut Base, index: Value) -> Value {
-        *known.get_or_insert_with(|| {
-            let (builder, cx) = (&mut self.writer.builder, self.plan.body.graph.cx);
-            if let Some(done) = index.as_const().and_then(|done| cx.as_i64(done)) {
-                return builder.offset(Flags::empty(), *start, done.wrapping_mul(*step));
-            }
-            let index = if *step < 0 { builder.binary(BinaryOp::Sub, cx.zero(INDEX), index) } else { index };
-            builder.gep(cx.array_type(Type::I8, step.unsigned_abs()), Flags::empty(), *start, &[index])
-        })
+    /// The first value of the pointer that a stream steps, if an address cannot scale the index for it.
+    fn pointer(&mut self, stream: usize, done: Value) -> Option<Value> {
+        let (stream, cx) = (&self.plan.body.memory.streams[stream], self.writer.prices.cx);
+        let mode = AddressMode { has_base: true, scale: stream.step, ..AddressMode::default() };
+        (!cx.target.is_legal_address(cx.module, mode, Type::I8) || stream.step < 0)
+            .then(|| self.advance(self.plan.value(stream.start), self.writer.int(INDEX, stream.step), done))
+    }
+
+    /// The address of a stream that has no pointer, in the first iteration of a round.
+    fn indexed(&mut self, stream: usize, index: Value) -> Value {
+        let (stream, cx) = (&self.plan.body.memory.streams[stream], self.plan.body.graph.cx);
+        let (builder, start) = (&mut self.writer.builder, self.plan.value(stream.start));
+        match index.as_const().and_then(|done| cx.as_i64(done)) {
+            _ if stream.step == 0 => start,
+            Some(done) => builder.offset(Flags::empty(), start, done.wrapping_mul(stream.step)),
+            None => builder.gep(cx.array_type(Type::I8, stream.step as u64), Flags::empty(), start, &[index]),
+        }
     }
 
     /// Makes the accesses of a group, whose lowest element in the first iteration is `offset` bytes from `base`.
@@ -250,7 +263,13 @@ impl Skeleton<'_, '_> {
             .mask
             .map(|mask| writer.vector(mask))
             .map(|mask| writer.shuffle(&[mask], (0..lanes).map(place)));
-        if first.is_store {
+        if riffle_price(writer.prices, group, first.is_store).is_some() {
+            let addresses = (0..ways).map(|part| {
+                writer.builder.offset(Flags::empty(), base, lowest + i64::from(part * lanes) * first.size)
+            });
+            let addresses: ValueList = addresses.collect();
+            self.riffled(group, &addresses, align.at_offset(u64::from(lanes) * first.size as u64), place);
+        } else if first.is_store {
             let mut sorted: Vec<_> = members().collect();
             sorted.sort_by_key(|access| access.offset);
             let mut parts: Vec<_> =
@@ -291,6 +310,53 @@ impl Skeleton<'_, '_> {
         }
     }
 
+    /// Makes the accesses of a group with one vector for each way.
+    ///
+    /// A riffle interleaves the two halves of all the elements. As many as the logarithm of the lanes sort the
+    /// elements by member, and each needs only the simplest shuffles. Stores undo them.
+    fn riffled(&mut self, group: &Group, addresses: &[Value], align: Align, place: impl Fn(u32) -> u32) {
+        let (writer, memory) = (&mut self.writer, &self.plan.body.memory);
+        let (lanes, ways) = (writer.prices.lanes, addresses.len() as u32);
+        let members = group.members.iter().map(|&member| &memory.accesses[member]);
+        let slot = |access: &Access| ((access.offset - group.offset) / access.size) as usize;
+        let mut parts = ValueList::from_slice(addresses);
+        if memory.accesses[group.members[0]].is_store {
+            for (access, stored) in members.filter_map(|access| Some((access, access.stored?))) {
+                let vector = writer.vector(stored);
+                parts[slot(access)] = writer.shuffle(&[vector], (0..lanes).map(&place));
+            }
+            for _ in 0..lanes.ilog2() {
+                // The even elements, then the odd ones. Each half of a part comes from one old part.
+                let gather = |part: u32| {
+                    let halves = [2 * part, 2 * part + 1];
+                    let mask = (0..lanes).map(|lane| 2 * lane + halves[(2 * lane / lanes) as usize] / ways);
+                    writer.shuffle(&halves.map(|half| parts[(half % ways) as usize]), mask)
+                };
+                parts = (0..ways).map(gather).collect();
+            }
+            parts
+                .iter()
+                .zip(addresses)
+                .for_each(|(&part, &address)| _ = writer.builder.store(part, address, align));
+        } else {
+            let ty = writer.vector_of(group.lane);
+            parts.iter_mut().for_each(|part| *part = writer.builder.load(ty, *part, align).into());
+            for _ in 0..lanes.ilog2() {
+                let merge = |part: u32| {
+                    let halves = [part, part + ways];
+                    let mask = (0..lanes)
+                        .map(|lane| lane % 2 * lanes + halves[lane as usize % 2] % 2 * lanes / 2 + lane / 2);
+                    writer.shuffle(&halves.map(|half| parts[half as usize / 2]), mask)
+                };
+                parts = (0..ways).map(merge).collect();
+            }
+            for (access, node) in members.filter_map(|access| Some((access, access.loaded?))) {
+                let own = writer.shuffle(&[parts[slot(access)]], (0..lanes).map(&place));
+                writer.supply(node, own);
+            }
+        }
+    }
+
     fn masked(&mut self, intrinsic: Intrinsic, result: Type, operands: [Value; 3], align: Align) -> Inst {
         let (builder, pointer) =
             (&mut self.writer.builder, AttrPlace::Param(usize::from(result == Type::VOID)));
@@ -318,17 +384,16 @@ impl Skeleton<'_, '_> {
     }
 }
 
-/// The start and step of a stream, and its address in the current round once that has been needed.
-type Base = (Value, i64, Option<Value>);
-
 /// All the values that go round a vector loop.
 fn looping<'a>(
     index: &'a mut Value,
+    pointers: &'a mut [Option<Value>],
     ramps: &'a mut [Ramp],
     carried: &'a mut [ValueList],
 ) -> impl Iterator<Item = &'a mut Value> {
     [index]
         .into_iter()
+        .chain(pointers.iter_mut().flatten())
         .chain(ramps.iter_mut().map(|ramp| &mut ramp.lanes))
         .chain(carried.iter_mut().flatten())
 }

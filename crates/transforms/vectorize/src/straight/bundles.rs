@@ -212,8 +212,9 @@ impl Bundler<'_, '_> {
         let is_plain =
             |from| matches!(function.op(function.terminator(from)), Op::Jump | Op::Branch | Op::Switch);
         let mut edges = function.incoming(phis[0]);
-        (ty != Type::I1 && edges.len() <= MAX_INCOMING && edges.all(|entry| is_plain(entry.1)))
-            .then_some(())?;
+        // Pairs of integers that go through phis are mostly counters and cursors, and lead far for nothing.
+        let is_promising = ty.is_float() || ty != Type::I1 && phis.len() > 2;
+        (is_promising && edges.len() <= MAX_INCOMING && edges.all(|entry| is_plain(entry.1))).then_some(())?;
         self.graph.origin = Origin { place: Some(top), loc: function.loc(phis[0]) };
         let (number, node) = (self.sources.len(), self.input(ty, Source::Phi(block, Vec::new())));
         // A way round a loop leads back here.

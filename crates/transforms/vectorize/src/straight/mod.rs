@@ -16,6 +16,8 @@ use crate::remarks::remark;
 
 /// The most lanes of a vector.
 const MAX_LANES: usize = 32;
+/// A run of stores is given up once so many in a row have started no vector.
+const MAX_FAILURES: u32 = 4;
 /// How many bundles may be looked at in one function: this many, and one for each instruction.
 const BASE_BUDGET: usize = 2000;
 
@@ -82,7 +84,8 @@ impl<'m> Vectoriser<'_, 'm> {
             .cx
             .bits_of(self.function.type_of(&self.cx.module.cx, self.function.operand(run[0], 0)));
         let most = ((self.register_bits / bits) as usize).min(MAX_LANES);
-        while run.len() > 1 && self.budget > 0 {
+        let mut failures = 0;
+        while run.len() > 1 && self.budget > 0 && failures < MAX_FAILURES {
             let mut best: Option<Tree> = None;
             for lanes in (1..=run.len().min(most).ilog2()).rev().map(|log| 1 << log) {
                 // Half a register can beat a whole one only by avoiding shuffles between the halves.
@@ -93,6 +96,7 @@ impl<'m> Vectoriser<'_, 'm> {
                 let tree = self.tree(Root::Stores(run[..lanes].into()));
                 best = tree.into_iter().chain(best).max_by_key(rate);
             }
+            failures = if best.is_some() { 0 } else { failures + 1 };
             run = &run[best.as_ref().map_or(1, Tree::lanes)..];
             best.into_iter().for_each(|tree| self.commit(tree, "stores vectorised"));
         }

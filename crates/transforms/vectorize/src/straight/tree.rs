@@ -145,6 +145,8 @@ impl<'m> Tree<'m> {
         let (sources, bundles) = Default::default();
         let mut bundler =
             Bundler { prices, aliases, function, loops, graph, sources, bundles, stores, budget };
+        let stores = bundler.stores.clone();
+        (stores.is_empty() || bundler.can_move(&stores, place, &stores)).then_some(())?;
         let node = bundler.node(&scalars, place, 0);
         if bundler.bundles.is_empty() {
             return None;
@@ -152,8 +154,6 @@ impl<'m> Tree<'m> {
         let mut members = members(&bundler, &root, node);
         let top = narrow(&mut bundler, &root, node, &mut members);
         let gain = gain(&bundler, &root, place, top, &members)?;
-        let stores = bundler.stores.clone();
-        (stores.is_empty() || bundler.can_move(&stores, place, &stores)).then_some(())?;
         Some(Self { gain, root, place, top, graph: bundler.graph, sources: bundler.sources, members })
     }
 
