@@ -271,7 +271,7 @@ impl Generator {
     }
 
     fn reduction(&mut self) {
-        let (phi, kind) = (format!("%{}", self.name()), self.random.u8(..12));
+        let (phi, kind) = (format!("%{}", self.name()), self.random.u8(..13));
         let bits = if kind == 0 { 32 } else { self.pick(&[8, 16, 32, 32, 32, 64]) };
         let (mut ty, mut start) = (format!("i{bits}"), format!("%seed{bits}"));
         let (term, test) = (self.operand(bits), self.condition());
@@ -295,6 +295,13 @@ impl Generator {
             3 => {
                 let other = self.pick(&["5".to_owned(), format!("%i{bits}"), term]);
                 self.emit(format!("select i1 {test}, {ty} {other}, {ty} {phi}"))
+            }
+            5 => {
+                start = self.pick(&["0", "1"]).into();
+                let (old, op) =
+                    (self.emit(format!("trunc nuw {ty} {phi} to i1")), self.pick(&["and", "or", "xor"]));
+                let new = self.emit(format!("{op} i1 {test}, {old}"));
+                self.emit(format!("zext i1 {new} to {ty}"))
             }
             4 => {
                 let other = self.operand(bits);
@@ -444,7 +451,12 @@ fn function(seed: u64) -> (String, String) {
     }
     let hint = if lanes > 1 { 0 } else { this.random.usize(1..HINTS.len()) };
     let (latch, bound) = (this.block.clone(), if leaves_early { "%far" } else { "%count" });
-    this.line(format!("%next = add i64 %i64, 1\n  %again = icmp ult i64 %next, {bound}"));
+    let counter = this.pick(&["%next", "%next", "%extended"]);
+    this.line(
+        "%next = add i64 %i64, 1\n  %short = trunc i64 %next to i32\n  %extended = zext i32 %short to i64"
+            .into(),
+    );
+    this.line(format!("%again = icmp ult i64 {counter}, {bound}"));
     this.line(format!("br i1 %again, label %top, label %done, !llvm.loop !{}", 100 + hint));
     this.enter("done");
     if !leaves_early && this.random.u8(..4) == 0 {

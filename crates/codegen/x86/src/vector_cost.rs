@@ -69,7 +69,7 @@ impl VectorCosts {
             VectorOp::Build if bits == 8 => self.lanes * self.with(Features::SSE4_1, 2, 3),
             VectorOp::Build => 2 * self.lanes - registers,
             VectorOp::Extract => 1 + u32::from(!lane.is_float()),
-            VectorOp::Blend => registers * self.with(Features::SSE4_1, 1, if bits == 64 { 1 } else { 2 }),
+            VectorOp::Blend => registers * self.with(Features::SSE4_1, 1, if bits == 64 { 1 } else { 3 }),
             VectorOp::Permute => registers * permute,
             VectorOp::Deinterleave(ways) | VectorOp::Interleave(ways) => {
                 let is_merge = matches!(work, VectorOp::Interleave(_));

@@ -40,7 +40,9 @@ impl<'a, 'm> Narrower<'a, 'm> {
         let NodeData { ty, origin, .. } = self.graph[term];
         let inner = self.without_extensions(term);
         self.graph.origin = origin;
-        let (summand, bits, factors) = if ty.bits() > 8 && self.is_naturally(term, 8, Unsigned) {
+        // Conditions pack into bytes more cheaply than they spread to a wider sum.
+        let is_count = self.graph[inner].ty == Type::I1 && self.graph[inner].width < ty.bits();
+        let (summand, bits, factors) = if is_count || ty.bits() > 8 && self.is_naturally(term, 8, Unsigned) {
             let pair = self.distance(inner, 8).unwrap_or_else(|| [term, self.graph.int(ty, 0)]);
             (Summand::ByteDistance, 8, pair)
         } else if ty != Type::I32 {
@@ -198,6 +200,16 @@ impl<'a, 'm> Narrower<'a, 'm> {
             Kind::Ramp => {
                 let operands = self.lows(&operands, bits);
                 (self.graph.add(kind, Type::int(bits), &operands), Unsigned)
+            }
+            // Any other number gives poison, and lanes that are clamped can be packed as they are.
+            Kind::Lanewise(Op::Cast(CastOp::FpToSi), _) if spread == Spread::Varying && ty.bits() < 32 => {
+                let (float, most) = (self.rewrite(operands[0]), i64::MAX >> (64 - ty.bits()));
+                let wide = self.graph.op(Op::Cast(CastOp::FpToSi), Type::I32, &[float]);
+                let clamp = |value, (which, bound)| {
+                    let bound = self.graph.int(Type::I32, bound);
+                    self.graph.intrinsic(which, value, bound)
+                };
+                ([(Intrinsic::SMax, !most), (Intrinsic::SMin, most)].into_iter().fold(wide, clamp), Signed)
             }
             Kind::Lanewise(Op::Cast(op @ (CastOp::ZExt | CastOp::SExt | CastOp::Trunc)), _) => {
                 let from = self.graph[operands[0]].ty;

@@ -1,7 +1,7 @@
 //! The target's prices for the nodes of a graph, and for the scalar code that they would replace.
 
 use quillon_editing::PassContext;
-use quillon_ir::{BinaryOp, CastOp, Function, Inst, Op, Type};
+use quillon_ir::{BinaryOp, CastOp, Function, Inst, Intrinsic, Op, Type};
 use quillon_target::{CostKind, Spread, Summand, VectorOp};
 
 use crate::graph::{Graph, Kind, Node, NodeData};
@@ -28,6 +28,17 @@ pub(crate) fn scalar_price(cx: &PassContext, function: &Function, inst: Inst) ->
 /// The type of a lane as a register holds it.
 pub(crate) fn held(data: &NodeData) -> Type {
     if data.ty == Type::I1 { Type::int(data.width) } else { data.ty }
+}
+
+/// Whether a node clamps to a limit of a narrower type, which a truncation of vectors mostly does by itself.
+fn is_packed_away(graph: &Graph, node: Node) -> bool {
+    let bound = graph[node].operands.last().and_then(|&last| graph.cx.as_i64(graph.as_constant(last)?));
+    graph[node].ty == Type::I32
+        && matches!(
+            (graph[node].op().and_then(Op::as_intrinsic), bound),
+            (Some(Intrinsic::SMin), Some(0x7f | 0xff | 0x7fff))
+                | (Some(Intrinsic::SMax), Some(-0x80 | -0x8000))
+        )
 }
 
 impl Prices<'_, '_> {
@@ -58,6 +69,9 @@ impl Prices<'_, '_> {
             Kind::Blend(_) => return self.of(VectorOp::Blend, lane),
             _ => return Some(0),
         };
+        if is_packed_away(graph, node) {
+            return Some(0);
+        }
         let conditions =
             data.operands.iter().map(|&operand| &graph[operand]).filter(|part| part.ty == Type::I1);
         let fitting: Option<u32> = conditions.map(|condition| self.fitting(condition, data.width)).sum();

@@ -19,6 +19,7 @@ use super::carried::{Carried, Role};
 use super::memory::{Memory, Shape};
 use super::refusal::{Refusal, Result};
 use super::screen::Candidate;
+use super::wrapping::count_without_wrapping;
 use crate::graph::{Graph, Kind, Node, Nodes, is_lane, lanewise_op};
 use crate::narrow::Narrower;
 
@@ -68,10 +69,14 @@ pub(super) struct Translator<'a, 'e, 'm> {
 
 impl<'m> Body<'m> {
     pub fn of(scev: &mut Evolution, module: &'m Module, nest: &Nest, candidate: &Candidate) -> Result<Self> {
-        let count =
+        let exact =
             scev.backedge_count(candidate.of).exact.filter(|&count| scev.width(count) <= INDEX.bits());
-        let count = count.ok_or(Refusal::UnknownCount)?;
-        let (counters, carried, memory, lasts, nodes, masks) = Default::default();
+        let mut assumptions = Vec::new();
+        let count = exact
+            .or_else(|| count_without_wrapping(scev, candidate, &mut assumptions))
+            .ok_or(Refusal::UnknownCount)?;
+        let (counters, carried, lasts, nodes, masks) = Default::default();
+        let memory = Memory { assumptions, ..Memory::default() };
         let body = Self {
             count,
             ramps: Vec::new(),

@@ -6,7 +6,7 @@
 use hashbrown::HashMap;
 use quillon_arith::Signedness;
 use quillon_editing::PassContext;
-use quillon_ir::{BinaryOp, Const, Flags, FloatPredicate, Inst, Intrinsic, Op, Type};
+use quillon_ir::{BinaryOp, CastOp, Const, Flags, FloatPredicate, Inst, Intrinsic, Op, Type};
 use quillon_target::Summand;
 
 use super::INDEX;
@@ -176,6 +176,21 @@ impl Chain<'_, '_> {
         else {
             return Err(Refusal::Carried);
         };
+        // A condition that a wider phi holds as 0 or 1 is combined at that width.
+        let held = self.graph[self.input].ty;
+        match op {
+            Op::Cast(CastOp::ZExt) if ty == held && self.graph[operands[0]].ty == Type::I1 => {
+                return self.link(operands[0]);
+            }
+            Op::Cast(CastOp::Trunc)
+                if ty == Type::I1 && flags.contains(Flags::NUW) && operands[0] == self.input =>
+            {
+                return Ok(self.input);
+            }
+            Op::Binary(BinaryOp::And | BinaryOp::Or | BinaryOp::Xor) | Op::Select => {}
+            _ if ty != held => return Err(Refusal::Carried),
+            _ => {}
+        }
         let linked: Vec<_> = operands.iter().map(|&operand| self.is_link(operand)).collect();
         let (place, combining) = match (op, &linked[..]) {
             (Op::Select, _) => (None, op),
@@ -194,7 +209,10 @@ impl Chain<'_, '_> {
             self.note(combining, flags)?;
             operands[place] = self.link(operands[place])?;
             self.graph.origin = origin;
-            self.graph.add(Kind::Lanewise(op, lasting_flags(op, flags)), ty, &operands)
+            if ty != held {
+                operands[1] = self.graph.resize(operands[1], held.bits(), Signedness::Unsigned);
+            }
+            self.graph.add(Kind::Lanewise(op, lasting_flags(op, flags)), held, &operands)
         } else {
             self.select(node, flags, &operands, &linked)?
         };
@@ -220,7 +238,8 @@ impl Chain<'_, '_> {
         let before = self.link(condition)?;
         self.graph.origin = origin;
         let frozen = self.graph.op(Op::Freeze, Type::I1, &[other]);
-        Ok(self.graph.binary(op, before, frozen))
+        let held = self.graph.resize(frozen, self.graph[before].ty.bits(), Signedness::Unsigned);
+        Ok(self.graph.binary(op, before, held))
     }
 
     /// `c ? s + x : s` becomes `s + (c ? x : 0)`, which keeps the select out of the chain.
@@ -303,7 +322,7 @@ impl Chain<'_, '_> {
                 (input, graph.binary(BinaryOp::Or, input, flags), Role::Flag(other));
         } else {
             let counter = match (graph[other].op(), &graph[other].operands[..]) {
-                (Some(Op::Cast(quillon_ir::CastOp::Trunc)), &[wide]) => wide,
+                (Some(Op::Cast(CastOp::Trunc)), &[wide]) => wide,
                 _ => other,
             };
             (graph[counter].kind == Kind::Ramp).then_some(())?;

@@ -12,6 +12,7 @@ use super::dependence::Dependences;
 use super::memory::{Group, Shape};
 use super::refusal::{Refusal, Result};
 use super::screen::Candidate;
+use super::sorting::Sorting;
 use crate::graph::{Kind, Node};
 use crate::price::{Prices, held, scalar_price};
 
@@ -27,7 +28,9 @@ const MAX_COPIES_FOR_LATENCY: u32 = 4;
 /// What a loop with a shorter stride leaves is not worth a second one.
 const MIN_STRIDE_FOR_SECOND: u32 = 16;
 /// What all the copies of a body may cost together.
-const COPIES_BUDGET: u32 = 32;
+const COPIES_BUDGET: u32 = 44;
+/// A body that loads, and costs no more than this, gets the most copies too.
+const TINY: u32 = 4;
 /// The prices of a branch that depends on data, of a run-time check, and of a load that must wait for two stores.
 const BRANCH: u32 = 3;
 const CHECK: u32 = 4;
@@ -153,25 +156,6 @@ pub(super) fn choose(
     Ok(Choice { threshold: stages[stages.len() - 1].stride().max(even as u32), stages })
 }
 
-/// What it costs to sort the elements of a group by member, or the reverse, with one shuffle for each.
-fn sorting_price(prices: Prices, group: &Group, is_store: bool) -> Option<u32> {
-    let Shape::Interleaved { ways, .. } = group.shape else { return None };
-    if is_store {
-        prices.of(VectorOp::Interleave(ways), group.lane)
-    } else {
-        Some(group.members.len() as u32 * prices.of(VectorOp::Deinterleave(ways), group.lane)?)
-    }
-}
-
-/// What the same costs by rounds of two-way shuffles, if that is less.
-pub(super) fn riffle_price(prices: Prices, group: &Group, is_store: bool) -> Option<u32> {
-    let Shape::Interleaved { ways: ways @ 3.., .. } = group.shape else { return None };
-    let shuffle =
-        prices.of(if is_store { VectorOp::Deinterleave(2) } else { VectorOp::Interleave(2) }, group.lane)?;
-    Some(prices.lanes.ilog2() * ways * shuffle)
-        .filter(|&price| Some(price) < sorting_price(prices, group, is_store))
-}
-
 fn scalar_cost(function: &Function, cx: &PassContext, nest: &Nest, candidate: &Candidate) -> u32 {
     let halves = nest.loops.blocks(candidate.of).iter().map(|&block| {
         let inside =
@@ -254,14 +238,7 @@ impl Judge<'_, '_> {
                 access + turning + prices.fitting(&self.body.graph[mask], 8 * first.size as u32)?
             }
             None if ways == 1 => price(VectorOp::Access)?,
-            None => {
-                ways * price(VectorOp::Access)?
-                    + riffle_price(prices, group, first.is_store).or(sorting_price(
-                        prices,
-                        group,
-                        first.is_store,
-                    ))?
-            }
+            None => ways * price(VectorOp::Access)? + Sorting::best(prices, group, first.is_store)?.1,
         };
         Some(own + turning)
     }
@@ -296,7 +273,12 @@ impl Judge<'_, '_> {
             self.body.graph[carried.input].ty.is_float()
                 || carried.combiner().is_some_and(|found| found.0.reduction == Intrinsic::ReduceMul)
         };
-        let limit = if self.body.carried.iter().any(is_slow) { MAX_COPIES_FOR_LATENCY } else { MAX_COPIES };
+        let is_tiny = cost <= TINY && self.body.memory.accesses.iter().any(|access| !access.is_store);
+        let limit = if is_tiny || self.body.carried.iter().any(is_slow) {
+            MAX_COPIES_FOR_LATENCY
+        } else {
+            MAX_COPIES
+        };
         1 << most.clamp(1, limit).ilog2()
     }
 }

@@ -3,13 +3,14 @@
 use cranelift_entity::EntitySet;
 use quillon_arith::Signedness;
 use quillon_ir::{Align, BinaryOp, Flags, Function, Inst, Op, Type, Value};
-use quillon_scev::{Expr, Kind as ExprKind, Operands};
+use quillon_scev::{Expr, Kind as ExprKind};
 use quillon_values::Values;
 use smallvec::SmallVec;
 
 use super::body::{Body, Last, Translator};
 use super::carried::{FIRST_CARRIED, Role};
 use super::refusal::{Refusal, Result};
+use super::wrapping::{Assumption, MAX_REACH, constant_step, without_wrapping};
 use crate::graph::{Kind, Node};
 
 const MAX_ACCESSES: usize = 96;
@@ -17,24 +18,12 @@ const MAX_ACCESSES: usize = 96;
 const MAX_WAYS: i64 = 8;
 /// The steps at which the integers that one iteration loads are loaded as one.
 const PACKED_SIZES: [i64; 2] = [2, 4];
-/// Steps and offsets are below this, so that arithmetic on them cannot overflow.
-const MAX_REACH: i64 = 1 << 30;
 
 /// The addresses that differ only by a constant.
 pub(super) struct Stream {
     pub start: Expr,
     /// The bytes that each iteration adds.
     pub step: i64,
-}
-
-/// That a narrow counter does not wrap, which makes an address move evenly. It is checked at run time.
-#[derive(PartialEq)]
-pub(super) struct Assumption {
-    /// The first value, extended.
-    pub start: Expr,
-    pub step: i64,
-    pub bits: u32,
-    pub signedness: Signedness,
 }
 
 pub(super) struct Access {
@@ -203,9 +192,10 @@ impl Translator<'_, '_, '_> {
             Some(self.scev.of(pointer)).filter(|&address| self.scev.ty(address) == Type::PTR)?;
         let mut step = 0;
         if !self.scev.is_invariant(address, self.candidate.of) {
-            let even = self.without_wrapping(address);
+            let even =
+                without_wrapping(self.scev, self.candidate.of, address, &mut self.body.memory.assumptions);
             let affine = self.affine(even)?;
-            (address, step) = (affine.start, self.constant_step(affine.step)?);
+            (address, step) = (affine.start, constant_step(self.scev, affine.step)?);
         }
         let (offset, start) = Some(self.scev.split_offset(address))
             .filter(|split| split.0.abs() < MAX_REACH)
@@ -214,35 +204,6 @@ impl Translator<'_, '_, '_> {
         let known = streams.iter().position(|stream| (stream.start, stream.step) == (start, step));
         streams.extend(known.is_none().then_some(Stream { start, step }));
         Some((known.unwrap_or(streams.len() - 1), offset))
-    }
-
-    fn constant_step(&self, step: Expr) -> Option<i64> {
-        self.scev.as_i64(step).filter(|step| step.unsigned_abs() < MAX_REACH as u64)
-    }
-
-    /// What an expression is if the 32-bit counters that it extends do not wrap.
-    fn without_wrapping(&mut self, expr: Expr) -> Expr {
-        let (kind, ty) = (self.scev.kind(expr), self.scev.ty(expr));
-        let operands = Operands::from_slice(self.scev.operands(expr));
-        match kind {
-            _ if self.scev.is_invariant(expr, self.candidate.of) => expr,
-            ExprKind::Add | ExprKind::Mul => {
-                let operands: Operands =
-                    operands.iter().map(|&operand| self.without_wrapping(operand)).collect();
-                self.scev.rebuild(kind, ty, &operands)
-            }
-            ExprKind::Extend(signedness) if ty == super::INDEX && self.scev.width(operands[0]) == 32 => {
-                let Some(affine) = self.affine(operands[0]) else { return expr };
-                let Some(step) = self.constant_step(affine.step) else { return expr };
-                let (start, wide_step) =
-                    (self.scev.resize(affine.start, signedness, ty), self.scev.int_like(expr, step));
-                let (assumption, known) =
-                    (Assumption { start, step, bits: 32, signedness }, &mut self.body.memory.assumptions);
-                known.extend((!known.contains(&assumption)).then_some(assumption));
-                self.scev.recurrence(affine.of, &[start, wide_step])
-            }
-            _ => expr,
-        }
     }
 
     pub fn load(&mut self, inst: Inst) -> Result<Node> {

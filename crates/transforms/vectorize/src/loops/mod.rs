@@ -8,10 +8,11 @@
 //! | `screen` | Hints, and one look at each instruction |
 //! | `body` | One iteration as a graph, with masks for branches |
 //! | `carried` | What passes from one iteration to the next |
+//! | `wrapping` | What must be assumed of narrow counters |
 //! | `memory` | Accesses in groups, and the order of those |
 //! | `dependence` | How many lanes that order allows, and what must be checked at run time |
 //! | `choose` | The numbers of lanes and of copies |
-//! | `skeleton`, `stage` | The checks and the new loops |
+//! | `skeleton`, `stage`, `sorting` | The checks and the new loops |
 
 mod body;
 mod carried;
@@ -21,7 +22,9 @@ mod memory;
 mod refusal;
 mod screen;
 mod skeleton;
+mod sorting;
 mod stage;
+mod wrapping;
 
 use cranelift_entity::EntitySet;
 use quillon_alias::{AliasCache, Aliases};

@@ -17,8 +17,8 @@ use quillon_loop_opt::{FINISHED_HINT, Nest, add_hints, block_of_use};
 
 use super::body::Last;
 use super::dependence::Check;
-use super::memory::Assumption;
 use super::screen::DONE_HINT;
+use super::wrapping::{Assumption, NARROW_BITS};
 use super::{INDEX, Plan};
 use crate::price::Prices;
 use crate::write::{ValueList, Writer};
@@ -211,11 +211,11 @@ impl Skeleton<'_, '_> {
         let count = writer.binary_with(BinaryOp::Add, plan.total, -1);
         let travel = writer.binary_with(BinaryOp::Mul, count, assumption.step);
         let last = writer.binary(BinaryOp::Add, plan.value(assumption.start), travel);
-        let bias = i64::from(assumption.signedness == Signedness::Signed) << (assumption.bits - 1);
+        let bias = i64::from(assumption.signedness == Signedness::Signed) << (NARROW_BITS - 1);
         let last = writer.binary_with(BinaryOp::Add, last, bias);
         // With a count that is just as narrow, none of this can have overflowed.
         let either = writer.binary(BinaryOp::Or, last, count);
-        writer.compare(IntPredicate::Uge, either, writer.int(INDEX, 1 << assumption.bits))
+        writer.compare(IntPredicate::Uge, either, writer.int(INDEX, 1 << NARROW_BITS))
     }
 
     /// The variables that the loop changes have no one value in vector code.

@@ -13,9 +13,10 @@ use quillon_target::AddressMode;
 use super::INDEX;
 use super::body::Last;
 use super::carried::{Carried, Role};
-use super::choose::{Stage, riffle_price};
+use super::choose::Stage;
 use super::memory::{Access, Group, Shape, Step};
 use super::skeleton::{FINAL_HINTS, Progress, Skeleton};
+use super::sorting::Sorting;
 use crate::graph::{Kind, Node};
 use crate::write::ValueList;
 
@@ -263,12 +264,20 @@ impl Skeleton<'_, '_> {
             .mask
             .map(|mask| writer.vector(mask))
             .map(|mask| writer.shuffle(&[mask], (0..lanes).map(place)));
-        if riffle_price(writer.prices, group, first.is_store).is_some() {
+        if let Some((sorting, _)) =
+            Sorting::best(writer.prices, group, first.is_store).filter(|best| best.0 != Sorting::Whole)
+        {
             let addresses = (0..ways).map(|part| {
                 writer.builder.offset(Flags::empty(), base, lowest + i64::from(part * lanes) * first.size)
             });
             let addresses: ValueList = addresses.collect();
-            self.riffled(group, &addresses, align.at_offset(u64::from(lanes) * first.size as u64), place);
+            self.in_parts(
+                group,
+                sorting,
+                &addresses,
+                align.at_offset(u64::from(lanes) * first.size as u64),
+                place,
+            );
         } else if first.is_store {
             let mut sorted: Vec<_> = members().collect();
             sorted.sort_by_key(|access| access.offset);
@@ -311,47 +320,36 @@ impl Skeleton<'_, '_> {
     }
 
     /// Makes the accesses of a group with one vector for each way.
-    ///
-    /// A riffle interleaves the two halves of all the elements. As many as the logarithm of the lanes sort the
-    /// elements by member, and each needs only the simplest shuffles. Stores undo them.
-    fn riffled(&mut self, group: &Group, addresses: &[Value], align: Align, place: impl Fn(u32) -> u32) {
+    fn in_parts(
+        &mut self,
+        group: &Group,
+        sorting: Sorting,
+        addresses: &[Value],
+        align: Align,
+        place: impl Fn(u32) -> u32,
+    ) {
         let (writer, memory) = (&mut self.writer, &self.plan.body.memory);
-        let (lanes, ways) = (writer.prices.lanes, addresses.len() as u32);
-        let members = group.members.iter().map(|&member| &memory.accesses[member]);
-        let slot = |access: &Access| ((access.offset - group.offset) / access.size) as usize;
-        let mut parts = ValueList::from_slice(addresses);
-        if memory.accesses[group.members[0]].is_store {
-            for (access, stored) in members.filter_map(|access| Some((access, access.stored?))) {
+        let (lanes, ty) = (writer.prices.lanes, writer.vector_of(group.lane));
+        let mut members: Vec<_> = group.members.iter().map(|&member| &memory.accesses[member]).collect();
+        members.sort_by_key(|access| access.offset);
+        if members[0].is_store {
+            let vector = |stored| {
                 let vector = writer.vector(stored);
-                parts[slot(access)] = writer.shuffle(&[vector], (0..lanes).map(&place));
+                writer.shuffle(&[vector], (0..lanes).map(&place))
+            };
+            let vectors = members.iter().filter_map(|access| access.stored).map(vector).collect();
+            for (part, &address) in sorting.merge(writer, vectors).into_iter().zip(addresses) {
+                writer.builder.store(part, address, align);
             }
-            for _ in 0..lanes.ilog2() {
-                // The even elements, then the odd ones. Each half of a part comes from one old part.
-                let gather = |part: u32| {
-                    let halves = [2 * part, 2 * part + 1];
-                    let mask = (0..lanes).map(|lane| 2 * lane + halves[(2 * lane / lanes) as usize] / ways);
-                    writer.shuffle(&halves.map(|half| parts[(half % ways) as usize]), mask)
-                };
-                parts = (0..ways).map(gather).collect();
-            }
-            parts
-                .iter()
-                .zip(addresses)
-                .for_each(|(&part, &address)| _ = writer.builder.store(part, address, align));
         } else {
-            let ty = writer.vector_of(group.lane);
-            parts.iter_mut().for_each(|part| *part = writer.builder.load(ty, *part, align).into());
-            for _ in 0..lanes.ilog2() {
-                let merge = |part: u32| {
-                    let halves = [part, part + ways];
-                    let mask = (0..lanes)
-                        .map(|lane| lane % 2 * lanes + halves[lane as usize % 2] % 2 * lanes / 2 + lane / 2);
-                    writer.shuffle(&halves.map(|half| parts[half as usize / 2]), mask)
-                };
-                parts = (0..ways).map(merge).collect();
-            }
-            for (access, node) in members.filter_map(|access| Some((access, access.loaded?))) {
-                let own = writer.shuffle(&[parts[slot(access)]], (0..lanes).map(&place));
+            let parts =
+                addresses.iter().map(|&address| writer.builder.load(ty, address, align).into()).collect();
+            let needed = |access: &&Access| {
+                Some((((access.offset - group.offset) / access.size) as u32, access.loaded?))
+            };
+            let (slots, nodes): (Vec<_>, Vec<_>) = members.iter().filter_map(needed).unzip();
+            for (node, vector) in nodes.into_iter().zip(sorting.separate(writer, parts, &slots)) {
+                let own = writer.shuffle(&[vector], (0..lanes).map(&place));
                 writer.supply(node, own);
             }
         }

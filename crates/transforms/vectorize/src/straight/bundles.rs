@@ -171,10 +171,10 @@ impl Bundler<'_, '_> {
         self.can_move(loads, last, &ignored).then_some(Source::Load { lowest, count, lanes })
     }
 
-    /// Whether loads, or stores, can all move down to the last of them, if the ignored instructions go further.
+    /// Whether loads, or stores, can all move down to `last`, if the ignored instructions go further.
     pub fn can_move(&mut self, accesses: &[Inst], last: Inst, ignored: &[Inst]) -> bool {
         let (function, module) = (self.function, self.aliases.module);
-        let are_stores = matches!(function.op(last), Op::Store(_));
+        let are_stores = matches!(function.op(accesses[0]), Op::Store(_));
         let mut waiting = Insts::from_slice(accesses);
         waiting.retain(|access| *access != last);
         for inst in

@@ -51,6 +51,8 @@ struct Member {
     node: Node,
     lane: u32,
     fate: Fate,
+    /// The stores of it that must wait until it is taken out of its vector, and the instruction that they wait for.
+    delayed: Vec<(Inst, Inst)>,
 }
 
 pub(super) struct Tree<'m> {
@@ -151,7 +153,7 @@ impl<'m> Tree<'m> {
         if bundler.bundles.is_empty() {
             return None;
         }
-        let mut members = members(&bundler, &root, node);
+        let mut members = members(&mut bundler, &root, node);
         let top = narrow(&mut bundler, &root, node, &mut members);
         let gain = gain(&bundler, &root, place, top, &members)?;
         Some(Self { gain, root, place, top, graph: bundler.graph, sources: bundler.sources, members })
@@ -238,6 +240,14 @@ impl<'m> Tree<'m> {
                 }
             }
         }
+        for &(store, place) in self
+            .members
+            .iter()
+            .filter(|member| member.fate == Fate::Extracted)
+            .flat_map(|member| &member.delayed)
+        {
+            function.place(store, Position::Before(place));
+        }
         extracts.into_iter().for_each(|(inst, lane)| function.replace_all_uses(inst, lane));
         unused.extend(self.members.iter().map(|member| Value::from(member.inst)));
         erase_dead_recursively(module, function, unused);
@@ -260,14 +270,20 @@ fn roots(top: Top, members: &[Member]) -> Vec<Node> {
 }
 
 /// The scalars that the vector code computes too, and what becomes of each.
-fn members(bundler: &Bundler, root: &Root, top: Node) -> Vec<Member> {
-    let Bundler { function, graph, sources, .. } = bundler;
+fn members(bundler: &mut Bundler, root: &Root, top: Node) -> Vec<Member> {
+    let (function, graph, sources) = (bundler.function, &bundler.graph, &bundler.sources);
     let live = reached(graph, sources, vec![top]);
     let (mut members, mut places) = (Vec::new(), HashMap::new());
     for bundle in bundler.bundles.iter().filter(|bundle| live.binary_search(&bundle.node).is_ok()) {
         for (lane, &inst) in (0..).zip(&bundle.members) {
             places.entry(inst).or_insert_with(|| {
-                members.push(Member { inst, node: bundle.node, lane, fate: Fate::Erased });
+                members.push(Member {
+                    inst,
+                    node: bundle.node,
+                    lane,
+                    fate: Fate::Erased,
+                    delayed: Vec::new(),
+                });
                 members.len() - 1
             });
         }
@@ -298,7 +314,7 @@ fn members(bundler: &Bundler, root: &Root, top: Node) -> Vec<Member> {
         else {
             continue;
         };
-        let place = graph[member.node].origin.place.expect("a bundle has a place");
+        let place = bundler.graph[member.node].origin.place.expect("a bundle has a place");
         let is_in_time = |user| {
             function.op(user) == Op::Phi
                 || function.block_of(user) != function.block_of(place)
@@ -306,7 +322,17 @@ fn members(bundler: &Bundler, root: &Root, top: Node) -> Vec<Member> {
         };
         let is_cheap = matches!(function.op(member.inst), Op::Load(_) | Op::ExtractElement)
             || function.ty(member.inst) == Type::I1;
-        if member.fate != Fate::Kept && !is_cheap && user.is_some_and(is_in_time) {
+        let mut can_wait = |user| {
+            let is_store = matches!(function.op(user), Op::Store(access) if access.is_plain());
+            let waits =
+                is_store && function.operand(user, 1) != value && bundler.can_move(&[user], place, &[]);
+            member.delayed.extend(waits.then_some((user, place)));
+            waits
+        };
+        if member.fate != Fate::Kept
+            && !is_cheap
+            && user.is_some_and(|user| is_in_time(user) || can_wait(user))
+        {
             member.fate = Fate::Extracted;
         } else if std::mem::replace(&mut member.fate, Fate::Kept) != Fate::Kept {
             needs.extend(function.operands(member.inst).iter().map(|&operand| (operand, Some(member.inst))));
