@@ -208,7 +208,9 @@ impl Skeleton<'_, '_> {
 
     fn wraps(&mut self, assumption: &Assumption) -> Value {
         let (plan, writer) = (self.plan, &mut self.writer);
-        let count = writer.binary_with(BinaryOp::Add, plan.total, -1);
+        // Reading a gap relies on the iteration that follows.
+        let follows = plan.body.spare_iterations(&plan.candidate) > 0;
+        let count = writer.binary_with(BinaryOp::Add, plan.total, if follows { 0 } else { -1 });
         let travel = writer.binary_with(BinaryOp::Mul, count, assumption.step);
         let last = writer.binary(BinaryOp::Add, plan.value(assumption.start), travel);
         let bias = i64::from(assumption.signedness == Signedness::Signed) << (NARROW_BITS - 1);
