@@ -92,7 +92,7 @@ impl Generator {
         match self.rng.u8(..if depth == 0 { 6 } else { 14 }) {
             0 => self.rng.i32(-3..300).to_string(),
             1 => format!("input[{}]", self.rng.u8(..4)),
-            ..6 => self.place(false).unwrap_or_else(|| format!("input[{}]", self.rng.u8(..4))),
+            2..6 => self.place(false).unwrap_or_else(|| format!("input[{}]", self.rng.u8(..4))),
             6 => format!(
                 "({} {} {})",
                 self.expression(depth - 1),
