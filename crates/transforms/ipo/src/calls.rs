@@ -136,3 +136,8 @@ pub(crate) fn edit_body(
         cx.edited.insert(id);
     }
 }
+
+/// Whether any function could go once unused. A JIT's module often has none, and a call graph would be waste.
+pub(crate) fn has_discardable_function(module: &Module) -> bool {
+    module.definitions().any(|id| module.global(id).linkage.is_discardable())
+}

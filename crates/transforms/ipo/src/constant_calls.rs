@@ -18,6 +18,13 @@ pub(crate) const PASSED_SPECIALLY: &[AttrKind] =
 
 /// The `ipsccp` pass.
 pub fn propagate_across_calls(module: &mut Module, cx: &mut ModuleContext<'_>) -> Changed {
+    let is_defined = |id| module.body(id).is_some();
+    if !module
+        .definitions()
+        .any(|id| module.outline(id).mentions.iter().any(|mention| is_defined(mention.global)))
+    {
+        return Changed::Nothing;
+    }
     let (calls, interposition) = (Calls::new(module), Interposition::of(module));
     let (order, mut arguments, mut results) = (calls.bottom_up(), 0, 0);
     for &id in order.iter().rev() {

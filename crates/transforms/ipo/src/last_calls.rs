@@ -31,6 +31,9 @@ struct Absorber<'a> {
 
 /// The `inline-last-calls` pass.
 pub fn inline_last_calls(module: &mut Module, cx: &mut ModuleContext<'_>) -> Changed {
+    if !crate::calls::has_discardable_function(module) {
+        return Changed::Nothing;
+    }
     let graph = CallGraph::new(module);
     let mut absorber = Absorber {
         graph: &graph,

@@ -48,6 +48,9 @@ pub fn promote_arguments(module: &mut Module, cx: &mut ModuleContext<'_>) -> Cha
 }
 
 fn rewrite_signatures(module: &mut Module, cx: &mut ModuleContext<'_>, promotes: bool) -> Changed {
+    if !crate::calls::has_discardable_function(module) {
+        return Changed::Nothing;
+    }
     let (mut calls, mut copies, mut count) = (Calls::new(module), Copies::default(), 0);
     for id in calls.bottom_up() {
         let is_fixed =

@@ -1,6 +1,6 @@
 //! Lets the old and the new value of a counter share a register: the step comes late, and the test reads its result.
 
-use quillon_editing::{replace_and_clean, salvage_records};
+use quillon_editing::{drop_line, replace_and_clean, salvage_records};
 use quillon_ir::{
     ApInt, BinaryOp, Block, Builder, Flags, Function, Inst, IntPredicate, Module, Op, Position, Value,
 };
@@ -78,6 +78,7 @@ pub(crate) fn delay_steps(module: &Module, function: &mut Function, nest: &Nest,
         if let Some((next, place)) = place.filter(|&(next, place)| function.next_inst(next) != Some(place)) {
             salvage_records(module, function, next);
             function.place(next, Position::Before(place));
+            drop_line(function, next);
             moved += 1;
         }
     }

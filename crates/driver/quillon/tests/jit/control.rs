@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 
 use quillon::editing::Changed;
 use quillon::ir::{Function, Global, Module, Type};
-use quillon::{At, Cancellation, ErrorKind, OptLevel, Options, Pipeline, Session, Step};
+use quillon::{At, Cancellation, ErrorKind, Jit, OptLevel, Options, Pipeline, Processor, Session, Step};
 
-use crate::{call, jit};
+use crate::{call, compile, jit};
 
 const INLINED: &str = "@x = internal global i32 41
     define i32 @g() alwaysinline { %a = load i32, ptr @x  ret i32 %a }
@@ -103,4 +103,17 @@ fn work_goes_to_the_callers_pool() {
     let session = Session::new(Options::default()).with_pool(pool);
     session.optimise(&mut session.parse(text).unwrap(), &pipeline).unwrap();
     assert_eq!(in_pool.load(Ordering::Relaxed), 1);
+}
+
+#[test]
+fn the_processor_is_this_machines_unless_one_is_named() {
+    const POPCNT: [u8; 3] = [0xf3, 0x0f, 0xb8];
+    let text = "define i32 @f(i32 %x) { %n = call i32 @llvm.ctpop.i32(i32 %x)  ret i32 %n }";
+    let uses_popcnt = |cpu: &str| {
+        let processor = Processor { cpu: cpu.into(), ..Processor::default() };
+        let code = compile(&Jit::new(Options { processor, ..Options::default() }), text, OptLevel::O2);
+        let start = unsafe { *code.address("f").unwrap().cast::<[u8; 8]>() };
+        start.windows(3).any(|bytes| bytes == POPCNT)
+    };
+    assert_eq!(["", "x86-64"].map(uses_popcnt), [is_x86_feature_detected!("popcnt"), false]);
 }
