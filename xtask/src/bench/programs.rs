@@ -5,8 +5,8 @@ use anyhow::{Result, bail};
 /// A library and the workload in `tests/bench/` that drives it.
 pub struct Program {
     pub name: &'static str,
-    /// Outside the standard nine: there to show that a gain is general.
-    pub extra: bool,
+    /// `standard`, `extra` or `fresh`. The last two show whether a gain is general.
+    pub group: &'static str,
     /// How many rounds of the workload take about half a second at -O2.
     pub timed_rounds: u32,
     pub source: Source,
@@ -34,11 +34,15 @@ const C: ClangSource = ClangSource { extension: "c", folders: &[], skip: &[], in
 const CPP: ClangSource = ClangSource { extension: "cpp", ..C };
 
 const fn standard(name: &'static str, timed_rounds: u32, source: Source) -> Program {
-    Program { name, extra: false, timed_rounds, source }
+    Program { name, group: "standard", timed_rounds, source }
 }
 
 const fn extra(name: &'static str, timed_rounds: u32, source: Source) -> Program {
-    Program { name, extra: true, timed_rounds, source }
+    Program { name, group: "extra", timed_rounds, source }
+}
+
+const fn fresh(name: &'static str, timed_rounds: u32, source: Source) -> Program {
+    Program { name, group: "fresh", timed_rounds, source }
 }
 
 const SQLITE: ClangSource =
@@ -92,6 +96,49 @@ const BOX2D: ClangSource = ClangSource {
     ..CPP
 };
 
+const QUICKJS: ClangSource = ClangSource {
+    folders: &["rquickjs-sys/quickjs"],
+    skip: &[
+        "api-test.c",
+        "ctest.c",
+        "fuzz.c",
+        "lre-test.c",
+        "qjs-wasi-reactor.c",
+        "qjs.c",
+        "qjsc.c",
+        "quickjs-libc.c",
+        "run-test262.c",
+        "unicode_gen.c",
+    ],
+    flags: &["-D_GNU_SOURCE"],
+    ..C
+};
+
+const WEBP: ClangSource = ClangSource {
+    folders: &[
+        "libwebp-sys/vendor/sharpyuv",
+        "libwebp-sys/vendor/src/dec",
+        "libwebp-sys/vendor/src/dsp",
+        "libwebp-sys/vendor/src/enc",
+        "libwebp-sys/vendor/src/utils",
+    ],
+    includes: &["libwebp-sys/vendor"],
+    ..C
+};
+
+const CADICAL: ClangSource = ClangSource {
+    folders: &["cadical/cadical/src"],
+    skip: &["cadical.cpp", "ccadical.cpp", "ipasir.cpp", "mobical.cpp"],
+    flags: &["-DNBUILD", "-DNTRACING", "-DQUIET"],
+    ..CPP
+};
+
+const CLIPPER: ClangSource = ClangSource {
+    folders: &["clipper2c-sys/clipper2c/vendor/Clipper2/CPP/Clipper2Lib/src"],
+    includes: &["clipper2c-sys/clipper2c/vendor/Clipper2/CPP/Clipper2Lib/include"],
+    ..CPP
+};
+
 static PROGRAMS: &[Program] = &[
     standard("lua", 15, Source::Clang(LUA)),
     standard("zlib", 7, Source::Clang(ZLIB)),
@@ -106,12 +153,18 @@ static PROGRAMS: &[Program] = &[
     extra("box2d", 10, Source::Clang(BOX2D)),
     extra("rs-markdown", 9, Source::Rust),
     extra("kernels", 25, Source::Clang(C)),
+    fresh("quickjs", 10, Source::Clang(QUICKJS)),
+    fresh("webp", 5, Source::Clang(WEBP)),
+    fresh("cadical", 5, Source::Clang(CADICAL)),
+    fresh("clipper", 10, Source::Clang(CLIPPER)),
+    fresh("rs-syn", 10, Source::Rust),
+    fresh("rs-skia", 10, Source::Rust),
 ];
 
 /// Which programs a verb works on.
 #[derive(clap::Args)]
 pub struct Selection {
-    /// Program names, or `standard`, `extra` or `all`
+    /// Program names, or `standard`, `extra`, `fresh` or `all`
     #[arg(value_name = "PROGRAM", default_value = "standard")]
     names: Vec<String>,
 }
@@ -123,9 +176,8 @@ impl Selection {
     }
 
     pub fn programs(&self) -> Result<Vec<&'static Program>> {
-        let covers = |name: &String, program: &Program| {
-            [program.name, "all", if program.extra { "extra" } else { "standard" }].contains(&name.as_str())
-        };
+        let covers =
+            |name: &String, program: &Program| [program.name, "all", program.group].contains(&name.as_str());
         if let Some(unknown) =
             self.names.iter().find(|name| !PROGRAMS.iter().any(|program| covers(name, program)))
         {
