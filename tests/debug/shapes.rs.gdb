@@ -1,6 +1,6 @@
 break shapes::Shape::size
 run
-#> shapes::Shape::size (self=0x*, scale=3) at *shapes.rs:37
+#> shapes::Shape::size (self=*0x*, scale=3) at *shapes.rs:37
 print *self
 #> = shapes::Shape::Dot
 continue
@@ -16,12 +16,13 @@ backtrace
 #> #1 *shapes::Shape::size (self=*, scale=3) at *shapes.rs:40
 #> #2 * in shapes::main () at *shapes.rs:66
 print to
-#> = shapes::Point {x: 4, y: 8}
+#0> = shapes::Point {x: 4, y: 8}
+#2> = shapes::Point {x: *, y: 8}
 print across
 #0> = 3
 frame 2
 print total
-#> = 9
+#0> = 9
 print shapes[2]
 #> = shapes::Shape::Line(shapes::Point {x: 1, y: 2}, shapes::Point {x: 4, y: 8})
 delete

@@ -56,7 +56,9 @@ print/x wide
 delete
 finish
 #> Value returned is * = 18
-next
+# Optimised, nothing is left of the line after its call.
+#0: next
+frame
 #> 80*probe();
 info locals
 #0> word = {whole = 16909060, bytes = "\004\003\002\001"}

@@ -1,6 +1,6 @@
 break zoo::Dog::noise
 run
-#> zoo::Dog::noise (this=0x*, times=3) at *zoo.cpp:36
+#> zoo::Dog::noise (this=*0x*, times=3) at *zoo.cpp:36
 print *this
 #> {<zoo::Animal> = {<zoo::Tagged> = {tag = 7}, * legs = 4, diet = zoo::Diet::Meat}, tricks = 12
 print zoo::Animal::count
@@ -40,11 +40,12 @@ print noise
 delete
 break label
 continue
-#> label (name=*, ages=*) at *zoo.cpp:57
+#0> label (name=*, ages=*) at *zoo.cpp:57
+#2> label (name=*, ages=*) at *zoo.cpp:56
 print name._M_string_length
 #> = 3
 until 59
-print result._M_dataplus._M_p
+print result._M_local_buf
 #> "rex!"
 print oldest
 #> = 5

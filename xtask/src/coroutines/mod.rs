@@ -100,7 +100,8 @@ impl Tester {
                     .arg("-o")
                     .arg(&ir)
                     .run()?;
-                cmd!(llvm::CLANG, form, "-fPIE", "-c", ir, "-o", object).run()?;
+                // Optimised, LLVM destroys a local twice if `unhandled_exception` throws.
+                cmd!(llvm::CLANG, "-O0", "-fPIE", "-c", ir, "-o", object).run()?;
                 self.link(&object, &out.join("llvm")).run()?;
                 let printed = cmd!(out.join("llvm")).cpu_limit(CPU_LIMIT).run()?.stdout;
                 anyhow::Ok(fs::write(ir.with_extension("txt"), printed)?)
