@@ -153,7 +153,7 @@ static PROGRAMS: &[Program] = &[
     extra("box2d", 10, Source::Clang(BOX2D)),
     extra("rs-markdown", 9, Source::Rust),
     extra("kernels", 25, Source::Clang(C)),
-    fresh("quickjs", 10, Source::Clang(QUICKJS)),
+    fresh("qjs", 10, Source::Clang(QUICKJS)),
     fresh("webp", 5, Source::Clang(WEBP)),
     fresh("cadical", 5, Source::Clang(CADICAL)),
     fresh("clipper", 10, Source::Clang(CLIPPER)),
