@@ -153,12 +153,12 @@ static PROGRAMS: &[Program] = &[
     extra("box2d", 10, Source::Clang(BOX2D)),
     extra("rs-markdown", 9, Source::Rust),
     extra("kernels", 25, Source::Clang(C)),
-    fresh("qjs", 10, Source::Clang(QUICKJS)),
-    fresh("webp", 5, Source::Clang(WEBP)),
-    fresh("cadical", 5, Source::Clang(CADICAL)),
-    fresh("clipper", 10, Source::Clang(CLIPPER)),
+    fresh("qjs", 20, Source::Clang(QUICKJS)),
+    fresh("webp", 6, Source::Clang(WEBP)),
+    fresh("cadical", 10, Source::Clang(CADICAL)),
+    fresh("clipper", 28, Source::Clang(CLIPPER)),
     fresh("rs-syn", 10, Source::Rust),
-    fresh("rs-skia", 10, Source::Rust),
+    fresh("rs-skia", 21, Source::Rust),
 ];
 
 /// Which programs a verb works on.
