@@ -35,4 +35,5 @@ step cargo xtask coroutines --without-gcc --seeds 0..2
 step cargo xtask debug zlib --seeds 0..2
 step cargo xtask vectors --seeds 0..2
 step cargo xtask fold --seeds 0..2
+step cargo xtask fuzz --seeds 0..1000
 step cargo xtask prove --quick

@@ -9,6 +9,7 @@ mod coroutines;
 mod debug;
 mod faults;
 mod fold;
+mod fuzz;
 mod instcombine;
 mod kernels;
 #[cfg(test)]
@@ -60,6 +61,8 @@ enum Verb {
     Package(package::Options),
     /// Check constant folding and the interpreter against LLVM on random cases
     Fold(fold::Options),
+    /// Fuzz the readers, the verifier, the assembler and the whole pipeline
+    Fuzz(fuzz::Options),
     /// Check the x86 intrinsics and random vector programs against LLVM
     Vectors(vectors::Options),
     /// Check debug information with gdb and LLVM's tools
@@ -92,6 +95,7 @@ fn main() -> ExitCode {
         Verb::Coroutines(options) => coroutines::run(&options),
         Verb::Package(options) => package::run(&options),
         Verb::Fold(options) => fold::run(&options),
+        Verb::Fuzz(options) => fuzz::run(&options),
         Verb::Vectors(options) => vectors::run(&options),
         Verb::Debug(options) => debug::run(&options),
         Verb::Simd(options) => simd::run(&options),

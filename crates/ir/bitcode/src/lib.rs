@@ -33,6 +33,7 @@ mod values;
 
 use quillon_ir::{BodySource, Module, ReadError, ReadOptions};
 
+pub use bitstream::{Item, items};
 pub use container::is_bitcode;
 
 /// Reads all of a module but its function bodies.

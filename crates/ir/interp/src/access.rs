@@ -160,7 +160,12 @@ impl Interpreter<'_> {
 
     pub(crate) fn record_volatile(&mut self, name: &str, operands: &[Operand]) {
         let arguments = operands.iter().map(|operand| operand.value.clone()).collect();
-        self.events.push(Event { name: format!("volatile {name}"), arguments, memory: Snapshot::default() });
+        self.events.push(Event {
+            name: format!("volatile {name}"),
+            arguments,
+            memory: Snapshot::default(),
+            result: Val::VOID,
+        });
     }
 
     pub(crate) fn access(

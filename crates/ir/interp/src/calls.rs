@@ -124,6 +124,13 @@ impl<'a> Interpreter<'a> {
             (b"memset", [to, byte, size]) if ty == to.ty => {
                 return self.set(&to.value, &byte.value, length(size)?).map(|()| to.value.clone());
             }
+            (b"unwind_if", [condition]) if ty == Type::VOID => {
+                return match condition.value.as_int().map(ApInt::is_zero) {
+                    Some(true) => Ok(Val::VOID),
+                    Some(false) => Err(Stop::Unwound),
+                    None => Err(Stop::undefined("unwinding on undef or poison")),
+                };
+            }
             _ if global.is_reserved() => {
                 return Err(Stop::Unsupported(format!("`{}`", global.display_name())));
             }
@@ -139,6 +146,10 @@ impl<'a> Interpreter<'a> {
         let is_open = !is_visible
             && self.freedom == crate::Freedom::Cover
             && !arguments.iter().all(Val::is_well_defined);
+        let (cx, mut rng) = (self.cx(), Rng::with_seed(stable_hash((self.seed, global.name(), key))));
+        let result = self.fill(ty, &mut |ty| {
+            if is_open { Val::Poison } else { random_int(&mut rng, cx.bits_of(ty)).into() }
+        })?;
         if is_visible {
             let memory = if effects.get(MemoryKind::Other).contains(ModRef::READ) {
                 self.snapshot()
@@ -146,17 +157,15 @@ impl<'a> Interpreter<'a> {
                 Default::default()
             };
             self.spend(memory.size() / 256)?;
-            self.events.push(Event { name: global.display_name().into_owned(), arguments, memory });
+            let name = global.display_name().into_owned();
+            self.events.push(Event { name, arguments, memory, result: result.clone() });
         }
         if matches!(global.name(), b"abort" | b"exit")
             || self.module.attrs_of(id, AttrPlace::Function).has(AttrKind::NoReturn)
         {
             return Err(Stop::Halted);
         }
-        let (cx, mut rng) = (self.cx(), Rng::with_seed(stable_hash((self.seed, global.name(), key))));
-        self.fill(ty, &mut |ty| {
-            if is_open { Val::Poison } else { random_int(&mut rng, cx.bits_of(ty)).into() }
-        })
+        Ok(result)
     }
 
     fn allocate(&mut self, size: u64, contents: Byte) -> Result<Val, Stop> {

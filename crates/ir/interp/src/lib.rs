@@ -19,7 +19,7 @@
 //!
 //! A declared function returns a pseudo-random value, changes nothing and never unwinds; the call is
 //! recorded as an [`Event`]. `malloc`, `calloc`, `free`, `memcpy`, `memmove`, `memset`, `abort` and `exit`
-//! do what C says.
+//! do what C says, and `void @unwind_if(i1)` throws an exception that only `cleanup` and `catch ptr null` match.
 //!
 //! Not checked: `noalias`, alias metadata, the bundles of `assume`, accesses before `lifetime.start`, data
 //! races, and function attributes. Not supported: inline assembly, `va_arg`, functions such as `llvm.sin`,

@@ -27,6 +27,9 @@ pub enum Stop {
     /// The program trapped, aborted or exited.
     #[error("the program stopped itself")]
     Halted,
+    /// An exception left the function.
+    #[error("an exception was not caught")]
+    Unwound,
     /// The run took too many steps, too much memory or too deep a stack.
     #[error("the run is over its budget")]
     OutOfBudget,
@@ -61,6 +64,8 @@ pub struct Event {
     pub arguments: Vec<Val>,
     /// The memory that the callee could read.
     pub memory: Snapshot,
+    /// What the call returned.
+    pub result: Val,
 }
 
 /// Told of each argument and each instruction's result as it is computed.
@@ -224,6 +229,12 @@ impl<'a> Interpreter<'a> {
         if cx.is_zero(constant) {
             return Ok(());
         }
+        if let ConstData::Data(_, data) = &*cx.const_data(constant)
+            && cx.element_type(ty, 0) == Some(Type::I8)
+        {
+            bytes.iter_mut().zip(data).for_each(|(to, &from)| *to = Byte::of(from));
+            return Ok(());
+        }
         if !ty.is_aggregate() {
             let value = self.constant(constant)?;
             self.encode(ty, &value, bytes);
@@ -338,7 +349,13 @@ impl<'a> Interpreter<'a> {
         let mut next = function.first_inst(function.entry());
         while let Some(inst) = next {
             next = function.next_inst(inst);
-            match self.step(frame, inst)? {
+            let flow = match (self.step(frame, inst), function.op(inst)) {
+                (Err(Stop::Unwound), Op::Invoke(_)) => {
+                    Flow::Jump(function.block_operand(inst, function.operands(inst).len() - 1))
+                }
+                (flow, _) => flow?,
+            };
+            match flow {
                 Flow::Next(value) => {
                     self.define(frame, inst, value)?;
                     if let Op::Invoke(_) = function.op(inst) {
@@ -381,7 +398,7 @@ impl<'a> Interpreter<'a> {
     fn step(&mut self, frame: &mut Frame<'a>, inst: Inst) -> Result<Flow, Stop> {
         self.spend(1)?;
         let function = frame.function;
-        let (op, ty) = (function.op(inst), function.ty(inst));
+        let (cx, op, ty) = (self.cx(), function.op(inst), function.ty(inst));
         let operands = function.operands(inst).iter().map(|&handle| self.operand(frame, handle));
         let operands = operands.collect::<Result<Vec<_>, _>>()?;
         let condition =
@@ -404,6 +421,10 @@ impl<'a> Interpreter<'a> {
                 }
                 _ => return Err(Stop::undefined("indirect branch to no listed block")),
             },
+            Op::LandingPad { .. } if operands.iter().all(|clause| clause.value == Val::int(64, 0)) => {
+                Flow::Next(self.fill(ty, &mut |ty| Val::int(cx.bits_of(ty), 0))?)
+            }
+            Op::Resume => return Err(Stop::Unwound),
             Op::Unreachable => return Err(Stop::undefined("`unreachable` was reached")),
             Op::Call(_) | Op::Invoke(_) | Op::Intrinsic(..) => {
                 Flow::Next(self.call_site(frame, inst, operands)?)

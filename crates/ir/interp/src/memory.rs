@@ -197,6 +197,15 @@ impl Snapshot {
         self.0.values().map(|bytes| bytes.len() as u64).sum()
     }
 
+    /// The first byte of some real memory that does not refine this, in words. `memory` gives an object's bytes
+    /// from its name and size.
+    pub fn difference_from(&self, mut memory: impl FnMut(&str, usize) -> Vec<u8>) -> Option<String> {
+        let read = |(name, bytes): (&String, &Vec<Byte>)| {
+            (name.clone(), memory(name, bytes.len()).into_iter().map(Byte::of).collect())
+        };
+        Self(self.0.iter().map(read).collect()).difference(self)
+    }
+
     /// The first byte that does not refine the one in `source`, in words.
     pub(crate) fn difference(&self, source: &Self) -> Option<String> {
         source.0.iter().find_map(|(name, expected)| {

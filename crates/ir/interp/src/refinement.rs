@@ -87,7 +87,7 @@ fn value_difference(what: &str, found: &Val, expected: &Val) -> Option<String> {
 impl Outcome {
     /// Whether the run says what a target must do: it neither did something undefined nor ran out of budget.
     pub fn is_conclusive(&self) -> bool {
-        matches!(self.result, Ok(_) | Err(Stop::Halted))
+        matches!(self.result, Ok(_) | Err(Stop::Halted | Stop::Unwound))
     }
 
     /// The first way in which this does not refine a conclusive `source`, in words.
@@ -96,6 +96,7 @@ impl Outcome {
             (Ok(found), Ok(expected)) => value_difference("the result is", found, expected)
                 .or_else(|| self.memory.difference(&source.memory)),
             (Err(Stop::Halted), Err(Stop::Halted)) => None,
+            (Err(Stop::Unwound), Err(Stop::Unwound)) => self.memory.difference(&source.memory),
             (Err(stop), _) => return Some(format!("only the target stops ({stop})")),
             (_, Err(stop)) => return Some(format!("only the source stops ({stop})")),
         };

@@ -8,12 +8,14 @@
 
 mod abbreviation;
 mod bits;
+mod items;
 mod record;
 
 use std::borrow::Cow;
 
 use abbreviation::{Abbreviation, Scalar, Tail};
 pub(crate) use bits::Bits;
+pub use items::{Item, items};
 pub(crate) use record::{Fields, Record, alignment, signed};
 
 use crate::error::{Error, Result, ensure, lookup};

@@ -54,7 +54,7 @@ impl Generator<'_> {
         }
     }
 
-    fn call(&mut self, intrinsic: Intrinsic, ty: Type, operands: &[Value]) -> Value {
+    pub(super) fn call(&mut self, intrinsic: Intrinsic, ty: Type, operands: &[Value]) -> Value {
         let flags = self.float_flags(ty);
         self.emit(Op::intrinsic(intrinsic), flags, ty, operands)
     }
@@ -96,6 +96,13 @@ impl Generator<'_> {
     /// A new value of type `ty`, which joins the pool.
     pub(super) fn expression(&mut self, ty: Type) -> Value {
         let is_float = ty.float_format().is_some();
+        if self.shape.rare
+            && self.chance(5)
+            && let Some(value) = self.rare_expression(ty)
+        {
+            self.pool.push(value);
+            return value;
+        }
         let value = match self.rng.u8(..20) {
             0..=2 => {
                 let shape = if self.chance(4) { Type::I1 } else { ty };

@@ -3,8 +3,12 @@
 //! Code is built as nested regions, so every value in the pool dominates the point being written. Loops
 //! are counted and addresses stay in bounds, so most runs are defined and all of them end.
 
+mod exceptions;
 mod expressions;
+mod rare;
 mod statements;
+
+use std::ops::RangeInclusive;
 
 use fastrand::Rng;
 use quillon_arith::{ApFloat, ApInt, FloatFormat};
@@ -15,6 +19,8 @@ use quillon_ir::{
 
 /// The size of each object that generated code reads and writes.
 const OBJECT_BYTES: u64 = 64;
+/// The size of each array that long loops walk.
+const ARRAY_BYTES: u64 = 1024;
 /// The room that one observed value has in `@out`, and how many there are.
 const SLOT_BYTES: u64 = 128;
 const SLOTS: u64 = 12;
@@ -31,6 +37,8 @@ pub struct Shape {
     pub formats: Vec<FloatFormat>,
     /// Vectors.
     pub vectors: bool,
+    /// The lengths of vectors to choose from.
+    pub lanes: RangeInclusive<u32>,
     /// Structures as values.
     pub aggregates: bool,
     /// Calls of the pure intrinsics.
@@ -47,6 +55,14 @@ pub struct Shape {
     pub memory: bool,
     /// Calls of a declared function `@effect` and of a second random function `@helper`.
     pub calls: bool,
+    /// Loops of up to 40 rounds that walk global arrays. They need `loops` and `memory`.
+    pub arrays: bool,
+    /// Unstructured jumps, which make cycles with several entries, and early returns.
+    pub tangles: bool,
+    /// Calls of `@unwind_if`, with handlers and clean-ups.
+    pub exceptions: bool,
+    /// Atomic and masked accesses, variable lanes and sizes, tables, scoped objects and more intrinsics.
+    pub rare: bool,
 }
 
 impl Shape {
@@ -66,7 +82,7 @@ impl Shape {
     }
 }
 
-/// Everything but `undef`.
+/// Structured code with the common operations, and no `undef`.
 impl Default for Shape {
     fn default() -> Self {
         Self {
@@ -74,6 +90,7 @@ impl Default for Shape {
             widths: vec![3, 8, 8, 8, 13, 16, 32, 32, 33, 64, 64, 128, 130],
             formats: vec![FloatFormat::Half, FloatFormat::Single, FloatFormat::Double],
             vectors: true,
+            lanes: 2..=4,
             aggregates: true,
             intrinsics: true,
             flags: true,
@@ -82,6 +99,10 @@ impl Default for Shape {
             loops: true,
             memory: true,
             calls: true,
+            arrays: false,
+            tangles: false,
+            exceptions: false,
+            rare: false,
         }
     }
 }
@@ -124,6 +145,11 @@ struct Generator<'a> {
     pool: Vec<Value>,
     /// Pointers to [`OBJECT_BYTES`] bytes. The first is to a constant.
     objects: Vec<Value>,
+    /// Pointers to [`ARRAY_BYTES`] bytes.
+    arrays: &'a [Value],
+    /// Within a long loop, its counter and a bound on that.
+    walker: Option<(Value, u64)>,
+    unwind_if: Option<GlobalId>,
     callees: &'a [GlobalId],
     out: GlobalId,
     slots_used: u64,
@@ -151,6 +177,13 @@ pub fn random_module(seed: u64, shape: &Shape) -> Module {
     {
         variables.push(add_variable(name, &[(); OBJECT_BYTES as usize].map(|()| rng.u8(..)), is_constant));
     }
+    let arrays: Vec<_> = [b"left", b"rest"]
+        .into_iter()
+        .filter(|_| shape.arrays)
+        .map(|name| add_variable(name, &[(); ARRAY_BYTES as usize].map(|()| rng.u8(..)), false))
+        .collect();
+    let arrays: Vec<_> = arrays.into_iter().map(|id| module.address_of(id).into()).collect();
+    let (unwind_if, personality) = shape.exceptions.then(|| exceptions::declare(&mut module)).unzip();
     let mut callees = Vec::new();
     if shape.calls {
         let signature = module.cx.function_type(Type::I32, &[types[0]], false);
@@ -161,6 +194,7 @@ pub fn random_module(seed: u64, shape: &Shape) -> Module {
     for (name, size, linkage) in functions.into_iter().skip(usize::from(!shape.calls)) {
         let id = declare(&mut module, &mut rng, name, &types, shape.memory);
         module.global_mut(id).linkage = linkage;
+        module.global_mut(id).as_function_mut().expect("a function").personality = personality;
         let mut function = Function::new(&module, id);
         let entry = function.append_block();
         let (pointers, pool): (Vec<Value>, _) =
@@ -174,6 +208,9 @@ pub fn random_module(seed: u64, shape: &Shape) -> Module {
             types: &types,
             pool,
             objects,
+            arrays: &arrays,
+            walker: None,
+            unwind_if,
             callees: &callees,
             out,
             slots_used: 0,
@@ -194,7 +231,7 @@ fn random_types(rng: &mut Rng, shape: &Shape) -> Vec<Type> {
         types.extend((0..2).filter_map(|_| rng.choice(&shape.formats)).map(|&format| Type::float(format)));
     }
     if shape.vectors && rng.u8(..3) == 0 {
-        let lanes = rng.u32(2..=4);
+        let lanes = rng.u32(shape.lanes.clone());
         types.extend([types[0], types[types.len() - 1]].map(|element| Type::vector(element, lanes)));
     }
     types
