@@ -211,6 +211,9 @@ pub struct Codegen {
 
 #[derive(Args)]
 pub struct Common {
+    /// The whole command line, for the report of an internal error.
+    #[arg(skip)]
+    pub words: Vec<OsString>,
     /// LLVM IR as text or bitcode, or -
     #[arg(value_name = "FILE")]
     pub input: PathBuf,
@@ -354,8 +357,19 @@ impl Command {
                 None => rest,
             },
         );
-        let matches = command.get_matches_from(["quillon".into()].into_iter().chain(arguments));
-        Ok(Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()))
+        arguments.insert(0, "quillon".into());
+        let matches = command.get_matches_from(&arguments);
+        let mut command = Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+        if let Self::Run(run::Run { common, .. })
+        | Self::Translate(
+            Translate::Compile(Compile { common, .. })
+            | Translate::Opt(Opt { common, .. })
+            | Translate::Llc(Llc { common, .. }),
+        ) = &mut command
+        {
+            common.words = arguments;
+        }
+        Ok(command)
     }
 }
 

@@ -1,5 +1,6 @@
 //! How the programs fail: an exit code, and perhaps a message.
 
+use std::ffi::OsStr;
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::os::unix::process::ExitStatusExt;
@@ -9,7 +10,8 @@ use std::process::{ExitCode, ExitStatus};
 use quillon::{Error, ErrorKind};
 use signal_hook::consts::SIGPIPE;
 
-use crate::interrupt;
+use crate::arguments::Common;
+use crate::{files, interrupt};
 
 const BAD_INPUT: u8 = 1;
 const BAD_USAGE: u8 = 2;
@@ -49,13 +51,15 @@ impl Failure {
     }
 
     /// An error in compiling `source`, the contents of the file `name`.
-    pub fn compiling(error: &Error, name: &str, source: &[u8]) -> Self {
-        let code = match error.kind {
-            ErrorKind::Usage => BAD_USAGE,
-            ErrorKind::Internal => INTERNAL_ERROR,
-            _ => BAD_INPUT,
-        };
-        Self::Message(code, error.render(name, source))
+    pub fn compiling(error: &Error, command: &Common, name: &str, source: &[u8]) -> Self {
+        let message = error.render(name, source);
+        match error.kind {
+            ErrorKind::Usage => Self::Message(BAD_USAGE, message),
+            ErrorKind::Internal => {
+                Self::Message(INTERNAL_ERROR, format!("{message}\n{}", how_to_reproduce(command, source)))
+            }
+            _ => Self::Message(BAD_INPUT, message),
+        }
     }
 
     /// Requires that another program has succeeded.
@@ -85,6 +89,29 @@ impl Failure {
             }
         }
     }
+}
+
+/// A note with a command for the shell. A module that came from a pipe or a front end is kept for it.
+fn how_to_reproduce(command: &Common, source: &[u8]) -> String {
+    let quote = |word: &OsStr| match word.to_string_lossy() {
+        word if !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "+,-./=_".contains(c)) => {
+            word.into()
+        }
+        word => format!("'{}'", word.replace('\'', r"'\''")),
+    };
+    let mut words: Vec<String> = command.words.iter().map(|word| quote(word)).collect();
+    if files::is_standard_stream(&command.input) {
+        let keep = || -> io::Result<_> {
+            let mut file = tempfile::Builder::new().prefix("quillon-fault-").tempfile()?;
+            file.write_all(source)?;
+            Ok(file.keep()?.1)
+        };
+        match keep() {
+            Ok(path) => words.extend(["<".into(), quote(path.as_os_str())]),
+            Err(error) => return format!("note: the module could not be kept: {error}"),
+        }
+    }
+    format!("note: to reproduce it, run: {}", words.join(" "))
 }
 
 /// Writes to standard error. If that is closed, there is nowhere left to complain.

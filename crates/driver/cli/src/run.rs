@@ -38,7 +38,7 @@ pub struct Run {
     #[arg(long, help_heading = "Diagnosis")]
     check_allocation: bool,
     #[command(flatten)]
-    common: Common,
+    pub common: Common,
     /// The program's arguments
     #[arg(value_name = "ARGS")]
     arguments: Vec<OsString>,
@@ -68,8 +68,8 @@ pub fn run(command: &Run) -> Result {
     // SAFETY: this restores what Rust's start-up code changed, and constructors may already write to a pipe.
     unsafe { libc::signal(libc::SIGPIPE, libc::SIG_DFL) };
     let code = unsafe { load(command, &name, &source)? };
-    let status =
-        unsafe { code.run_main() }.map_err(|error| Failure::compiling(&error.into(), &name, &source))?;
+    let status = unsafe { code.run_main() }
+        .map_err(|error| Failure::compiling(&error.into(), &command.common, &name, &source))?;
     // This runs the program's exit handlers and destructors, and flushes its streams.
     std::process::exit(status)
 }
@@ -94,6 +94,6 @@ unsafe fn load(command: &Run, name: &str, source: &[u8]) -> Result<Code> {
     let code = unsafe { jit.compile_with(source, command.level, &options) };
     tell(&jit.session.report().render());
     let page = translate::write_page(&command.common, &jit.session);
-    let code = code.map_err(|error| Failure::compiling(&error, name, source))?;
+    let code = code.map_err(|error| Failure::compiling(&error, &command.common, name, source))?;
     page.map(|()| code)
 }

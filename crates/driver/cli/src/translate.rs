@@ -69,7 +69,7 @@ impl Translation<'_> {
 
     fn attempt<T>(&self, work: impl FnOnce() -> std::result::Result<T, Error>) -> Result<T> {
         let outcome = catch_panic(|| "outside any function".into(), work);
-        outcome.map_err(|error| Failure::compiling(&error, self.name, self.source))
+        outcome.map_err(|error| Failure::compiling(&error, self.command.common(), self.name, self.source))
     }
 
     fn release<T>(&self, value: T) {
