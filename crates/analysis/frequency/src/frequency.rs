@@ -17,6 +17,8 @@ const MAX_HEIGHT: u32 = 12;
 /// The sweeps over an irreducible region end at this number, or when this share of the flow is left.
 const MAX_SWEEPS: usize = 32;
 const NEGLIGIBLE: f64 = 1e-3;
+/// A huge region gets fewer sweeps, which visit about this many nodes in all.
+const MAX_VISITS: usize = 1 << 17;
 
 #[derive(Clone, Copy, Debug, Default)]
 struct Flow {
@@ -80,7 +82,7 @@ impl<N: EntityRef> BlockFrequencies<N> {
         nodes.iter().for_each(|node| self.flows[node.index()] = Flow::default());
         self.flows[nodes[0].index()].waiting = 1.0;
         let (mut returned, mut left) = (0.0, 0.0);
-        for _ in 0..MAX_SWEEPS {
+        for _ in 0..(MAX_VISITS / nodes.len()).clamp(2, MAX_SWEEPS) {
             for &node in nodes {
                 let iterations = forest.headed_by(node).map_or(1.0, |of| self.cycles[of.index()].iterations);
                 let flow = &mut self.flows[node.index()];

@@ -50,8 +50,9 @@ use quillon_selectiondag::{
 };
 use smallvec::SmallVec;
 
-/// The most nodes that legalising one function may add.
-pub const MAX_NEW_NODES: usize = 1 << 24;
+/// The most nodes that legalising one function may add, besides a share for each that it has.
+pub const MAX_NEW_NODES: usize = 1 << 22;
+const NEW_NODES_PER_NODE: usize = 8;
 
 type Values = SmallVec<[Value; 8]>;
 type Types = SmallVec<[Type; 4]>;
@@ -104,7 +105,7 @@ impl Legalizer {
         let widths = legal.0.iter().filter(|ty| ty.is_int() && ty.bits() <= 64);
         let mut rewriter = Rewriter {
             buffers: self,
-            node_limit: dag.node_capacity() + MAX_NEW_NODES,
+            node_limit: (1 + NEW_NODES_PER_NODE) * dag.node_capacity() + MAX_NEW_NODES,
             dag,
             target,
             legal,

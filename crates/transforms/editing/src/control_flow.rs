@@ -36,9 +36,8 @@ pub fn retain_incoming(function: &mut Function, phi: Inst, mut keep: impl FnMut(
 /// Drops, from the phis of `to`, the entries for one edge from `from`. The caller removes the edge itself.
 pub fn remove_phi_entries(function: &mut Function, from: Block, to: Block) {
     for_each_phi(function, to, |function, phi| {
-        let position = function.incoming(phi).position(|entry| entry.1 == from);
-        if let Some(position) = position {
-            function.swap_remove_operand_pair(phi, position * 2);
+        if let Some(position) = function.incoming_position(phi, from) {
+            function.swap_remove_operand_pair(phi, position);
         }
     });
 }
@@ -75,8 +74,18 @@ pub fn distinct_successors(function: &Function, block: Block) -> SmallVec<[Block
 
 /// Mends the phis after the terminator of `old` has moved to `new`.
 fn hand_over_successors(function: &mut Function, old: Block, new: Block) {
-    for successor in distinct_successors(function, new) {
-        rename_incoming(function, successor, old, new);
+    let successors = distinct_successors(function, new);
+    let has_twin_edges = function.successors(new).count() > successors.len();
+    for successor in successors {
+        if has_twin_edges {
+            rename_incoming(function, successor, old, new);
+            continue;
+        }
+        for_each_phi(function, successor, |function, phi| {
+            if let Some(position) = function.incoming_position(phi, old) {
+                function.set_operand(phi, position + 1, new.into());
+            }
+        });
     }
 }
 

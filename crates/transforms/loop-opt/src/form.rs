@@ -12,6 +12,8 @@ use smallvec::SmallVec;
 
 /// A loop with more levels of loops inside it is left alone. This bounds how often a block is visited.
 const MAX_HEIGHT: u32 = 12;
+/// So is a loop of more blocks. An iteration runs few of them, and the pass would look at all.
+const MAX_BLOCKS: usize = 10_000;
 
 /// The hint of a loop that has its shape for the machine, or hardly runs. Unrolling and strength reduction skip it.
 pub const FINISHED_HINT: &str = "quillon.loop.finished";
@@ -43,7 +45,7 @@ pub struct Nest {
 }
 
 impl Nest {
-    /// The loops as they are; `None` if there are none.
+    /// The loops as they are; `None` if there are none to work on.
     pub fn current(function: &Function, cx: &mut PassContext) -> Option<Self> {
         function.next_block(function.entry())?;
         let loops = Some(cx.analysis::<Loops>(function)).filter(|loops| !loops.is_empty())?;
@@ -53,7 +55,9 @@ impl Nest {
                 heights[parent] = heights[parent].max(heights[of] + 1);
             }
         }
-        let inner_first = loops.loops().rev().filter(|&of| heights[of] <= MAX_HEIGHT).collect();
+        let is_modest = |&of: &Loop| heights[of] <= MAX_HEIGHT && loops.blocks(of).len() <= MAX_BLOCKS;
+        let inner_first = Some(loops.loops().rev().filter(is_modest).collect::<Vec<_>>());
+        let inner_first = inner_first.filter(|chosen| !chosen.is_empty())?;
         Some(Self { dominators: cx.analysis(function), loops, inner_first })
     }
 
@@ -67,6 +71,13 @@ impl Nest {
         let steps: [Step; 2] =
             [Self::mend_header, |nest, _, function, of, _| nest.dedicate_exits(function, of) == Some(true)];
         let mut nest = Self::current(function, cx)?;
+        // Unreachable blocks are in no loop, so an edge from one would be a second way in.
+        if remove_unreachable_blocks(cx.module, function, nest.dominators.search()) > 0 {
+            drop(nest);
+            *changed = Changed::Cfg;
+            cx.invalidate(Changed::Cfg);
+            nest = Self::current(function, cx)?;
+        }
         for step in &steps[..if form == Form::Canonical { 2 } else { 1 }] {
             // Splitting an exit of one loop may make a new exiting block for the loop around it.
             for _ in 0..=MAX_HEIGHT {

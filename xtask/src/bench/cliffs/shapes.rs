@@ -40,6 +40,9 @@ pub const SHAPES: &[Shape] = &[
     Shape { name: "calls", write: calls },
     Shape { name: "inlined", write: inlined },
     Shape { name: "nest", write: nest },
+    Shape { name: "conditions", write: conditions },
+    Shape { name: "exits", write: exits },
+    Shape { name: "invokes", write: invokes },
     Shape { name: "irreducible", write: irreducible },
     Shape { name: "aggregate", write: aggregate },
     Shape { name: "initialiser", write: initialiser },
@@ -183,6 +186,58 @@ fn nest(text: &mut Text, size: usize) {
         );
     }
     put!(text.body, "done:\nret i64 %x");
+}
+
+/// Conditions within conditions, whose values meet in a chain of phis.
+fn conditions(text: &mut Text, size: usize) {
+    put!(text.body, "br label %test0");
+    for i in 0..size {
+        put!(text.body, "test{i}:");
+        text.load(i);
+        put!(
+            text.body,
+            "%is{i} = icmp ne i64 %l{i}, %v0\nbr i1 %is{i}, label %test{}, label %join{i}",
+            i + 1
+        );
+    }
+    put!(text.body, "test{size}:\nbr label %join{size}\njoin{size}:\n%r{size} = add i64 %x, 2");
+    for (i, inner) in (0..size).map(|i| (i, i + 1)).rev() {
+        put!(
+            text.body,
+            "br label %join{i}\njoin{i}:\n%r{i} = phi i64 [%l{i}, %test{i}], [%r{inner}, %join{inner}]"
+        );
+    }
+    put!(text.body, "ret i64 %r0");
+}
+
+/// One loop with many ways out.
+fn exits(text: &mut Text, size: usize) {
+    put!(text.body, "br label %loop\nloop:\n%i = phi i64 [0, %entry], [%n, %test{size}]\nbr label %test0");
+    for i in 0..size {
+        put!(text.body, "test{i}:\n%c{i} = xor i64 %x, {i}\n%low{i} = urem i64 %c{i}, {}", size + i);
+        put!(
+            text.body,
+            "%is{i} = icmp eq i64 %low{i}, %i\nbr i1 %is{i}, label %exit{i}, label %test{}",
+            i + 1
+        );
+        put!(text.body, "exit{i}:\nret i64 %c{i}");
+    }
+    put!(text.body, "test{size}:\n%n = add i64 %i, 1\nbr label %loop");
+}
+
+/// Many invokes of a function that is inlined, which share a landing pad with a phi.
+fn invokes(text: &mut Text, size: usize) {
+    put!(text.globals, "define weak void @touch(ptr %p) {{\nstore i64 1, ptr %p\nret void\n}}");
+    put!(text.globals, "define internal void @g(ptr %p) {{\ncall void @touch(ptr %p)\nret void\n}}");
+    put!(text.globals, "declare i32 @__gcc_personality_v0(...)");
+    put!(text.globals, "define i64 @h(ptr %p) personality ptr @__gcc_personality_v0 {{\nbr label %call0");
+    for i in 0..size {
+        put!(text.globals, "call{i}:\ninvoke void @g(ptr %p) to label %call{} unwind label %pad", i + 1);
+    }
+    let entries: Vec<_> = (0..size).map(|i| format!("[{i}, %call{i}]")).collect();
+    put!(text.globals, "call{size}:\nret i64 1\npad:\n%which = phi i64 {}", entries.join(", "));
+    put!(text.globals, "%exception = landingpad {{ptr, i32}} cleanup\nret i64 %which\n}}");
+    put!(text.body, "%result = call i64 @h(ptr %p)\nret i64 %result");
 }
 
 /// A state machine whose cycles have many entries. It stops when its fuel runs out.

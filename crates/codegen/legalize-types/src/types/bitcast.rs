@@ -94,6 +94,8 @@ impl Rewriter<'_, '_> {
         if self.is_big_endian() {
             fields.reverse();
         }
+        // A poison lane must not spoil those that share its word.
+        fields.iter_mut().for_each(|field| *field = self.freeze(*field));
         self.join_fields(&fields)
     }
 

@@ -25,6 +25,8 @@ const SAVE_AND_RESTORE: f32 = 1.0;
 const MAX_SHARERS: u32 = 5;
 /// Getting a register back tends to need an edge of its own, and more than one reload.
 const REPAIR_FACTOR: f32 = 1.5;
+/// A loop of more blocks keeps the plan that was made outside it.
+const MAX_REGION_BLOCKS: usize = 20_000;
 
 /// What the plan says of one span.
 #[derive(Clone, Copy, Default)]
@@ -151,7 +153,7 @@ impl Plan {
         self.all_blocks = blocks;
 
         let Some(loops) = facts.flow.loops() else { return };
-        for inner in loops.loops() {
+        for inner in loops.loops().filter(|&inner| loops.blocks(inner).len() <= MAX_REGION_BLOCKS) {
             let blocks = loops.blocks(inner);
             let size: usize = blocks
                 .iter()

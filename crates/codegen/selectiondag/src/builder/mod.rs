@@ -80,6 +80,8 @@ struct Lowering<'a, 'm> {
     dropped_edges: bool,
     /// How many more operations constant expressions may turn into.
     expression_budget: usize,
+    /// How many more members of large aggregate values may be listed.
+    leaf_budget: std::cell::Cell<usize>,
 }
 
 impl DagBuilder {
@@ -113,6 +115,7 @@ impl DagBuilder {
             guard: None,
             has_indirect_jump: false,
             dropped_edges: false,
+            leaf_budget: (values::MAX_LISTED_LEAVES + 256 * function.inst_capacity()).into(),
             expression_budget: 100_000 + 64 * function.inst_capacity(),
         };
         let result = lowering.run(walk.reverse_post_order());

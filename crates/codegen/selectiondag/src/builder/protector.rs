@@ -1,5 +1,7 @@
 //! The stack protector: a guard value between a function's buffers and its return address.
 
+use std::collections::HashSet;
+
 use quillon_ir::{Access, AttrKind, AttrPlace, Inst, IntPredicate, Intrinsic, Op, Type};
 
 use super::Lowering;
@@ -49,13 +51,22 @@ impl Lowering<'_, '_> {
     }
 
     fn holds_array(&self, ty: Type, least: u64, only_bytes: bool) -> bool {
-        match self.cx.array_parts(ty) {
-            Some((element, _)) => self.cx.size_of(ty) >= least && (!only_bytes || element == Type::I8),
-            None if self.cx.size_of(ty) == 0 => false,
-            None => self.cx.struct_body(ty).is_some_and(|body| {
-                body.fields.iter().any(|&field| self.holds_array(field, least, only_bytes))
-            }),
+        // Structures that share their members' types can have exponentially many.
+        let (mut pending, mut seen) = (smallvec::SmallVec::<[Type; 8]>::from_slice(&[ty]), HashSet::new());
+        while let Some(ty) = pending.pop() {
+            match (self.cx.array_parts(ty), self.cx.struct_body(ty)) {
+                (Some((element, _)), _)
+                    if self.cx.size_of(ty) >= least && (!only_bytes || element == Type::I8) =>
+                {
+                    return true;
+                }
+                (_, Some(body)) if self.cx.size_of(ty) > 0 => pending.extend(
+                    body.fields.iter().copied().filter(|&field| field.is_aggregate() && seen.insert(field)),
+                ),
+                _ => {}
+            }
         }
+        false
     }
 
     /// Whether an instruction uses a stack object's address other than to load or store it.

@@ -9,6 +9,8 @@ use crate::{CodegenError, Node, Opcode, Result, Value};
 
 /// The most scalars and vectors that one aggregate value may hold.
 pub const MAX_LEAVES: usize = 1 << 16;
+/// The most that those of one function may hold together, besides a share for each instruction.
+pub(super) const MAX_LISTED_LEAVES: usize = 1 << 21;
 
 pub(super) type Values = SmallVec<[Value; 8]>;
 
@@ -56,6 +58,10 @@ impl Lowering<'_, '_> {
         let mut leaves = Leaves::new();
         if ty != Type::VOID {
             self.collect_leaves(ty, 0, &mut leaves)?;
+        }
+        if leaves.spilled() {
+            let exhausted = || CodegenError::unsupported("a function with so many huge aggregate values");
+            self.leaf_budget.set(self.leaf_budget.get().checked_sub(leaves.len()).ok_or_else(exhausted)?);
         }
         Ok(leaves)
     }

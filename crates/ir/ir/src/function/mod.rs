@@ -374,14 +374,14 @@ impl Function {
             let start = self.operands.len();
             self.operands.extend_from_within(data.slots());
             self.operands.extend_from_slice(values);
-            let spare = data.len.min(u16::MAX.into()) as u16;
+            let spare = (data.len + u32::from(data.spare)).min(u16::MAX.into()) as u16;
             self.operands.resize(self.operands.len() + usize::from(spare), inst.into());
             self.users.cover(self.operands.len());
+            (self.insts[inst].start, self.insts[inst].spare) = (start as u32, spare);
             for (offset, slot) in data.slots().enumerate() {
                 self.drop_use(inst, slot);
                 self.add_use(inst, start + offset, self.operands[slot]);
             }
-            (self.insts[inst].start, self.insts[inst].spare) = (start as u32, spare);
         } else {
             self.insts[inst].spare -= values.len() as u16;
         }

@@ -20,6 +20,8 @@ pub(super) struct BlockData {
     pub(super) last: PackedOption<Inst>,
     /// The slot that starts the list of its uses, while the index is on.
     pub(super) first_use: u32,
+    /// The operand at which a long phi last named it, while the index is on. This is only a hint.
+    pub(super) phi_operand: u32,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -84,7 +86,8 @@ impl Function {
     /// Numbers the `count` instructions that were put between two neighbours.
     ///
     /// It spreads out the shortest run from them whose gap exceeds the square of its length, which costs
-    /// amortised logarithmic time however insertions cluster.
+    /// amortised logarithmic time however insertions cluster. Long runs need only the power 1.5, or a block of
+    /// more than 2^16 instructions would never have room.
     fn number_inserted(&mut self, first: Inst, mut count: u64, mut limit: PackedOption<Inst>) {
         let floor = self.insts[first].prev.expand().map_or(0, |prev| self.insts[prev].sequence);
         let inserted = count;
@@ -94,7 +97,8 @@ impl Function {
                 break room.min(if count == inserted { STRIDE.into() } else { WIDE_STRIDE });
             };
             let gap = u64::from(self.insts[next].sequence - floor);
-            if gap > count * (count - inserted + 1) {
+            let moved = count - inserted + 1;
+            if gap > count * if moved < 64 { moved } else { 56 + moved.isqrt() } {
                 break gap / (count + 1);
             }
             (count, limit) = (count + 1, self.insts[next].next);
@@ -275,7 +279,14 @@ impl Function {
     #[inline]
     pub fn create_block(&mut self) -> Block {
         let (prev, next, first, last) = Default::default();
-        self.order.blocks.push(BlockData { prev, next, first, last, first_use: super::users::END })
+        self.order.blocks.push(BlockData {
+            prev,
+            next,
+            first,
+            last,
+            first_use: super::users::END,
+            phi_operand: 0,
+        })
     }
 
     /// Makes a block at the end.

@@ -4,6 +4,8 @@ use super::Function;
 use crate::{Block, Inst, Op, Value, ValueKind};
 
 pub(super) const END: u32 = u32::MAX;
+/// From this operand on, searching a phi for a block is slower than keeping a hint.
+pub(super) const LONG_PHI_OPERANDS: u32 = 64;
 
 #[derive(Clone, Copy, Debug)]
 struct Link {
@@ -85,6 +87,12 @@ impl Function {
             ValueKind::Inst(inst) => self.users.link(user, slot, &mut self.insts[inst].first_use),
             ValueKind::Block(block) if !matches!(self.insts[user].op, Op::Phi) => {
                 self.users.link(user, slot, &mut self.order.blocks[block].first_use);
+            }
+            ValueKind::Block(block) => {
+                let index = (slot as u32).wrapping_sub(self.insts[user].start);
+                if index >= LONG_PHI_OPERANDS {
+                    self.order.blocks[block].phi_operand = index;
+                }
             }
             _ => {}
         }

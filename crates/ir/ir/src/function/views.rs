@@ -91,7 +91,20 @@ impl Function {
     /// The value that a phi takes when control comes from `block`.
     #[inline]
     pub fn incoming_from(&self, phi: Inst, block: Block) -> Option<Value> {
-        self.incoming(phi).find(|entry| entry.1 == block).map(|entry| entry.0)
+        self.incoming_position(phi, block).map(|index| self.operand(phi, index))
+    }
+
+    /// The operand that starts an entry of a phi for `block`. Even in a long phi, this is usually found at once.
+    #[inline]
+    pub fn incoming_position(&self, phi: Inst, block: Block) -> Option<usize> {
+        let operands = self.operands(phi);
+        if operands.len() > super::users::LONG_PHI_OPERANDS as usize {
+            let hint = self.order.blocks[block].phi_operand as usize;
+            if operands.get(hint) == Some(&block.into()) {
+                return Some(hint - 1);
+            }
+        }
+        operands.as_chunks::<2>().0.iter().position(|entry| entry[1] == block.into()).map(|entry| 2 * entry)
     }
 
     /// Adds an entry to a phi.

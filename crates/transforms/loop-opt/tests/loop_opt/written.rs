@@ -213,3 +213,19 @@ fn a_search_that_halves_a_constant_is_written_out() {
     let (text, loops) = optimise(text, &["loop-unroll-full"]);
     assert_eq!((loops, text.matches("= load").count()), (0, 8), "{text}");
 }
+
+#[test]
+fn an_edge_from_an_unreachable_block_is_not_copied() {
+    let text = "define i32 @f(i32 %n) {
+        entry: br label %loop
+        loop: %i = phi i32 [0, %entry], [%next, %latch]  br label %latch
+        lost: br label %latch
+        latch:
+          %v = phi i32 [%n, %loop], [4, %lost]
+          %next = add i32 %i, 1
+          %more = icmp slt i32 %next, 2
+          br i1 %more, label %loop, label %exit
+        exit: ret i32 %v
+        }";
+    assert_eq!(optimise(text, &["loop-unroll-full"]).1, 0);
+}

@@ -16,6 +16,9 @@ use quillon_ir::{Block, Function, Inst, ModRef, Op, Value};
 
 use crate::memory::{MemoryEditor, edit_memory};
 
+/// In a larger function each step of a search misses the processor's caches, so `gvn` takes as few as `early-cse`.
+const MAX_SEARCHED_INSTS: usize = 150_000;
+
 /// How far the search for the value of a load goes.
 #[derive(Clone, Copy)]
 struct Effort {
@@ -37,6 +40,9 @@ pub fn early_cse(function: &mut Function, cx: &mut PassContext) -> Changed {
 /// Like [`early_cse`], but searches further, and also replaces loads with phis. The option `no-load-pre`
 /// turns the phis off.
 pub fn gvn(function: &mut Function, cx: &mut PassContext) -> Changed {
+    if function.inst_count() > MAX_SEARCHED_INSTS {
+        return early_cse(function, cx);
+    }
     number_values(
         function,
         cx,

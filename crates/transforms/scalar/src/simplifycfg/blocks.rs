@@ -8,6 +8,9 @@ use quillon_ir::{Block, Builder, Function, Inst, MdKind, Op, Position, Value};
 use super::{Fired, Simplifier};
 use crate::shapes::{Blocks, body, has_phis, jump_target};
 
+/// The most edges that are sent on to a block that may itself be bypassed.
+const MAX_MOVED_TWICE: usize = 32;
+
 impl Simplifier<'_, '_> {
     /// The rules about how a block is entered.
     pub(super) fn tidy_entry(&mut self, block: Block) -> Fired {
@@ -48,9 +51,19 @@ impl Simplifier<'_, '_> {
     pub(super) fn bypass_empty(&mut self, block: Block) -> Fired {
         let (function, cx) = (&*self.function, &self.module.cx);
         let (jump, target) = (function.terminator(block), jump_target(function, block)?);
-        let is_empty = function.prev_inst(jump).is_none_or(|inst| function.op(inst) == Op::Phi);
-        (is_empty && block != target && block != function.entry() && !function.is_address_taken(block))
-            .then_some(())?;
+        let is_empty = |block| body(function, block).next().is_none();
+        (is_empty(block)
+            && block != target
+            && block != function.entry()
+            && !function.is_address_taken(block))
+        .then_some(())?;
+        // In a chain of empty blocks the last goes first, or the edges that have gathered would move at each link.
+        if function.predecessors(block).nth(MAX_MOVED_TWICE).is_some()
+            && jump_target(function, target).is_some()
+            && is_empty(target)
+        {
+            return None;
+        }
         let headers = &self.buffers.headers;
         let is_header = headers.contains(block);
         if self.options.keeps_loops && (is_header || headers.contains(target)) {
