@@ -1,71 +1,77 @@
 /* Kernels that were written after the vectorisers were tuned. */
 #include "kernel.h"
 
-KERNEL(f32_interpolate, float, float) {
-  float step = 1.0f / 1024;
-  for (int i = 0; i < (int)n; i++) out[i] = a[i] + (b[i] - a[i]) * (i * step);
+KERNEL(f32_crossfade, float, float) {
+  for (size_t i = 0; i < n; i++) out[i] = 0.25f * a[i] + 0.75f * b[i];
   return 0;
 }
 
-KERNEL(f32_peak, float, float) {
-  float peak = 0;
-  for (size_t i = 0; i < n; i++) peak = __builtin_fmaxf(peak, __builtin_fabsf(a[i]));
-  return (uint64_t)peak;
-}
-
-KERNEL(f64_quotients, double, double) {
-  for (size_t i = 0; i < n; i++) out[i] = a[i] / (b[i] * b[i] + 1);
+KERNEL(f32_soft_threshold, float, float) {
+  for (size_t i = 0; i < n; i++) out[i] = a[i] > 2 ? a[i] - 2 : a[i] < -2 ? a[i] + 2 : 0;
   return 0;
 }
 
-KERNEL(f32_matrix_product, float, float) {
-  size_t width = n / 8;
-  for (size_t row = 0; row < 8; row++) {
-    for (size_t column = 0; column < width; column++) out[row * width + column] = 0;
-    for (size_t k = 0; k < 8; k++)
-      for (size_t column = 0; column < width; column++)
-        out[row * width + column] += a[row * 8 + k] * b[k * width + column];
+KERNEL(f32_butterflies, float, float) {
+  for (size_t i = 0; i < n; i++) {
+    float even = a[2 * i], odd = a[2 * i + 1];
+    out[2 * i] = even + odd;
+    out[2 * i + 1] = even - odd;
   }
   return 0;
 }
 
-KERNEL(int_squared_error, uint8_t, uint8_t) {
+KERNEL(f64_leapfrog, double, double) {
+  for (size_t i = 1; i < n; i++) out[i] = 2 * a[i] - b[i] + 0.5 * (a[i - 1] - a[i]);
+  return 0;
+}
+
+KERNEL(f64_count_inside, double, double) {
+  size_t inside = 0;
+  for (size_t i = 0; i < n; i++) inside += a[i] * a[i] + b[i] * b[i] < 30;
+  return inside;
+}
+
+KERNEL(int_rot13, uint8_t, uint8_t) {
+  for (size_t i = 0; i < n; i++) {
+    uint8_t letter = a[i] | 32;
+    out[i] = a[i] + (letter < 'a' || letter > 'z' ? 0 : letter < 'n' ? 13 : -13);
+  }
+  return 0;
+}
+
+KERNEL(int_split_nibbles, uint8_t, uint8_t) {
+  for (size_t i = 0; i < n; i++) {
+    out[2 * i] = a[i] >> 4;
+    out[2 * i + 1] = a[i] & 15;
+  }
+  return 0;
+}
+
+KERNEL(int_fixed_point_product, int16_t, int16_t) {
+  for (size_t i = 0; i < n; i++) out[i] = (a[i] * b[i] + 128) >> 8;
+  return 0;
+}
+
+KERNEL(int_median_of_three, int32_t, int32_t) {
+  for (size_t i = 0; i < n; i++) {
+    int32_t low = MIN(a[i], a[i + 1]), high = MAX(a[i], a[i + 1]), third = a[i + 2];
+    high = MIN(high, third);
+    out[i] = MAX(low, high);
+  }
+  return 0;
+}
+
+KERNEL(int_internet_checksum, uint16_t, uint16_t) {
   uint32_t sum = 0;
-  for (size_t i = 0; i < n; i++) sum += (a[i] - b[i]) * (a[i] - b[i]);
-  return sum;
+  for (size_t i = 0; i < n; i++) sum += a[i];
+  return (sum & 0xffff) + (sum >> 16);
 }
 
-KERNEL(int_gain, int16_t, int16_t) {
-  int16_t gain = b[0];
-  for (size_t i = 0; i < n; i++) out[i] = a[i] * gain >> 16;
-  return 0;
-}
-
-KERNEL(int_threshold, uint8_t, uint8_t) {
-  uint8_t level = b[0];
-  for (size_t i = 0; i < n; i++) out[i] = a[i] > level ? 255 : 0;
-  return 0;
-}
-
-KERNEL(int_expand_colours, uint32_t, uint16_t) {
-  for (size_t i = 0; i < n; i++)
-    out[i] = 0xff000000u | (a[i] & 0xf800) << 8 | (a[i] & 0x7e0) << 5 | (a[i] & 0x1f) << 3;
-  return 0;
-}
-
-KERNEL(int_blur, uint8_t, uint8_t) {
-  for (size_t i = 0; i < n; i++) out[i] = (a[i] + 2 * a[i + 1] + a[i + 2] + 2) >> 2;
-  return 0;
-}
-
-KERNEL(int_any_negative, int32_t, int32_t) {
-  int found = 0;
-  for (size_t i = 0; i < n; i++)
-    if ((a[i] & b[i]) < 0) found = 1;
-  return found;
-}
-
-KERNEL(int_last_digits, uint32_t, uint32_t) {
-  for (size_t i = 0; i < n; i++) out[i] = a[i] % 10;
+KERNEL(int_xorshift_streams, uint64_t, uint64_t) {
+  for (size_t i = 0; i < n; i++) {
+    uint64_t x = a[i] ^ a[i] << 13;
+    x ^= x >> 7;
+    out[i] = x ^ x << 17;
+  }
   return 0;
 }

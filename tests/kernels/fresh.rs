@@ -3,48 +3,55 @@
 
 include!("kernel.rs");
 
-kernel!(f32_hypotenuse_squared(out: f32, a, b: f32, 2) {
-    out.iter_mut().zip(a.chunks_exact(2)).for_each(|(out, pair)| *out = pair[0] * pair[0] + pair[1] * pair[1]);
+kernel!(f32_normalise(out: f32, a, b: f32, 1) {
+    out.iter_mut().zip(a).for_each(|(out, x)| *out = (x - 3.0) / 4.0);
     0
 });
 
-kernel!(f64_halve_and_shift(out: f64, a, b: f64, 1) {
-    out.iter_mut().zip(a).for_each(|(out, x)| *out = *out * 0.5 + x);
+kernel!(f32_slopes(out: f32, a, b: f32, 1) {
+    out.iter_mut().zip(a.windows(2)).for_each(|(out, pair)| *out = (pair[1] - pair[0]).abs());
     0
 });
 
-kernel!(int_xor_streams(out: u8, a, b: u8, 4) {
-    out.iter_mut().zip(a.iter().zip(b)).for_each(|(out, (a, b))| *out = a ^ b);
+kernel!(f64_count_above(out: f64, a, b: f64, 1) {
+    a.iter().zip(b).filter(|(a, b)| a > b).count() as u64
+});
+
+kernel!(int_parity(out: u64, a, b: u64, 1) {
+    a.iter().fold(0, |all, word| all ^ word)
+});
+
+kernel!(int_gray_code(out: u16, a, b: u16, 1) {
+    out.iter_mut().zip(a).for_each(|(out, x)| *out = x ^ x >> 1);
     0
 });
 
-kernel!(int_count_characters(out: u8, a, b: u8, 1) {
-    a.iter().filter(|&&byte| (byte as i8) >= -64).count() as u64
-});
-
-kernel!(int_manhattan(out: i32, a, b: i32, 1) {
-    a.iter().zip(b).fold(0u32, |sum, (a, b)| sum.wrapping_add(a.abs_diff(*b))).into()
-});
-
-kernel!(int_widen(out: u16, a, b: u8, 1) {
-    out.iter_mut().zip(a).for_each(|(out, &byte)| *out = byte.into());
+kernel!(int_narrow(out: u8, a, b: u16, 1) {
+    out.iter_mut().zip(a).for_each(|(out, &x)| *out = x.min(255) as u8);
     0
 });
 
-kernel!(int_least(out: i32, a, b: i32, 1) {
-    a.iter().fold(i32::MAX, |least, &x| least.min(x)) as u64
+kernel!(int_sum_of_evens(out: u32, a, b: u32, 1) {
+    a.iter().filter(|&&x| x % 2 == 0).fold(0u32, |sum, &x| sum.wrapping_add(x)).into()
 });
 
-kernel!(int_zigzag(out: u32, a, b: i32, 1) {
-    out.iter_mut().zip(a).for_each(|(out, &x)| *out = (x << 1 ^ x >> 31) as u32);
+kernel!(int_number_from(out: u32, a, b: u32, 1) {
+    let first = a[0];
+    out.iter_mut().enumerate().for_each(|(index, out)| *out = first.wrapping_add(3 * index as u32));
     0
 });
 
-kernel!(int_equal_words(out: u16, a, b: u16, 1) {
-    a.iter().zip(b).filter(|(a, b)| *a >> 14 == *b >> 14).count() as u64
+kernel!(int_mask_with_key(out: u8, a, b: u8, 1) {
+    for ((out, &a), &b) in out.iter_mut().zip(a).zip(b) {
+        *out = if b == 0 { a } else { a.wrapping_sub(b) };
+    }
+    0
 });
 
-kernel!(int_multiples(out: u32, a, b: u32, 1) {
-    out.iter_mut().enumerate().for_each(|(i, out)| *out = (i as u32).wrapping_mul(a[0]));
-    0
+kernel!(int_opaque_pixels(out: u8, a, b: u8, 4) {
+    a.chunks_exact(4).filter(|pixel| pixel[3] > 127).count() as u64
+});
+
+kernel!(int_widest_gap(out: i16, a, b: i16, 1) {
+    a.iter().zip(b).map(|(a, b)| a.abs_diff(*b)).fold(0, u16::max).into()
 });

@@ -36,7 +36,28 @@ impl Cases {
                     self.lanewise(&format!("%t = add $T %a, %b; {of_words}"), "i16", "i8", count);
                 }
             }
+            for (op, amount) in [("add", 1), ("sub", 0), ("mul", 3), ("mul", bits(lane)), ("shl", 5)] {
+                let second = if op == "shl" { "$W(4)" } else { "%y" };
+                let shifted = format!(
+                    "%x = sext $T %a to $W; %y = sext $T %b to $W; %t = {op} $W %x, {second}; %h = lshr $W %t, $W({amount}); %r = trunc $W %h to $T"
+                );
+                self.lanewise(&shifted, lane, lane, count);
+            }
             self.sums(lane, count);
+        }
+        for (lane, size) in self.sized(["i8", "i32", "i64"]) {
+            for template in [
+                "%r = mul $T %a, $T(5)",
+                "%t = add $T %a, $T(-32); %m = icmp ult $T %t, $T(95); %f = freeze $M %m; %r = sext $M %f to $T",
+                "%m = icmp slt $T %a, %b; %x = sub $T %a, %b; %y = sub $T %b, %a; %r = select $M %m, $T %y, $T %x",
+            ] {
+                self.lanewise(template, lane, lane, size / bits(lane));
+            }
+        }
+        for (lane, size) in self.sized(["i32"]) {
+            let halves = "%t = shl $T %a, $T(16); %x = ashr $T %t, $T(16); %y = ashr $T %a, $T(16)";
+            self.lanewise(&format!("{halves}; %r = add $T %x, %y"), lane, lane, size / 32);
+            self.lanewise(&format!("{halves}; %r = mul $T %x, %y"), lane, lane, size / 32);
         }
         for (lane, size) in self.sized(FLOATS) {
             let count = size / bits(lane);

@@ -20,9 +20,19 @@ use crate::trial::{Tally, Trial};
 
 const HEADERS: &str = "#include <simde/x86/avx512.h>\n#include <simde/x86/clmul.h>\n#include <simde/x86/f16c.h>\n\
                        #include <simde/x86/fma.h>\n#include <simde/x86/gfni.h>\n#include <string.h>\n";
-/// Parts of the names of functions that leave some of their result undefined, or change the processor's state.
-const UNCOMPARABLE: [&str; 8] =
-    ["undefined", "128_p", "128_si", "256_pd512", "256_ps512", "256_si512", "getcsr", "_x_"];
+/// Parts of the names of functions that leave some of their result undefined, change the processor's state, or trap.
+const UNCOMPARABLE: [&str; 10] = [
+    "undefined",
+    "128_p",
+    "128_si",
+    "256_pd512",
+    "256_ps512",
+    "256_si512",
+    "getcsr",
+    "_x_",
+    "div_ep",
+    "rem_ep",
+];
 const SHOWN_CASES: usize = 30;
 
 #[derive(clap::Args)]

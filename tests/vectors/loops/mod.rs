@@ -30,10 +30,14 @@ fn random_loops_agree_with_scalar_code() {
     let quillon = env!("CARGO_BIN_EXE_quillon");
     run("cc", "-O1 -c driver.c");
     run(quillon, "compile -O0 plain.ll -o plain.o");
+    let has_avx512 = is_x86_feature_detected!("avx512vl") && is_x86_feature_detected!("avx512bw");
     let levels = [
         ("-O2", "+sse2", true),
         ("-O3", "+sse4.2", is_x86_feature_detected!("sse4.2")),
         ("-O2", "+avx2", is_x86_feature_detected!("avx2")),
+        ("-O2", "+avx512vl,+avx512bw,+avx512dq", has_avx512),
+        // With this, 512 bits are preferred.
+        ("-O2", "+avx512vl,+avx512bw,+avx512dq,+sse4a", has_avx512),
     ];
     for (level, features, is_here) in levels {
         let log = fs::File::create(folder.join("remarks.txt")).expect("a writable folder");

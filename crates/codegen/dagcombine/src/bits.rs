@@ -32,6 +32,7 @@ impl Combine<'_, '_> {
             Opcode::Cast(CastOp::SExt) => operand(0).cast(IntCast::SExt, width, flags),
             Opcode::Cast(CastOp::Trunc) => operand(0).cast(IntCast::Trunc, width, flags),
             Opcode::Select => operand(1).either(operand(2)),
+            Opcode::Splat => operand(0),
             Opcode::Intrinsic(Intrinsic::Ctpop | Intrinsic::Ctlz | Intrinsic::Cttz)
                 if width <= KnownBits::MAX_WIDTH =>
             {
@@ -56,6 +57,7 @@ impl Combine<'_, '_> {
                     op.int_op()?.sign_bits(width, of(0), of(1), self.dag.as_splat_int(operand(1)).as_ref())
                 }
                 Opcode::ICmp(_) | Opcode::FCmp(_) => width,
+                Opcode::Splat => of(0),
                 Opcode::Select => of(1).min(of(2)),
                 _ => return None,
             })

@@ -76,6 +76,8 @@ pub struct Combiner {
     hasher: DefaultHashBuilder,
     dying: Vec<Value>,
     blocks: Vec<Block>,
+    /// The widening casts of the current block, which are split once their users have had a look at them.
+    widenings: Vec<Node>,
 }
 
 /// The state of one run.
@@ -102,6 +104,7 @@ impl Combiner {
         combine.erase_unused();
         while let Some(block) = combine.buffers.blocks.pop() {
             combine.sweep(block);
+            combine.split_widenings();
             combine.sink_increments(block);
         }
         combine.dag.refresh_all();
@@ -221,7 +224,8 @@ impl Combine<'_, '_> {
             Opcode::Intrinsic(intrinsic) if self.dag.ty(node).scalar().is_float() => {
                 self.combine_float_intrinsic(node, intrinsic)
             }
-            Opcode::Freeze => self.is_defined(self.dag.operand(node, 0)).then(|| self.dag.operand(node, 0)),
+            Opcode::Freeze if self.is_defined(self.dag.operand(node, 0)) => Some(self.dag.operand(node, 0)),
+            Opcode::Freeze => self.freeze_compared_lanes(node),
             _ => self.combine_vector(node, opcode),
         }
     }

@@ -33,7 +33,8 @@ impl Combine<'_, '_> {
             Opcode::Shuffle(_) => self.combine_shuffle(node),
             Opcode::Cast(CastOp::Trunc) => self.multiply_high(node),
             Opcode::Cast(CastOp::ZExt | CastOp::SExt | CastOp::FpExt | CastOp::SiToFp) => {
-                self.widen_halves(node, opcode)
+                self.buffers.widenings.extend(self.has_vectors.then_some(node));
+                None
             }
             Opcode::InsertElement | Opcode::BuildVector => self.combine_build(node, opcode),
             Opcode::ExtractSubvector(start) => self.combine_subvector(node, start),
@@ -50,6 +51,30 @@ impl Combine<'_, '_> {
             && constant(yes).is_some_and(|yes| yes.is_power_of_two() && !yes.is_one())
     }
 
+    /// Freezing a comparison's operand, not its result, keeps the result a mask whose lanes are all or nothing.
+    pub(crate) fn freeze_compared_lanes(&mut self, node: Node) -> Option<Value> {
+        let ([mask], ty) = (self.args(node), self.dag.ty(node));
+        let opcode @ Opcode::ICmp(_) = self.dag.opcode_of(mask).filter(|_| ty.is_vector())? else {
+            return None;
+        };
+        let [varying, fixed] =
+            self.matches_once(mask, opcode).filter(|&[_, fixed]| self.is_defined(fixed))?;
+        let frozen = self.dag.node(Opcode::Freeze, self.dag.type_of(varying), &[varying]);
+        Some(self.dag.node(opcode, ty, &[frozen, fixed]))
+    }
+
+    pub(crate) fn split_widenings(&mut self) {
+        while let Some(node) = self.buffers.widenings.pop() {
+            if self.dag.block_of(node).is_some() {
+                self.dag.position_before(node);
+                if let Some(halves) = self.widen_halves(node, self.dag.opcode(node)) {
+                    self.replace(node, halves);
+                    self.changed = true;
+                }
+            }
+        }
+    }
+
     /// Widening a load to several wide registers loads the part of each, since moving lanes across one is slow.
     fn widen_halves(&mut self, node: Node, cast: Opcode) -> Option<Value> {
         let ([narrow], ty) = (self.args(node), self.dag.ty(node));
@@ -64,7 +89,9 @@ impl Combine<'_, '_> {
                 let [from, to] = [from, ty].map(|whole| Type::vector(whole.scalar(), whole.lanes() / 2));
                 let halves = [0, from.bits() / 8].map(|offset| {
                     let part = self.reload(load, from, offset.into());
-                    self.dag.node(cast, to, &[part])
+                    let half = self.dag.node(cast, to, &[part]);
+                    self.buffers.widenings.extend(half.as_node());
+                    half
                 });
                 self.dag.node(Opcode::Concat, ty, &halves)
             })

@@ -18,6 +18,30 @@ fn extensions(features: Features) -> Extensions {
     Extensions::from_bits_truncate(features.0 as u64)
 }
 
+/// Above its extensions, a function's features hold the width of the widest vectors that it should be given.
+const WIDTH_SHIFT: u32 = u64::BITS;
+
+fn vector_bits(features: Features) -> u32 {
+    (features.0 >> WIDTH_SHIFT) as u32
+}
+
+/// Intel's cores slow down for 512-bit work, and AMD's, which alone have SSE4A, do not.
+fn preferred_bits(extensions: Extensions, wish: Option<&[u8]>) -> u32 {
+    let widths = [(512, Extensions::AVX512BW), (256, Extensions::AVX), (128, Extensions::SSE2)];
+    let widest = widths.into_iter().find(|width| extensions.contains(width.1)).map_or(0, |width| width.0);
+    widest.min(match wish {
+        Some(b"128") => 128,
+        Some(b"256") => 256,
+        Some(b"512") => 512,
+        _ if extensions.contains(Extensions::SSE4A) => 512,
+        _ => 256,
+    })
+}
+
+fn vector_costs(features: Features, lanes: u32) -> VectorCosts {
+    VectorCosts { features: extensions(features), register_bits: vector_bits(features), lanes }
+}
+
 /// Whether a type is passed in a 256-bit register, if there is one.
 fn is_wide(cx: &Context, ty: Type) -> bool {
     ty.is_vector() && cx.bits_of(ty) > 128 || ty.is_aggregate() && cx.align_of(ty).bytes() > 16
@@ -25,8 +49,11 @@ fn is_wide(cx: &Context, ty: Type) -> bool {
 
 impl Target for X86 {
     fn features(&self, module: &Module, function: GlobalId) -> Features {
-        let stated = self.processor.of_function(module, module.attrs_of(function, AttrPlace::Function));
-        Features(stated.extensions().unwrap_or(Extensions::BASELINE).bits().into())
+        let attrs = module.attrs_of(function, AttrPlace::Function);
+        let extensions =
+            self.processor.of_function(module, attrs).extensions().unwrap_or(Extensions::BASELINE);
+        let bits = preferred_bits(extensions, attrs.string(&module.cx, "prefer-vector-width"));
+        Features(u128::from(extensions.bits()) | u128::from(bits) << WIDTH_SHIFT)
     }
 
     fn can_inline(&self, module: &Module, caller: GlobalId, callee: &Function) -> bool {
@@ -58,22 +85,22 @@ impl Target for X86 {
             Type::I8 | Type::I16 | Type::I32 | Type::I64 | Type::PTR | Type::F32 | Type::F64
         );
         let bits = cx.bits_of(ty);
-        is_lane
-            && (!ty.is_vector()
-                || matches!(bits, 128 | 256) && bits <= self.register_bits(features, RegisterKind::Vector))
+        is_lane && (!ty.is_vector() || matches!(bits, 128 | 256 | 512) && bits <= vector_bits(features))
     }
 
     fn register_bits(&self, features: Features, kind: RegisterKind) -> u32 {
         match kind {
             RegisterKind::General => 64,
-            RegisterKind::Vector if extensions(features).contains(Extensions::AVX) => 256,
-            RegisterKind::Vector if extensions(features).contains(Extensions::SSE2) => 128,
-            RegisterKind::Vector => 0,
+            RegisterKind::Vector => vector_bits(features),
         }
     }
 
-    fn register_count(&self, _: Features, kind: RegisterKind) -> u32 {
-        if kind == RegisterKind::General { 15 } else { 16 }
+    fn register_count(&self, features: Features, kind: RegisterKind) -> u32 {
+        match kind {
+            RegisterKind::General => 15,
+            RegisterKind::Vector if extensions(features).contains(Extensions::AVX512VL) => 32,
+            RegisterKind::Vector => 16,
+        }
     }
 
     fn is_legal_address(&self, module: &Module, mode: AddressMode, _: Type) -> bool {
@@ -88,11 +115,11 @@ impl Target for X86 {
     }
 
     fn vector_cost(&self, features: Features, work: VectorOp, vector: Type) -> Option<Cost> {
-        VectorCosts { features: extensions(features), lanes: vector.lanes() }.of(work, vector.scalar())
+        vector_costs(features, vector.lanes()).of(work, vector.scalar())
     }
 
     fn partial_sum(&self, features: Features, summand: Summand, lanes: u32) -> Option<PartialSum> {
-        VectorCosts { features: extensions(features), lanes }.partial_sum(summand)
+        vector_costs(features, lanes).partial_sum(summand)
     }
 
     fn is_legal_immediate(&self, value: i64) -> bool {

@@ -7,6 +7,7 @@ use quillon_x86_asm::Features;
 /// Prices vectors of one shape.
 pub(crate) struct VectorCosts {
     pub features: Features,
+    pub register_bits: u32,
     pub lanes: u32,
 }
 
@@ -31,11 +32,8 @@ impl VectorCosts {
 
     /// How many registers the lanes take at a width. Only AVX2 has 256-bit integer arithmetic.
     fn registers(&self, bits: u32, is_float: bool) -> u32 {
-        (self.lanes * bits).div_ceil(self.with(
-            if is_float { Features::AVX } else { Features::AVX2 },
-            256,
-            128,
-        ))
+        let is_wide = is_float || self.has(Features::AVX2);
+        (self.lanes * bits).div_ceil(if is_wide { self.register_bits.max(128) } else { 128 })
     }
 
     pub fn of(&self, work: VectorOp, lane: Type) -> Option<Cost> {
@@ -48,7 +46,8 @@ impl VectorCosts {
             16 => self.with(Features::SSSE3, 1 + crossing, 3),
             _ => 1,
         };
-        let can_mask = self.has(Features::AVX) && bits >= 32 && self.lanes * bits >= 128;
+        let has_masks = self.has(Features::AVX512VL | Features::AVX512BW);
+        let can_mask = (has_masks || self.has(Features::AVX) && bits >= 32) && self.lanes * bits >= 128;
         Some(Cost(match work {
             VectorOp::Lanewise { op: Op::Cast(op), operand, .. } => self.cast(op, operand, lane)?,
             VectorOp::Lanewise { op, operand, last } => {
@@ -57,13 +56,8 @@ impl VectorCosts {
             }
             VectorOp::Access => registers + u32::from(self.lanes * bits < 32),
             VectorOp::MaskedLoad => can_mask.then_some(2 * registers)?,
-            VectorOp::MaskedStore => {
-                if can_mask {
-                    8 * registers
-                } else {
-                    4 * self.lanes + registers
-                }
-            }
+            VectorOp::MaskedStore if can_mask => registers * if has_masks { 2 } else { 8 },
+            VectorOp::MaskedStore => 4 * self.lanes + registers,
             VectorOp::Broadcast => u32::from(!lane.is_float()) + self.with(Features::AVX2, 1, 1 + 16 / bits),
             VectorOp::Build if lane.is_float() => self.lanes - registers,
             VectorOp::Build if bits == 8 => self.lanes * self.with(Features::SSE4_1, 2, 3),
@@ -74,6 +68,8 @@ impl VectorCosts {
             VectorOp::Deinterleave(ways) | VectorOp::Interleave(ways) => {
                 let is_merge = matches!(work, VectorOp::Interleave(_));
                 let each = match (ways.is_power_of_two(), is_merge) {
+                    // Each shuffle takes any lanes of two registers.
+                    _ if has_masks && bits >= 16 => ways - 1,
                     (true, true) => ways.ilog2() + crossing,
                     (true, false) if bits >= 32 => ways - 1 + crossing,
                     (true, false) => 2 * ways - 1 + crossing,
@@ -115,6 +111,7 @@ impl VectorCosts {
         match (bits, is_signed) {
             (8, false) | (16, true) => 1,
             (..=32, _) if self.has(Features::SSE4_1) => 1,
+            (64, _) if self.has(Features::AVX512VL) => 1,
             (16, false) => 2,
             _ => self.compare(bits) + self.select() + if is_signed { 0 } else { 2 },
         }
@@ -145,7 +142,7 @@ impl VectorCosts {
                 8 => 6,
                 16 => 1,
                 32 => self.with(Features::SSE4_1, 2, 6),
-                _ => 7,
+                _ => self.with(Features::AVX512VL | Features::AVX512DQ, 2, 7),
             },
             Op::Binary(op @ (Shl | LShr | AShr)) => self.shift(op, bits, last),
             Op::Binary(op @ (UDiv | SDiv | URem | SRem)) if last == Spread::Constant && bits <= 32 => {
@@ -194,7 +191,10 @@ impl VectorCosts {
     /// Changes the width of integer lanes.
     fn resize(&self, op: CastOp, from: u32, to: u32) -> u32 {
         let widths = (from.min(to).ilog2()..from.max(to).ilog2()).map(|log| 1 << log);
-        if from > to {
+        if from > to && op == CastOp::SExt && self.register_bits == 512 {
+            // A mask has no width of lanes, but those of several registers are joined in general ones.
+            4 * (self.registers(from, false) - self.registers(to, false))
+        } else if from > to {
             // The lanes are masked, then packed in steps. Those of 64 bits are just picked.
             let masks = if from == 64 && to == 32 { 0 } else { self.registers(from.min(32), false) };
             let crossing = u32::from(self.has(Features::AVX2) && self.lanes * from > 128);
@@ -239,6 +239,9 @@ impl VectorCosts {
             (Summand::ByteDistance, 32) => ("llvm.x86.avx2.psad.bw", Type::I64, 4, Features::AVX2),
             (Summand::WordProduct, 8) => ("llvm.x86.sse2.pmadd.wd", Type::I32, 4, Features::SSE2),
             (Summand::WordProduct, 16) => ("llvm.x86.avx2.pmadd.wd", Type::I32, 8, Features::AVX2),
+            _ if self.register_bits < 512 => return None,
+            (Summand::ByteDistance, 64) => ("llvm.x86.avx512.psad.bw.512", Type::I64, 8, Features::AVX512BW),
+            (Summand::WordProduct, 32) => ("llvm.x86.avx512.pmaddw.d.512", Type::I32, 16, Features::AVX512BW),
             _ => return None,
         };
         self.has(feature).then_some(PartialSum { name, result: Type::vector(lane, lanes) })

@@ -156,7 +156,9 @@ impl Combiner<'_> {
             a.index,
             b.index,
         );
-        Some(self.bytes(steps, a.scale, flags))
+        // Within one object, a distance that is not negative cannot wrap either way.
+        let unsigned = if flags.is_empty() { flags } else { self.flags(inst) & Flags::NUW };
+        Some(self.bytes(steps, a.scale, flags | unsigned))
     }
 
     /// `ptrtoint` of an offset from null or from an integer is integer arithmetic.

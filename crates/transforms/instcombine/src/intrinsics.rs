@@ -183,7 +183,9 @@ impl Combiner<'_> {
             let [test, yes, no] = self.operands(select);
             (predicate == IntPredicate::Ne && [yes, no].contains(&excluded)).then_some((test, no == excluded))
         };
-        let (test, holds) = self.as_icmp(condition).and_then(excluded_arm).unwrap_or((condition, true));
+        let negated = || Some((self.as_not(condition)?, false));
+        let (test, holds) =
+            self.as_icmp(condition).and_then(excluded_arm).or_else(negated).unwrap_or((condition, true));
         if test != condition || test.as_inst().is_some_and(|test| self.function.use_count(test) > 1) {
             let continues = |&between: &Inst| self.function.always_continues(self.module, between);
             let is_decided =

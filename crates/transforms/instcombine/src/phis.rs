@@ -1,7 +1,7 @@
 //! Phis: duplicates, dead cycles, operations common to all entries, and phis that repeat a branch.
 
 use quillon_editing::merge_locations;
-use quillon_ir::{Flags, Inst, Op, Position, Type, Value};
+use quillon_ir::{CastOp, Flags, Inst, Op, Position, Type, Value};
 use smallvec::SmallVec;
 
 use crate::arms::MAX_ENTRIES;
@@ -108,6 +108,23 @@ impl Combiner<'_> {
         });
         self.function.set_loc(sunk, loc);
         Some(sunk.into())
+    }
+
+    /// A truth value that is widened only to pass through a phi, as Rust's `bool` is, passes as it is.
+    pub fn narrow_phi_of_truths(&mut self, cast: Inst) -> Option<Value> {
+        (self.op(cast) == Op::Cast(CastOp::Trunc) && self.ty(cast) == Type::I1).then_some(())?;
+        let phi = self.function.operand(cast, 0).as_inst();
+        let phi = phi.filter(|&phi| self.op(phi) == Op::Phi && self.has_one_use(phi))?;
+        (self.function.incoming(phi).len() <= MAX_ENTRIES).then_some(())?;
+        let mut entries = SmallVec::<[Value; 16]>::new();
+        for (value, from) in self.function.incoming(phi) {
+            let truth = match self.int(value) {
+                Some(constant) => self.truth(Type::I1, constant.trailing_zeros() == 0),
+                None => self.as_cast(value, CastOp::ZExt).filter(|&narrow| self.ty(narrow) == Type::I1)?,
+            };
+            entries.extend([truth, from.into()]);
+        }
+        Some(self.insert_at(Position::Before(phi), Op::Phi, Flags::empty(), Type::I1, &entries).into())
     }
 
     /// An entry that is the condition of the branch by which it comes, or its complement, is a constant.

@@ -176,7 +176,13 @@ impl Sweep<'_> {
             return Ok(());
         }
         combiner.current = inst;
-        let Some((rewrite, value)) = combiner.visit(inst) else { return Ok(()) };
+        let Some((rewrite, value)) = combiner.visit(inst) else {
+            // Patterns look through casts, so the news of a cast's operand is news to its users.
+            if combiner.is_revisit && matches!(combiner.function.op(inst), Op::Cast(_)) {
+                combiner.queue_users(inst);
+            }
+            return Ok(());
+        };
         self.follow_up(inst, rewrite, value)
     }
 

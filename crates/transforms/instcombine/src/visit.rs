@@ -108,7 +108,7 @@ impl Combiner<'_> {
             }
             Op::Cast(CastOp::Trunc | CastOp::ZExt | CastOp::SExt) => {
                 first!(simplify_shape, rules, fold_into_select, fold_into_phi, compute_in_result_type);
-                first!(simplify_demanded_bits);
+                first!(narrow_phi_of_truths, simplify_demanded_bits);
                 then!(infer_flags, rules);
             }
             Op::Cast(_) => first!(simplify_shape, combine_casts, fold_into_select, fold_into_phi),

@@ -11,6 +11,8 @@ use crate::code::Anchor;
 
 /// How many nodes a load may be moved down past, to join its user.
 const FOLD_DISTANCE: usize = 12;
+/// How many arguments of a block's edges are searched for a counter's step.
+const MAX_STEPS: usize = 16;
 /// The greatest constant that is added to a symbol or a frame object, which leaves room for their own offsets.
 const MAX_ANCHORED_OFFSET: i64 = 1 << 20;
 
@@ -58,11 +60,28 @@ impl Selection<'_, '_> {
         Some((node, self.dag.args(node)))
     }
 
+    /// Whether a sum is the next value of the parameter `old`. Looking past it would keep both in registers.
+    #[inline]
+    fn is_step(&self, sum: Node, old: Value) -> bool {
+        let passes_on = |block| {
+            let args = self.dag.edges(block).take(2).flat_map(|edge| self.dag.edge_args(edge));
+            args.take(MAX_STEPS).any(|&arg| arg == sum.into())
+        };
+        self.dag.opcode_of(old) == Some(Opcode::Param)
+            && self.dag.use_count(sum) > 1
+            && self.is_here(sum)
+            && self.dag.block_of(sum).is_some_and(passes_on)
+    }
+
     /// Moves constant addends of `value`, times `scale`, into `disp`.
     #[inline]
     fn peel_constants(&self, mut value: Value, scale: u8, disp: &mut i64) -> Value {
         for _ in 0..4 {
-            let Some((_, [rest, addend])) = self.as_addition(value) else { break };
+            let Some((_, [rest, addend])) =
+                self.as_addition(value).filter(|&(node, [rest, _])| !self.is_step(node, rest))
+            else {
+                break;
+            };
             let Some(sum) = self
                 .imm(addend)
                 .map(|addend| *disp + addend * i64::from(scale))

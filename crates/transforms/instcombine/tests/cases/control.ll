@@ -79,4 +79,29 @@ exit:
   ret ptr %a
 }
 
+define i1 @run_widened_truth(i8 %n) {
+entry:
+  br label %loop
+loop:
+  %i = phi i8 [ 0, %entry ], [ %next, %loop ]
+  %byte = phi i8 [ 1, %entry ], [ %wide, %loop ]
+  %old = trunc nuw i8 %byte to i1
+  %differs = icmp ne i8 %i, %n
+  %all = and i1 %old, %differs
+  %wide = zext i1 %all to i8
+  %next = add i8 %i, 1
+  %again = icmp ult i8 %next, 9
+  br i1 %again, label %loop, label %exit
+exit:
+  ret i1 %all
+}
+
+define i8 @run_assumed_complement(i8 %x, i8 %y) {
+  %c = icmp eq i8 %x, %y
+  %r = select i1 %c, i8 7, i8 %x
+  %not = xor i1 %c, true
+  call void @llvm.assume(i1 %not)
+  ret i8 %r
+}
+
 !0 = !{!"branch_weights", i32 1, i32 99}

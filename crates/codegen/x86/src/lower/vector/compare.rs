@@ -67,7 +67,7 @@ impl Vectors<'_, '_> {
                 self.greater(ty, a, b)
             }
             IntPredicate::Ugt => {
-                let [a, b] = [a, b].map(|value| self.binary_imm(BinaryOp::Xor, ty, value, sign_bit(ty)));
+                let [a, b] = [a, b].map(|value| self.flip_signs(ty, value));
                 self.greater(ty, a, b)
             }
             IntPredicate::Ule => {
@@ -79,6 +79,17 @@ impl Vectors<'_, '_> {
             }
             _ => self.int_compare(predicate.swapped(), ty, b, a),
         }
+    }
+
+    /// Turns the unsigned order into the signed one. An offset, as in a test of a range, takes that in.
+    fn flip_signs(&mut self, ty: Type, value: Value) -> Value {
+        if let Some([base, offset]) = self.operands_if(value, DagOp::Binary(BinaryOp::Add))
+            && let Some(offset) = self.uniform_constant(offset, ty.scalar_bits())
+            && self.has_one_use(value)
+        {
+            return self.binary_imm(BinaryOp::Add, ty, base, offset as i64 ^ sign_bit(ty));
+        }
+        self.binary_imm(BinaryOp::Xor, ty, value, sign_bit(ty))
     }
 
     fn greater(&mut self, ty: Type, a: Value, b: Value) -> Value {
@@ -148,6 +159,12 @@ impl Vectors<'_, '_> {
         if self.supports(row, ty) && !self.is_all_zeros(if_true) && !self.is_all_zeros(if_false) {
             let mask = if ty.scalar_bits() == 16 { mask } else { self.top_bits_of(mask) };
             return Some(self.row(row, ty, &[if_false, if_true, mask]));
+        } else if let Some([a, b]) = self.operands_if(if_true, DagOp::Binary(BinaryOp::Sub))
+            && self.operands_if(if_false, DagOp::Binary(BinaryOp::Sub)) == Some([b, a])
+        {
+            // A mask of -1 negates; one of 0 does nothing.
+            let flipped = self.bitwise(BinaryOp::Xor, if_false, mask);
+            return Some(self.binary(BinaryOp::Sub, ty, flipped, mask));
         }
         Some(self.merge_by_logic(mask, if_true, if_false))
     }

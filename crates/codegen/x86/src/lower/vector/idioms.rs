@@ -34,6 +34,7 @@ impl Vectors<'_, '_> {
             DagOp::Cast(CastOp::Trunc) if matches!(ty.scalar(), Type::I8 | Type::I16) => (self
                 .average(first, ty))
             .or_else(|| self.saturate(first, ty))
+            .or_else(|| self.pack_shifted(first, ty))
             .or_else(|| self.truncate_far(first, ty)),
             DagOp::Binary(BinaryOp::Add) if ty.scalar() == Type::I32 => self.sum_of_pairs(node),
             DagOp::Intrinsic(intrinsic) if intrinsic.reduction().is_some() && ty.is_int() => {
@@ -163,6 +164,29 @@ impl Vectors<'_, '_> {
             .clamped(wide, 0, 2 * half - 1)
             .filter(|_| ty.scalar() == Type::I8 || self.has(Features::SSE4_1))?;
         Some(self.pack(source, ty, false))
+    }
+
+    /// A truncation of shifted lanes to half their width, with shifts that leave them fit for a signed pack.
+    fn pack_shifted(&mut self, wide: Value, ty: Type) -> Option<Value> {
+        let half = ty.scalar_bits();
+        let [source, amount] = self.operands_if(wide, DagOp::Binary(BinaryOp::LShr))?;
+        let amount = self.splat_number(amount).filter(|amount| (0..=half.into()).contains(amount))?;
+        // The high half of a product has an instruction of its own.
+        let is_high_product =
+            amount == half.into() && self.dag.opcode_of(source) == Some(DagOp::Binary(BinaryOp::Mul));
+        let is_halved = self.dag.type_of(wide).scalar_bits() == 2 * half;
+        if !is_halved || is_high_product || !self.has_one_use(wide) || self.has(Features::AVX512BW) {
+            return None;
+        }
+        let shifted = if self.sign_bits(source, 2 * half) + amount as u32 > half {
+            self.dag.binary_imm(BinaryOp::AShr, source, amount)
+        } else if half == 16 && !self.has(Features::SSE4_1) {
+            let raised = self.dag.binary_imm(BinaryOp::Shl, source, 16 - amount);
+            self.dag.binary_imm(BinaryOp::AShr, raised, 16)
+        } else {
+            return None;
+        };
+        Some(self.pack(shifted, ty, true))
     }
 
     /// A truncation to a quarter of the width or less.

@@ -94,6 +94,10 @@ impl Vectors<'_, '_> {
         if let Some(factor) = self.uniform_constant(b, bits).filter(|factor| factor.is_power_of_two()) {
             return self.binary_imm(BinaryOp::Shl, ty, a, factor.ilog2().into());
         }
+        if let Some(factor @ (3 | 5 | 9)) = self.uniform_constant(b, bits).filter(|_| bits != 16) {
+            let shifted = self.binary_imm(BinaryOp::Shl, ty, a, factor.ilog2().into());
+            return self.binary(BinaryOp::Add, ty, shifted, a);
+        }
         // `pmaddwd` adds the product of the upper words, which is zero if one of them is.
         let fit_words = |a, b| self.leading_zeros(a, 32) > 16 && self.sign_bits(b, 32) > 16;
         match bits {
@@ -111,6 +115,12 @@ impl Vectors<'_, '_> {
             16 => self.row(Opcode::PMULLW, ty, &[a, b]),
             32 if fit_words(a, b) || fit_words(b, a) => self.row(Opcode::PMADDWD, ty, &[a, b]),
             32 if self.has(Features::SSE4_1) => self.row(Opcode::PMULLD, ty, &[a, b]),
+            32 if let [Some((a, 16)), Some((b, 16))] =
+                [a, b].map(|x| self.as_shift(x, BinaryOp::AShr, 32)) =>
+            {
+                let high = self.binary_imm(BinaryOp::And, ty, a, !0xffff);
+                self.row(Opcode::PMADDWD, ty, &[high, b])
+            }
             32 if self.sign_bits(a, 32).min(self.sign_bits(b, 32)) > 16 => {
                 let low = self.binary_imm(BinaryOp::And, ty, a, 0xffff);
                 self.row(Opcode::PMADDWD, ty, &[low, b])

@@ -22,7 +22,9 @@ impl Vectors<'_, '_> {
     /// A constant vector, as lanes of any width.
     pub(super) fn constant_lanes(&self, value: Value, bits: u32) -> Option<Lanes> {
         let (cx, constant) = (self.dag.cx(), self.peel(value).as_const()?);
-        let ty = cx.const_type(constant);
+        // Before legalisation, a vector may be of any size.
+        let ty = Some(cx.const_type(constant))
+            .filter(|ty| ty.bits() <= 512 && matches!(ty.scalar_bits(), 8 | 16 | 32 | 64))?;
         let (mut bytes, size) = ([0; 72], ty.scalar_bits() as usize / 8);
         let splat = cx.splat_lane(constant).and_then(|lane| self.number_bits(lane));
         for lane in 0..ty.lanes() as usize {
@@ -133,6 +135,7 @@ impl Vectors<'_, '_> {
                     .max(1)
             }
             _ if own != bits => 1,
+            DagOp::Binary(BinaryOp::Add | BinaryOp::Sub) => of(0).min(of(1)).max(2) - 1,
             DagOp::Binary(BinaryOp::AShr) => {
                 bits.min(of(0) + self.as_shift(value, BinaryOp::AShr, bits).map_or(0, |shift| shift.1))
             }

@@ -36,6 +36,16 @@ impl Vectors<'_, '_> {
         self.on_pieces(Opcode::PMADDWD, Type::I32, pieces)
     }
 
+    /// The doublewords whose lower and upper signed words two values are.
+    fn words_of(&self, lower: Value, upper: Value) -> Option<Value> {
+        let shifted = |value, op| {
+            let [source, amount] = self.operands_if(self.dag.resolve(value), DagOp::Binary(op))?;
+            (self.splat_number(amount) == Some(16)).then_some(source)
+        };
+        let whole = shifted(shifted(lower, BinaryOp::AShr)?, BinaryOp::Shl)?;
+        (shifted(upper, BinaryOp::AShr)? == whole).then_some(whole)
+    }
+
     /// The vector whose even (0) or odd (1) lanes a value is.
     fn every_other(&self, value: Value) -> Option<(Value, u16)> {
         let ([shuffled], lanes) =
@@ -61,6 +71,13 @@ impl Vectors<'_, '_> {
 
     pub(super) fn sum_of_pairs(&mut self, node: Node) -> Option<Value> {
         let [first, second] = self.dag.args(node);
+        if let Some(pairs) = self.words_of(first, second).or_else(|| self.words_of(second, first)) {
+            let ty = self.dag.ty(node);
+            let words = Type::vector(Type::I16, 2 * ty.lanes());
+            let factors = [self.dag.bitcast(pairs, words), self.dag.int(words, 1)];
+            let sums = self.multiply_pairs(factors.map(|factor| (factor, CastOp::SExt)), false);
+            return Some(self.join(ty, &sums));
+        }
         let (([a, b], parity), (others, other)) =
             (self.half_of_products(first)?, self.half_of_products(second)?);
         (parity != other && (others == [a, b] || others == [b, a])).then(|| {
