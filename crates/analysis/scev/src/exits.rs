@@ -76,6 +76,44 @@ impl Evolution<'_> {
         }
     }
 
+    /// A guess that needs no proof. A loop that fails it is very unlikely to have an exit with a constant count.
+    pub fn may_have_constant_count(&mut self, of: Loop) -> bool {
+        let (function, loops) = (self.function, self.loops);
+        loops.exiting_blocks(function, of).any(|block| {
+            let last = function.terminator(block);
+            match function.op(last) {
+                Op::Branch => self.may_end_at_constant(of, function.operand(last, 0), MAX_CONDITION_DEPTH),
+                op => op == Op::Switch && self.follows_from_constants(function.operand(last, 0), of),
+            }
+        })
+    }
+
+    fn may_end_at_constant(&mut self, of: Loop, condition: Value, depth: u32) -> bool {
+        match logic_of(self.function, condition) {
+            _ if self.follows_from_constants(condition, of) => true,
+            Some(Logic::Not(inner)) if depth > 0 => self.may_end_at_constant(of, inner, depth - 1),
+            Some(Logic::Pair { parts, .. }) if depth > 0 => {
+                parts.into_iter().any(|part| self.may_end_at_constant(of, part, depth - 1))
+            }
+            Some(Logic::Compare(_, a, b)) if self.is_analysed(self.function.type_of(&self.module.cx, a)) => {
+                let [a, b] = [a, b].map(|value| self.of(value));
+                let starts = [a, b].map(|side| self.as_affine(side).filter(|affine| affine.of == of));
+                let (start, bound) = match starts {
+                    [None, None] => return false,
+                    [first, second] => {
+                        (first.map_or(a, |first| first.start), second.map_or(b, |second| second.start))
+                    }
+                };
+                let [start, bound] = [start, bound].map(|expr| {
+                    let rest = self.split_offset(expr).1;
+                    self.as_i64(rest).is_none().then_some(rest)
+                });
+                start == bound
+            }
+            _ => false,
+        }
+    }
+
     /// The count of a loop that goes on while `condition` has the truth `holds`.
     fn count_while(&mut self, exit: Exit, condition: Value, holds: bool, depth: u32) -> Option<Count> {
         if condition == Const::bool(!holds).into() {

@@ -58,9 +58,10 @@ impl Target for X86 {
 
     fn can_inline(&self, module: &Module, caller: GlobalId, callee: &Function) -> bool {
         let [outer, inner] = [caller, callee.id()].map(|id| module.attrs_of(id, AttrPlace::Function));
-        if ["target-cpu", "target-features"]
-            .into_iter()
-            .all(|key| outer.string(&module.cx, key) == inner.string(&module.cx, key))
+        if outer.strings() == inner.strings()
+            || ["target-cpu", "target-features"]
+                .into_iter()
+                .all(|key| outer.string(&module.cx, key) == inner.string(&module.cx, key))
         {
             return true;
         }

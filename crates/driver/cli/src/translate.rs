@@ -80,8 +80,8 @@ impl Translation<'_> {
 
     fn produce(&self, session: &Session) -> std::result::Result<Product, Error> {
         let print = |bodies, read, pipeline: &Pipeline, is_wanted: bool| {
-            let mut module: Module = session.open(self.source, read)?.into_module(session, bodies)?;
-            session.optimise(&mut module, pipeline)?;
+            let module: Module =
+                session.read_optimised(session.open(self.source, read)?, bodies, pipeline)?;
             let text = if is_wanted { session.print(&module) } else { Vec::new() };
             self.release(module);
             Ok(Product::Text(text))

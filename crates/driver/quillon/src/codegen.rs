@@ -333,9 +333,7 @@ impl Session {
         }
         adapt(&mut input.module);
         if let Some(pipeline) = pipeline {
-            let mut module = input.into_module(self, Bodies::Needed)?;
-            self.optimise(&mut module, pipeline)?;
-            return self.generate(module, options);
+            return self.generate(self.read_optimised(input, Bodies::Needed, pipeline)?, options);
         }
         let assembly = module_assembly(&input.module, options)?;
         let init = || {

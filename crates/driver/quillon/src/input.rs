@@ -87,7 +87,8 @@ impl Needs<'_> {
     /// Marks a global as needed, with its comdat and all that its initialiser leads to.
     #[inline]
     pub fn global(&mut self, id: GlobalId) {
-        if self.needed.insert(id) {
+        // What a pass has added has no flag, and may be a table of other globals.
+        if self.needed.insert(id) || id.index() >= self.needed.flags.len() {
             self.follow(id);
         }
     }
@@ -253,10 +254,18 @@ impl Input<'_> {
                 Ok(body.clone_with_room())
             },
         )?;
+        Ok(self.with_bodies(results.into_iter().map(|(_, body)| body), &needed))
+    }
+
+    pub(crate) fn with_bodies(
+        self,
+        bodies: impl IntoIterator<Item = Function>,
+        needed: &NeededGlobals,
+    ) -> Module {
         let mut module = self.module;
         module.merge_late_changes();
-        results.into_iter().for_each(|(_, body)| module.set_body(body));
+        bodies.into_iter().for_each(|body| module.set_body(body));
         module.retain_globals(|id, global| global.is_declaration() || needed.contains(id));
-        Ok(module)
+        module
     }
 }

@@ -12,7 +12,7 @@ use quillon_ipo::{Callees, Visit};
 use quillon_ir::{Function, GlobalId, Module};
 
 use crate::workers::lock;
-use crate::{Error, FunctionRunner, OptLevel, PassKind, Pipeline, Session, Step};
+use crate::{Bodies, Error, FunctionRunner, Input, OptLevel, PassKind, Pipeline, Session, Step, Streamed};
 
 /// A body is rebuilt without its erased instructions once they are more than one in this many.
 const WASTE_SHARE: usize = 4;
@@ -43,60 +43,129 @@ impl<'a> Phase<'a> {
         body: &mut Function,
         visit: Option<&mut Visit<'_>>,
     ) -> Outcome {
+        let outcome = self.run_steps(runner, body, visit);
+        if outcome.verdict.is_ok() && self.should_compact(body) {
+            *body = runner.compacted(body);
+        }
+        outcome
+    }
+
+    fn run_steps(
+        self,
+        runner: &mut FunctionRunner<'a>,
+        body: &mut Function,
+        visit: Option<&mut Visit<'_>>,
+    ) -> Outcome {
         let mut is_clean = self.clean.contains(body.id());
         let verdict = runner.run_steps(self.steps, body, visit, &mut is_clean);
-        if verdict.is_ok() && !self.is_last {
-            let waste = body.inst_capacity() - body.args().len() - body.inst_count();
-            if waste * WASTE_SHARE > body.inst_capacity() {
-                runner.compact(body);
-            }
-        }
         Outcome { id: body.id(), is_clean, log: std::mem::take(&mut runner.cx.output), verdict }
     }
+
+    fn should_compact(self, body: &Function) -> bool {
+        let waste = body.inst_capacity() - body.args().len() - body.inst_count();
+        !self.is_last && waste * WASTE_SHARE > body.inst_capacity()
+    }
+}
+
+fn is_parallel(step: &Step) -> bool {
+    !matches!(step.pass.kind, PassKind::Module(_))
+}
+
+fn needs_callees(step: &Step) -> bool {
+    matches!(step.pass.kind, PassKind::CallGraph(_))
 }
 
 impl Session {
     /// Runs a pipeline on a module that holds its bodies. After an error the module is valid but for
     /// what the failing pass did.
     pub fn optimise(&self, module: &mut Module, pipeline: &Pipeline) -> Result<(), Error> {
-        let is_parallel = |step: &Step| !matches!(step.pass.kind, PassKind::Module(_));
-        let mut clean = EntitySet::new();
         self.snapshot_module(module, "input");
-        self.workers.tracker.begin(crate::Stage::Optimising, pipeline.steps.len());
-        for steps in pipeline.steps.chunk_by(|a, b| is_parallel(a) && is_parallel(b)) {
-            let is_last = steps.as_ptr_range().end == pipeline.steps.as_ptr_range().end;
-            let phase = Phase { level: pipeline.level, steps, clean: &clean, is_last };
+        self.run_phases(module, pipeline.level, &pipeline.steps, EntitySet::new())
+    }
+
+    /// Reads the bodies of a module, and runs a pipeline on it.
+    ///
+    /// If it can, the first phase takes each body as it is read. Half of a front end's instructions are then never stored.
+    pub fn read_optimised(
+        &self,
+        mut input: Input<'_>,
+        bodies: Bodies,
+        pipeline: &Pipeline,
+    ) -> Result<Module, Error> {
+        let (level, options) = (pipeline.level, &self.options);
+        let count = pipeline.steps.iter().take_while(|step| step.ignores_bodies(&input.module)).count();
+        let (early, rest) = pipeline.steps.split_at(count);
+        let (steps, later) = rest.split_at(rest.iter().take_while(|step| is_parallel(step)).count());
+        let is_watched = !options.print_after.is_empty()
+            || options.snapshot_function.is_some()
+            || options.bisect_limit.is_some();
+        if is_watched || steps.is_empty() || steps.iter().any(needs_callees) {
+            let mut module = input.into_module(self, bodies)?;
+            return self.optimise(&mut module, pipeline).map(|()| module);
+        }
+        self.run_phases(&mut input.module, level, early, EntitySet::new())?;
+        let phase = Phase { level, steps, clean: &EntitySet::new(), is_last: later.is_empty() };
+        let init = || FunctionRunner::new(self, &input.module, level);
+        let Streamed { results, needed } = input.stream(self, bodies, init, |runner, body, needs| {
+            let mut outcome = phase.run_steps(runner, body, None);
+            std::mem::replace(&mut outcome.verdict, Ok(()))?;
+            let kept =
+                if phase.should_compact(body) { runner.compacted(body) } else { body.clone_with_room() };
+            needs.references_of(&kept);
+            Ok(Box::new((outcome, kept)))
+        })?;
+        let (outcomes, kept): (Vec<_>, Vec<_>) = results.into_iter().map(|(_, result)| *result).unzip();
+        let (mut module, mut clean) = (input.with_bodies(kept, &needed), EntitySet::new());
+        self.take_note(outcomes, &mut clean)?;
+        self.run_phases(&mut module, level, later, clean).map(|()| module)
+    }
+
+    fn run_phases(
+        &self,
+        module: &mut Module,
+        level: OptLevel,
+        all: &[Step],
+        mut clean: EntitySet<GlobalId>,
+    ) -> Result<(), Error> {
+        self.workers.tracker.begin(crate::Stage::Optimising, all.len());
+        for steps in all.chunk_by(|a, b| is_parallel(a) && is_parallel(b)) {
+            let is_last = steps.as_ptr_range().end == all.as_ptr_range().end;
+            let phase = Phase { level, steps, clean: &clean, is_last };
             let outcomes = if let PassKind::Module(run) = steps[0].pass.kind {
-                let edited = self.run_on_module(module, pipeline.level, &steps[0], run)?;
+                let edited = self.run_on_module(module, level, &steps[0], run)?;
                 edited.iter().for_each(|id| _ = clean.remove(id));
                 Vec::new()
-            } else if steps.iter().any(|step| matches!(step.pass.kind, PassKind::CallGraph(_))) {
+            } else if steps.iter().any(needs_callees) {
                 self.run_bottom_up(module, phase)
             } else {
                 self.run_in_any_order(module, phase)
             };
             module.merge_late_changes();
             self.workers.tracker.advance(steps.len());
-            for Outcome { id, is_clean, log, verdict } in outcomes {
-                _ = if is_clean { clean.insert(id) } else { clean.remove(id) };
-                self.report().log += &log;
-                verdict?;
-            }
+            self.take_note(outcomes, &mut clean)?;
         }
         Ok(())
     }
 
+    fn take_note(&self, outcomes: Vec<Outcome>, clean: &mut EntitySet<GlobalId>) -> Result<(), Error> {
+        outcomes.into_iter().try_for_each(|Outcome { id, is_clean, log, verdict }| {
+            _ = if is_clean { clean.insert(id) } else { clean.remove(id) };
+            self.report().log += &log;
+            verdict
+        })
+    }
+
     fn run_in_any_order(&self, module: &mut Module, phase: Phase<'_>) -> Vec<Outcome> {
         let ids: Vec<_> = module.definitions().collect();
-        let bodies: Vec<_> = ids.into_iter().filter_map(|id| module.take_body(id)).collect();
+        let bodies: Vec<_> = ids.into_iter().filter_map(|id| module.take_body(id)).map(Box::new).collect();
         let finished = self.workers.map(
             bodies,
-            Function::inst_capacity,
+            |body| body.inst_capacity(),
             || FunctionRunner::new(self, module, phase.level),
             |runner, mut body| (phase.run(runner, &mut body, None), body),
         );
-        let restore = |(outcome, body)| {
-            module.set_body(body);
+        let restore = |(outcome, body): (_, Box<_>)| {
+            module.set_body(*body);
             outcome
         };
         finished.into_iter().map(restore).collect()

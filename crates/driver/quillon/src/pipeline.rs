@@ -19,6 +19,17 @@ pub struct Step {
     pub closure: Option<Closure>,
 }
 
+impl Step {
+    /// Whether this is a module pass that does the same before the bodies of `module` are read as after.
+    pub(crate) fn ignores_bodies(&self, module: &quillon_ir::Module) -> bool {
+        match self.pass.name {
+            _ if self.closure.is_some() => false,
+            "coro-split" => !quillon_coroutines::has_coroutines(module),
+            name => name == "inferattrs",
+        }
+    }
+}
+
 /// A `cleanup(...)` group skips each function that nothing has changed since the last such group.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Cleanup {

@@ -69,9 +69,9 @@ impl<'a> FunctionRunner<'a> {
         Ok(())
     }
 
-    pub(crate) fn compact(&mut self, function: &mut Function) {
+    pub(crate) fn compacted(&mut self, function: &Function) -> Function {
         self.timer
-            .time("compact", || self.cx.with_scratch(|cx, copies| function.compact(&cx.module.cx, copies)));
+            .time("compact", || self.cx.with_scratch(|cx, copies| function.compacted(&cx.module.cx, copies)))
     }
 
     /// Runs `run` as the code of `pass`, under all the switches.

@@ -127,6 +127,10 @@ impl Chooser {
         let mut total = 0;
         for _ in 0..MAX_WAVES {
             self.start_wave(function, cx, visit);
+            let size = |candidate: &Candidate| {
+                Some(visit.callee(cx.module, called(cx, function, candidate.call)?)?.body.inst_count() + 2)
+            };
+            function.make_room(self.wave.iter().filter_map(size).sum::<usize>().min(self.budget));
             let (before, mut has_cut) = (total, false);
             for index in 0..self.wave.len() {
                 if self.try_call(function, cx, visit, self.wave[index]) {

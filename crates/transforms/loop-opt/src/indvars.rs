@@ -73,7 +73,13 @@ fn decide_comparisons(module: &Module, function: &mut Function, nest: &Nest, cac
     let mut scev = Evolution::new(module, function, &nest.dominators, &nest.loops, cache);
     let mut decided = Vec::new();
     for &block in nest.loops.order().iter().filter(|&&block| nest.loops.loop_of(block).is_some()) {
-        for inst in function.insts(block) {
+        // Proving that a loop's own test is constant would mean that it runs once or for ever. That is rare, and dear to try.
+        let last = function.terminator(block);
+        let is_latch = nest.loops.loop_of(block).is_some_and(|of| nest.loops.latch(of) == Some(block));
+        let is_check =
+            function.successors(block).any(|next| function.op(function.terminator(next)) == Op::Unreachable);
+        let own_test = function.operands(last).first().copied().filter(|_| is_latch && !is_check);
+        for inst in function.insts(block).filter(|&inst| Some(inst.into()) != own_test) {
             let (Op::ICmp(predicate), &[a, b]) = (function.op(inst), function.operands(inst)) else {
                 continue;
             };

@@ -138,6 +138,7 @@ impl Judge<'_, '_> {
     fn full(&mut self, of: Loop) -> Option<Plan> {
         self.latch(of)?;
         let mut scev = self.expander.scev();
+        scev.may_have_constant_count(of).then_some(())?;
         let exits = scev.exit_counts(of);
         let constants = exits
             .iter()

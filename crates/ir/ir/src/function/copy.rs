@@ -169,10 +169,10 @@ impl Function {
         data.is_changed |= is_changed || len != operands.len();
     }
 
-    /// Frees what was erased, and numbers the blocks and instructions in order.
+    /// A copy without what was erased, whose blocks and instructions are numbered in order.
     ///
-    /// All handles but those of arguments change.
-    pub fn compact(&mut self, cx: &Context, copies: &mut Copies) {
+    /// All handles but those of arguments differ.
+    pub fn compacted(&self, cx: &Context, copies: &mut Copies) -> Self {
         let mut new = Self::empty(self.id);
         (new.arg_count, new.header_attachments) = (self.arg_count, self.header_attachments);
         new.insts.reserve_exact(with_room(self.args().len() + self.inst_count()));
@@ -184,10 +184,10 @@ impl Function {
             new.index_users();
         }
         let args = self.args().map(|arg| (arg, arg.into()));
-        new.debug.locations = std::mem::take(&mut self.debug.locations);
+        new.debug.locations = self.debug.locations.clone();
         new.copy_blocks(cx, (self, args), self.blocks(), None, |_, loc| loc, copies);
         new.labels =
             self.labels.iter().filter_map(|&(label, block)| Some((label, copies.block(block)?))).collect();
-        *self = new;
+        new
     }
 }

@@ -7,7 +7,7 @@
 //!   users are the terminators that lead to it: phis name blocks but do not use them.
 //! - An instruction that is made, edited, moved or left with at most one use is marked as changed, until
 //!   [`Function::forget_changes`]. Peephole passes look only at what is marked, and at its users.
-//! - Handles stay valid, and are not reused, until [`Function::compact`].
+//! - Handles stay valid, and are not reused; [`Function::compacted`] gives new ones.
 
 mod copy;
 mod debug;

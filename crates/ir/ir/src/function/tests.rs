@@ -73,7 +73,7 @@ fn records_follow_replacement_and_outlive_their_neighbour() {
     f.replace_and_erase(sum.as_inst().unwrap(), x);
     f.erase(ret);
     f.append(entry, Op::Ret, Type::VOID, &[x]);
-    f.compact(&module.cx, &mut Copies::default());
+    f = f.compacted(&module.cx, &mut Copies::default());
     let records: Vec<_> =
         f.records_before(f.terminator(f.entry())).map(|(_, record)| record.values[0]).collect();
     assert_eq!((records, f.inst_capacity(), f.use_count(x.as_inst().unwrap())), (vec![x], 2, 1));

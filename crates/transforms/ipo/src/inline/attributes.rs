@@ -23,8 +23,9 @@ pub fn have_compatible_attributes(module: &Module, caller: GlobalId, callee: Glo
         |entry: &(_, _)| !cx.str(entry.0).starts_with(b"no-builtin") || ours.strings().contains(entry);
     MUST_AGREE.into_iter().all(|kind| ours.has(kind) == theirs.has(kind))
         && (ours.has(NullPointerIsValid) || !theirs.has(NullPointerIsValid))
-        && ours.may_flush_subnormals(cx) == theirs.may_flush_subnormals(cx)
-        && (ours.string(cx, "no-builtins").is_some() || theirs.strings().iter().all(is_honoured))
+        && (ours.strings() == theirs.strings()
+            || ours.may_flush_subnormals(cx) == theirs.may_flush_subnormals(cx)
+                && (theirs.strings().iter().all(is_honoured) || ours.string(cx, "no-builtins").is_some()))
 }
 
 /// Gives callers what their inlined callees need. A module has few distinct sets, so answers are kept.
