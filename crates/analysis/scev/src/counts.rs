@@ -81,6 +81,9 @@ impl Evolution<'_> {
         let bound =
             |max| self.descend(|scev| Some(scev.range_at(max, Unsigned, header).max(Unsigned).zext(width)));
         let least = exits.iter().filter_map(|exit| exit.count.max).filter_map(bound).min_by(ApInt::ucmp);
+        let ceiling = self.cache.ceilings[of].filter(|&most| width >= 64 || most >> width == 0);
+        let least =
+            least.into_iter().chain(ceiling.map(|most| ApInt::from_u64(width, most))).min_by(ApInt::ucmp);
         self.counts(of)?.constant = Some(least.clone());
         least
     }

@@ -309,6 +309,13 @@ impl Evolution<'_> {
         let towards =
             |scev: &mut Self, from, to| if is_rising { scev.sub(to, from) } else { scev.sub(from, to) };
         let rounded = end.minus(&start)?.plus_multiple(1, &slack)?;
+        // The expression of a count hides how its ends are related, so its range is far wider than this.
+        if let Some((stride, (_, most))) = self.as_i64(stride).zip(self.span(&rounded, &[]))
+            && let Ok(most) = u64::try_from(most.max(0) / i128::from(stride))
+        {
+            let ceiling = &mut self.cache.ceilings[exit.of];
+            *ceiling = Some(ceiling.map_or(most, |known| known.min(most)));
+        }
         if self.is_within(&rounded, limits(width, Unsigned), at) {
             let terms =
                 [towards(self, counter.start, bound), stride, self.int_like(bound, inclusive as i64 - 1)];

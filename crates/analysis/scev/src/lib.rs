@@ -77,6 +77,8 @@ pub struct Cache {
     values: SecondaryMap<Inst, build::Known>,
     ranges: range::Ranges,
     counts: SecondaryMap<Loop, counts::Progress>,
+    /// For a loop, a constant that the count of one of its exits does not exceed.
+    ceilings: SecondaryMap<Loop, Option<u64>>,
     facts: facts::Facts,
     /// How many counts are being worked out. Meanwhile the ranges of recurrences are provisional.
     open_counts: u32,
@@ -94,6 +96,7 @@ impl Cache {
         self.values.clear();
         self.ranges.clear();
         self.counts.clear();
+        self.ceilings.clear();
         self.facts.clear();
         self.spent = 0;
     }

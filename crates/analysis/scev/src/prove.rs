@@ -122,7 +122,7 @@ impl Evolution<'_> {
     }
 
     /// Bounds on a form, from the ranges of its atoms and those of `facts` that are about one atom.
-    fn span(&mut self, form: &Linear, facts: &[u32]) -> Option<Bounds> {
+    pub(crate) fn span(&mut self, form: &Linear, facts: &[u32]) -> Option<Bounds> {
         form.terms.iter().try_fold((form.constant, form.constant), |sum, &(atom, factor)| {
             let (mut low, mut high) = self.atom_bounds(atom)?;
             for fact in facts.iter().map(|&index| &self.cache.facts.list[index as usize]) {

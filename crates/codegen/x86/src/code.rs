@@ -56,7 +56,9 @@ pub(crate) enum Constant {
     /// Any bits will do.
     Undefined,
     Int(i64),
-    VectorZero,
+    VectorZero {
+        bytes: u8,
+    },
     VectorOnes {
         bytes: u8,
     },

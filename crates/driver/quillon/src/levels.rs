@@ -39,7 +39,7 @@ const TABLE: &[(&str, &str)] = &[
     // Loops take their shape for the machine once nothing more will be inlined or simplified.
     ("23s", "loop-vectorize"),
     ("23", "slp-vectorizer, loop-unroll"),
-    ("23s", "loop-reduce"),
+    ("23s", "loop-reduce, sink"),
 ];
 
 /// The passes of an optimisation level, as `-passes=` would list them.

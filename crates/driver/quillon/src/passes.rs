@@ -86,6 +86,7 @@ pub static PASSES: &[Pass] = &[
     Pass::function("correlated-propagation", quillon_scalar::correlated_propagation),
     Pass::function("tailcallelim", quillon_scalar::tail_call_elimination),
     Pass::function("sroa", quillon_scalar::sroa),
+    Pass::function("sink", quillon_scalar::sink),
     Pass::function("no-op-function", |_, _| Changed::Nothing),
     Pass::function("instcombine", quillon_instcombine::instcombine),
     Pass::function("loop-simplify", quillon_loop_opt::loop_simplify),

@@ -12,6 +12,8 @@ const JUMP_TIME: f32 = 1.5;
 const JUMP_SIZE: f32 = 0.3;
 /// How many of a block's edges are tried.
 const MAX_ATTEMPTS: usize = 4;
+/// How many edges into a block are searched for the same edits.
+const MAX_COMPARED: usize = 16;
 
 fn register_set(place: Place) -> RegSet {
     set_of(place.register())
@@ -44,9 +46,15 @@ impl Hoister {
         }
         for block in function.blocks().filter(|&block| function.edges(block).len() > 1) {
             let (last, mut attempts) = (function.terminator(block), 0);
-            let is_worthwhile = |edge: Edge, edits: usize| {
+            let is_worthwhile = |edge: Edge, out: &Allocation| {
                 let (frequency, share) = (function.frequency(block), function.probability(edge));
-                frequency * (1.0 - share) * edits as f32 <= frequency * share * JUMP_TIME + JUMP_SIZE
+                let (edits, mut others) = (out.edits_on(edge), flow.incoming(function.target(edge)).iter());
+                // Edges with the same edits share one block, which takes less room than the edits would in each.
+                let is_alike =
+                    |&(source, other): &(MBlock, Edge)| source != block && out.edits_on(other) == edits;
+                let room =
+                    if others.by_ref().take(MAX_COMPARED).any(is_alike) { -JUMP_SIZE } else { JUMP_SIZE };
+                frequency * (1.0 - share) * edits.len() as f32 <= frequency * share * JUMP_TIME + room
             };
             let is_plain = || {
                 last.as_u32() != 0
@@ -55,10 +63,7 @@ impl Hoister {
             };
             for edge in function.edges(block) {
                 let edits = out.edits_on(edge);
-                if edits.is_empty()
-                    || !flow.is_critical(function, block, edge)
-                    || !is_worthwhile(edge, edits.len())
-                {
+                if edits.is_empty() || !flow.is_critical(function, block, edge) || !is_worthwhile(edge, out) {
                     continue;
                 } else if attempts == MAX_ATTEMPTS || !is_plain() {
                     break;

@@ -377,7 +377,7 @@ impl Emission<'_> {
                 };
                 self.writer.inst(&inst.with_regs([to]).with_imm(value));
             }
-            Constant::VectorZero => self.clear_vector(to),
+            Constant::VectorZero { .. } => self.clear_vector(to),
             Constant::VectorOnes { bytes } if bytes == 64 || to >= 16 => self.fill_with_ones(to, bytes),
             Constant::VectorOnes { bytes } => {
                 self.writer.inst(&Inst::new(Opcode::PCMPEQD, self.vector_form(bytes)).with_regs([to; 3]))

@@ -100,6 +100,11 @@ impl Selection<'_, '_> {
         if let Some([word, position]) =
             self.sole_binary(value, BinaryOp::LShr).filter(|[word, _]| self.dag.type_of(*word).bits() >= 32)
         {
+            // Unlike `bt`, `test` fuses with a branch.
+            if let Some(position @ 0..31) = self.imm(position) {
+                self.test_mask(Form::B32, word, self.dag.int(Type::I32, 1 << position), sole, true);
+                return Test::Is(Cond::Ne);
+            }
             self.bit_to_carry(word, position);
             return Test::Is(Cond::B);
         }

@@ -2,7 +2,8 @@
 
 use cranelift_entity::EntityRef;
 use quillon_ir::{
-    Align, BinaryOp, CastOp, Const, ConstData, Flags, GlobalId, GlobalKind, Linkage, Type, Visibility,
+    Align, BinaryOp, CastOp, Const, ConstData, Flags, GlobalId, GlobalKind, Intrinsic, Linkage, Type,
+    Visibility,
 };
 use quillon_machine::{PoolConstant, RegClass, RelocKind, Symbol, VReg};
 use quillon_selectiondag::{FrameObject, FrameRole, FrameSlot, Node, Opcode, Value};
@@ -143,7 +144,11 @@ impl Selection<'_, '_> {
             Opcode::Load(_) => true,
             Opcode::Binary(_) => self.dag.ty(node) == Type::I32,
             Opcode::Cast(CastOp::ZExt) => self.dag.ty(node) != Type::I8,
-            Opcode::Cast(CastOp::SExt) | Opcode::Select => self.dag.ty(node) == Type::I32,
+            Opcode::Cast(CastOp::SExt)
+            | Opcode::Select
+            | Opcode::Intrinsic(Intrinsic::Abs | Intrinsic::Bswap | Intrinsic::Ctpop) => {
+                self.dag.ty(node) == Type::I32
+            }
             _ => false,
         }
     }
@@ -166,8 +171,8 @@ impl Selection<'_, '_> {
         let out = &mut *self.out;
         out.needs.uses_wide_vectors |= bytes > 16;
         let mut make = || out.function.new_constant(class, bytes, out.recipes.push(recipe));
-        // The recipe of these two does not say how wide they are.
-        if !self.options.share_constants || matches!(recipe, Constant::Undefined | Constant::VectorZero) {
+        // This recipe does not say how wide it is.
+        if !self.options.share_constants || matches!(recipe, Constant::Undefined) {
             return make();
         }
         *self.buffers.constants.entry(recipe).or_insert_with(make)
@@ -190,7 +195,7 @@ impl Selection<'_, '_> {
             }
             _ if undefined && !frozen && ty != Type::I1 => Constant::Undefined,
             _ if ty.is_int() => Constant::Int(0),
-            _ if undefined || cx.is_zero(constant) => Constant::VectorZero,
+            _ if undefined || cx.is_zero(constant) => Constant::VectorZero { bytes: storage(ty).1 },
             _ => {
                 let bytes = (ty.bits().next_power_of_two() / 8).max(4) as u8;
                 let all_ones = self.dag.as_splat_int(constant.into()).is_some_and(|lane| lane.is_all_ones());

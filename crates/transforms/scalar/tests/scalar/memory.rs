@@ -7,7 +7,7 @@ use quillon_editing::{FunctionPass, PassContext, Statistics};
 use quillon_interp::{Shape, check_refinement, random_module};
 use quillon_ir::Module;
 use quillon_ir::verify::verify_module;
-use quillon_scalar::{dse, early_cse, gvn, memcpyopt};
+use quillon_scalar::{dse, early_cse, gvn, memcpyopt, sink};
 
 const OBJECTS: [&str; 7] = ["%a", "%b", "%c", "%a", "%b", "@g", "%p"];
 
@@ -314,6 +314,29 @@ fn gvn_refines() {
 fn dse_refines() {
     check_general(&[dse], &["dead writes removed", "writes shortened"]);
     check_dense(&[dse], &["dead writes removed", "writes of the same contents removed", "writes shortened"]);
+}
+
+/// Loads many bytes of an array, and then stores them at random places of it.
+fn shuffling_module(seed: u64) -> String {
+    let mut rng = fastrand::Rng::with_seed(seed);
+    let mut text =
+        "define i512 @f(i512 noundef %x) {\n  %array = alloca i512\n  store i512 %x, ptr %array\n".to_owned();
+    for at in 0..24 {
+        let from = rng.u8(..64);
+        text +=
+            &format!("  %p{at} = getelementptr i8, ptr %array, i64 {from}\n  %b{at} = load i8, ptr %p{at}\n");
+        text += &format!("  %w{at} = zext i8 %b{at} to i16\n");
+    }
+    for at in 0..24 {
+        text += &format!("  %q{at} = getelementptr i8, ptr %array, i64 {}\n", rng.u8(..63));
+        text += &format!("  store i16 %w{at}, ptr %q{at}, align 1\n");
+    }
+    text + "  %all = load i512, ptr %array\n  ret i512 %all\n}\n"
+}
+
+#[test]
+fn sinking_refines() {
+    check(&[sink], 20, |seed| quillon_text::parse(shuffling_module(seed)).unwrap(), &["instructions sunk"]);
 }
 
 #[test]

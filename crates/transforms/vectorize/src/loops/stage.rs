@@ -8,10 +8,10 @@ use quillon_ir::{
     Op, Position, Type, Value,
 };
 use quillon_loop_opt::add_hints;
-use quillon_target::AddressMode;
+use quillon_target::{AddressMode, Spread};
 
 use super::INDEX;
-use super::body::Last;
+use super::body::{Body, Last};
 use super::carried::{Carried, Role};
 use super::choose::Stage;
 use super::memory::{Access, Group, Shape, Step};
@@ -259,6 +259,7 @@ impl Skeleton<'_, '_> {
         let place = |lane: u32| if (step < 0) == memory.is_flipped { lane } else { lanes - 1 - lane };
         let lowest = offset + step.min(0) * i64::from(lanes - 1);
         let align = first.align.at_offset((lowest - first.offset) as u64).at_offset(step as u64);
+        let mixing = self.mixing_position(group);
         let (writer, ty) = (&mut self.writer, Type::vector(group.lane, lanes * ways));
         let mask = first
             .mask
@@ -283,12 +284,14 @@ impl Skeleton<'_, '_> {
             sorted.sort_by_key(|access| access.offset);
             let mut parts: Vec<_> =
                 sorted.iter().filter_map(|access| Some(writer.vector(access.stored?))).collect();
+            let inside = std::mem::replace(&mut writer.builder.position, mixing);
             while parts.len() > 2 {
                 let both = 2 * writer.builder.type_of(parts[0]).lanes();
                 parts = parts.chunks(2).map(|pair| writer.shuffle(pair, 0..both)).collect();
             }
             let value =
                 writer.shuffle(&parts, (0..ty.lanes()).map(|at| at % ways * lanes + place(at / ways)));
+            writer.builder.position = inside;
             let address = writer.builder.offset(Flags::empty(), base, lowest);
             match mask {
                 Some(mask) => self.masked(Intrinsic::MaskedStore, Type::VOID, [value, address, mask], align),
@@ -319,6 +322,14 @@ impl Skeleton<'_, '_> {
         }
     }
 
+    /// Where the values of a group of stores are put in order: before the loop, if none varies.
+    fn mixing_position(&self, group: &Group) -> Position {
+        let Body { graph, memory, .. } = &self.plan.body;
+        let mut stored = group.members.iter().map(|&member| memory.accesses[member].stored);
+        let is_fixed = stored.all(|node| node.is_some_and(|node| graph[node].spread != Spread::Varying));
+        if is_fixed { self.writer.invariants } else { self.writer.builder.position }
+    }
+
     /// Makes the accesses of a group with one vector for each way.
     fn in_parts(
         &mut self,
@@ -328,17 +339,20 @@ impl Skeleton<'_, '_> {
         align: Align,
         place: impl Fn(u32) -> u32,
     ) {
+        let mixing = self.mixing_position(group);
         let (writer, memory) = (&mut self.writer, &self.plan.body.memory);
         let (lanes, ty) = (writer.prices.lanes, writer.vector_of(group.lane));
         let mut members: Vec<_> = group.members.iter().map(|&member| &memory.accesses[member]).collect();
         members.sort_by_key(|access| access.offset);
         if members[0].is_store {
-            let vector = |stored| {
-                let vector = writer.vector(stored);
-                writer.shuffle(&[vector], (0..lanes).map(&place))
-            };
-            let vectors = members.iter().filter_map(|access| access.stored).map(vector).collect();
-            for (part, &address) in sorting.merge(writer, vectors).into_iter().zip(addresses) {
+            let stored = members.iter().filter_map(|access| access.stored);
+            let vectors: ValueList = stored.map(|node| writer.vector(node)).collect();
+            let inside = std::mem::replace(&mut writer.builder.position, mixing);
+            let placed =
+                vectors.iter().map(|&vector| writer.shuffle(&[vector], (0..lanes).map(&place))).collect();
+            let parts = sorting.merge(writer, placed);
+            writer.builder.position = inside;
+            for (part, &address) in parts.into_iter().zip(addresses) {
                 writer.builder.store(part, address, align);
             }
         } else {

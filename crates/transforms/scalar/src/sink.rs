@@ -1,0 +1,96 @@
+//! Code generation keeps the order of a block. Where that would hold more values than there are registers, as
+//! when many elements are loaded before any is stored, loads and conversions move down to their one user.
+
+use quillon_alias::{AliasCache, Aliases};
+use quillon_editing::{Changed, Dominators, PassContext, drop_line, salvage_records};
+use quillon_ir::{Block, Function, Inst, Op, Position, Type, Value};
+use quillon_target::RegisterKind;
+
+/// How many instructions a load is moved past, and how many in all for each of its block.
+const MAX_DISTANCE: usize = 256;
+const STEPS_PER_INSTRUCTION: usize = 64;
+
+/// The pass `sink`.
+pub fn sink(function: &mut Function, cx: &mut PassContext) -> Changed {
+    // The rest is left to the values that have several users or come from other blocks.
+    let room = cx.target.register_count(cx.features, RegisterKind::General) as usize * 3 / 4;
+    let crowded: Vec<_> = function.blocks().filter(|&block| is_crowded(function, block, room)).collect();
+    if crowded.is_empty() {
+        return Changed::Nothing;
+    }
+    let (module, dominators, mut count) = (cx.module, cx.analysis::<Dominators>(function), 0);
+    cx.with_scratch(|_, cache: &mut AliasCache| {
+        cache.start_function();
+        for block in crowded.into_iter().filter(|&block| dominators.is_reachable(block)) {
+            let insts: Vec<_> = function.insts(block).collect();
+            let mut budget = STEPS_PER_INSTRUCTION * insts.len();
+            // Last first, so that a load follows the conversion that uses it.
+            for &inst in insts.iter().rev() {
+                let Some(user) = only_user_here(function, inst).filter(|_| shortens_lives(function, inst))
+                else {
+                    continue;
+                };
+                let mut aliases = Aliases::new(module, function, &dominators, cache);
+                let location =
+                    matches!(function.op(inst), Op::Load(_)).then(|| aliases.location(inst)).flatten();
+                let mut later = std::iter::successors(function.next_inst(inst), |&at| function.next_inst(at));
+                let mut steps = 0..budget.min(MAX_DISTANCE);
+                let stop = match location {
+                    None => Some(user),
+                    Some(location) => later
+                        .find(|&at| at == user || steps.next().is_none() || aliases.may_write(at, &location)),
+                };
+                budget -= steps.start;
+                if stop == Some(user) && function.next_inst(inst) != stop {
+                    salvage_records(module, function, inst);
+                    function.place(inst, Position::Before(user));
+                    drop_line(function, inst);
+                    count += 1;
+                }
+            }
+        }
+    });
+    cx.count("instructions sunk", count);
+    Changed::Instructions.when(count > 0)
+}
+
+fn only_user_here(function: &Function, inst: Inst) -> Option<Inst> {
+    let user = function.users(inst).next().filter(|_| function.use_count(inst) == 1)?;
+    (function.block_of(user) == function.block_of(inst) && function.op(user) != Op::Phi).then_some(user)
+}
+
+fn is_offset(function: &Function, inst: Inst) -> bool {
+    matches!(function.op(inst), Op::Gep(_))
+        && function.operands(inst)[1..].iter().all(|index| index.as_const().is_some())
+}
+
+/// Whether more than `room` values ever wait at once for their one user.
+fn is_crowded(function: &Function, block: Block, room: usize) -> bool {
+    if function.insts(block).nth(2 * room).is_none() {
+        return false;
+    }
+    let waits = |inst| {
+        function.ty(inst) != Type::VOID
+            && !is_offset(function, inst)
+            && only_user_here(function, inst).is_some()
+    };
+    let mut waiting = 0usize;
+    function.insts(block).any(|inst| {
+        let used = function.operands(inst).iter().filter(|operand| operand.as_inst().is_some_and(waits));
+        waiting = waiting.saturating_sub(used.count()) + usize::from(waits(inst));
+        waiting > room
+    })
+}
+
+/// Whether moving an instruction down frees a register, or lets a load follow that does.
+fn shortens_lives(function: &Function, inst: Inst) -> bool {
+    let is_shared = |value: Value| {
+        value.as_inst().is_none_or(|source| is_offset(function, source) || function.use_count(source) > 1)
+    };
+    match (function.op(inst), function.operands(inst)) {
+        (Op::Load(access), &[address]) => access.is_plain() && is_shared(address),
+        (Op::Cast(_), _) => true,
+        (Op::Binary(op), &[_, constant]) => !op.is_division() && constant.as_const().is_some(),
+        _ => false,
+    }
+}
