@@ -46,6 +46,7 @@ mod vectors;
 
 use std::hash::BuildHasher;
 
+use cranelift_entity::EntitySet;
 use hashbrown::{DefaultHashBuilder, HashTable};
 use quillon_ir::{BinaryOp, CastOp, Const, Intrinsic, Type};
 use quillon_selectiondag::{Block, Dag, Hint, Node, Opcode, TargetDescription, Value};
@@ -98,6 +99,27 @@ impl Combiner {
         dag.update_order();
         self.blocks.clear();
         self.blocks.extend(dag.order().iter().rev());
+        self.run_on_blocks(dag, target, stage)
+    }
+
+    /// The same, in only those blocks that have gained a node since the DAG had `old_capacity`.
+    pub fn run_on_new(
+        &mut self,
+        dag: &mut Dag,
+        target: &dyn TargetDescription,
+        stage: Stage,
+        old_capacity: usize,
+    ) -> bool {
+        let new = (old_capacity..dag.node_capacity()).map(|index| Node::from_u32(index as u32));
+        let mut changed = EntitySet::new();
+        changed.extend(new.filter_map(|node| dag.block_of(node)));
+        dag.update_order();
+        self.blocks.clear();
+        self.blocks.extend(dag.order().iter().rev().filter(|&&block| changed.contains(block)));
+        self.run_on_blocks(dag, target, stage)
+    }
+
+    fn run_on_blocks(&mut self, dag: &mut Dag, target: &dyn TargetDescription, stage: Stage) -> bool {
         let fuel = FUEL_PER_NODE * dag.node_capacity();
         let has_vectors = stage == Stage::BeforeLegalisation && !dag.is_trivially_legal(target.legal_types());
         let mut combine = Combine { buffers: self, dag, target, stage, fuel, changed: false, has_vectors };

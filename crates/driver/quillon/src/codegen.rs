@@ -14,8 +14,8 @@ use quillon_x86::{EmitOptions, Emitted, FramePointer, FunctionSettings, ModuleAs
 
 use crate::buffers::{Buffers, MAX_KEPT_NODES};
 use crate::{
-    Bodies, Error, ErrorKind, Needs, OptLevel, Pipeline, Place, Session, StreamPreparer, Streamed, Timer,
-    catch_panic, in_function,
+    Bodies, Error, ErrorKind, FunctionRunner, Needs, OptLevel, Pipeline, Place, Session, Step,
+    StreamPreparer, Streamed, Timer, catch_panic, in_function,
 };
 
 /// The kind of file to write.
@@ -109,6 +109,12 @@ impl<'a> CodeGenerator<'a> {
 
     /// The machine code, or the listing, of a verified function.
     pub fn compile(&mut self, function: &Function) -> Result<CompiledFunction, Error> {
+        self.analyses.invalidate(Changed::Cfg);
+        self.compile_analysed(function)
+    }
+
+    /// The same, if `analyses` are those of this function.
+    fn compile_analysed(&mut self, function: &Function) -> Result<CompiledFunction, Error> {
         let mut buffers = self.buffers.take().unwrap_or_default();
         let compiled = self.compile_in(&mut buffers, function)?;
         (self.buffers, self.largest_dag) = (Some(buffers), self.largest_dag.max(self.dag.node_capacity()));
@@ -198,7 +204,6 @@ impl<'a> CodeGenerator<'a> {
         }
         let settings = &self.settings[&set];
         let estimates = optimise.then(|| {
-            self.analyses.invalidate(Changed::Cfg);
             timer.time("estimate frequencies", || {
                 (self.analyses.get(module, function), self.analyses.get(module, function))
             })
@@ -228,7 +233,9 @@ impl<'a> CodeGenerator<'a> {
         show("legalising", dag);
         if combines
             && dag.node_capacity() != size
-            && timer.time("combine DAG", || buffers.combiner.run(dag, target, Stage::AfterLegalisation))
+            && timer.time("combine DAG", || {
+                buffers.combiner.run_on_new(dag, target, Stage::AfterLegalisation, size)
+            })
         {
             timer.time("legalise", || buffers.legalizer.run(dag, target))?;
             show("combining again", dag);
@@ -333,7 +340,9 @@ impl Session {
         }
         adapt(&mut input.module);
         if let Some(pipeline) = pipeline {
-            return self.generate(self.read_optimised(input, Bodies::Needed, pipeline)?, options);
+            let (steps, last) = self.split_off_last(pipeline);
+            let module = self.read_and_run(input, Bodies::Needed, pipeline.level, steps)?;
+            return self.generate_after(module, pipeline.level, last, options);
         }
         let assembly = module_assembly(&input.module, options)?;
         let init = || {
@@ -356,21 +365,53 @@ impl Session {
     }
 
     /// Compiles a verified module that holds its bodies.
-    pub fn generate(&self, mut module: Module, options: &CodegenOptions) -> Result<CompiledModule, Error> {
+    pub fn generate(&self, module: Module, options: &CodegenOptions) -> Result<CompiledModule, Error> {
+        self.generate_after(module, options.level, &[], options)
+    }
+
+    /// The same, where each function first takes some steps. It is then still in the cache, as are its analyses.
+    pub(crate) fn generate_after(
+        &self,
+        mut module: Module,
+        level: OptLevel,
+        steps: &[Step],
+        options: &CodegenOptions,
+    ) -> Result<CompiledModule, Error> {
         let is_emitted =
             |&id: &GlobalId| module.global(id).linkage != quillon_ir::Linkage::AvailableExternally;
         let ids: Vec<_> = module.definitions().filter(is_emitted).collect();
-        let bodies: Vec<_> = ids.into_iter().filter_map(|id| module.take_body(id)).collect();
-        self.workers
-            .tracker
-            .begin(crate::Stage::Generating, bodies.iter().map(Function::inst_capacity).sum());
+        let bodies: Vec<_> = ids.into_iter().filter_map(|id| module.take_body(id)).map(Box::new).collect();
+        let size = |body: &Function| body.inst_capacity();
+        self.workers.tracker.begin(crate::Stage::Generating, bodies.iter().map(|body| size(body)).sum());
         let assembly = module_assembly(&module, options)?;
-        let init = || CodeGenerator::new(self, &module, &assembly, options);
-        let results = self.workers.map(bodies, Function::inst_capacity, init, |generator, body| {
-            self.workers.tracker.advance(body.inst_capacity());
-            Ok((body.id(), catch_panic(|| in_function(&module, body.id()), || generator.compile(&body))?))
+        let init = || {
+            let runner = (!steps.is_empty()).then(|| FunctionRunner::new(self, &module, level));
+            (CodeGenerator::new(self, &module, &assembly, options), runner)
+        };
+        let results = self.workers.map(
+            bodies,
+            |body| size(body),
+            init,
+            |(generator, runner), mut body| {
+                let (id, mut log) = (body.id(), String::new());
+                self.workers.tracker.advance(size(&body));
+                let compile = || {
+                    let Some(runner) = runner else { return generator.compile(&body) };
+                    let verdict = runner.run_steps(steps, &mut body, None, &mut false);
+                    log = std::mem::take(&mut runner.cx.output);
+                    std::mem::swap(&mut generator.analyses, &mut runner.cx.analyses);
+                    verdict.and_then(|()| generator.compile_analysed(&body))
+                };
+                let compiled = catch_panic(|| in_function(&module, id), compile);
+                (compiled.map(|compiled| (id, compiled)), log)
+            },
+        );
+        let functions = results.into_iter().map(|(compiled, log)| {
+            self.report().log += &log;
+            compiled
         });
-        let functions = results.into_iter().collect::<Result<_, Error>>()?;
+        let functions = functions.collect::<Result<_, Error>>()?;
+        module.merge_late_changes();
         Ok(CompiledModule { module, functions, assembly, options: options.clone() })
     }
 }

@@ -23,7 +23,7 @@ const TABLE: &[(&str, &str)] = &[
     ("23s", "argpromotion"),
     // Bottom-up again, with the passes that are worth running only on code that stays.
     ("123s", "inline"),
-    ("123s", "sroa, early-cse, cleanup(instcombine, simplifycfg)"),
+    ("123s", "cleanup(sroa, early-cse, instcombine, simplifycfg)"),
     ("1", "early-cse"),
     ("23s", "jump-threading, correlated-propagation"),
     ("123s", "tailcallelim, loop-rotate, licm"),

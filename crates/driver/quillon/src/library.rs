@@ -155,10 +155,12 @@ impl Session {
                         || quillon_coroutines::has_coroutines(&module)
                 };
                 let required = || needs_passes().then(|| self.standard_pipeline(OptLevel::O0));
-                if let Some(pipeline) = pipeline.as_deref().or_else(required) {
-                    self.optimise(&mut module, pipeline)?;
-                }
-                self.generate(module, options)
+                let Some(pipeline) = pipeline.as_deref().or_else(required) else {
+                    return self.generate(module, options);
+                };
+                let (steps, last) = self.split_off_last(pipeline);
+                self.run_all(&mut module, pipeline.level, steps)?;
+                self.generate_after(module, pipeline.level, last, options)
             }
         };
         catch_panic(|| "outside any function".into(), work)

@@ -12,7 +12,9 @@ use quillon_ipo::{Callees, Visit};
 use quillon_ir::{Function, GlobalId, Module};
 
 use crate::workers::lock;
-use crate::{Bodies, Error, FunctionRunner, Input, OptLevel, PassKind, Pipeline, Session, Step, Streamed};
+use crate::{
+    Bodies, Cleanup, Error, FunctionRunner, Input, OptLevel, PassKind, Pipeline, Session, Step, Streamed,
+};
 
 /// A body is rebuilt without its erased instructions once they are more than one in this many.
 const WASTE_SHARE: usize = 4;
@@ -79,8 +81,12 @@ impl Session {
     /// Runs a pipeline on a module that holds its bodies. After an error the module is valid but for
     /// what the failing pass did.
     pub fn optimise(&self, module: &mut Module, pipeline: &Pipeline) -> Result<(), Error> {
+        self.run_all(module, pipeline.level, &pipeline.steps)
+    }
+
+    pub(crate) fn run_all(&self, module: &mut Module, level: OptLevel, steps: &[Step]) -> Result<(), Error> {
         self.snapshot_module(module, "input");
-        self.run_phases(module, pipeline.level, &pipeline.steps, EntitySet::new())
+        self.run_phases(module, level, steps, EntitySet::new())
     }
 
     /// Reads the bodies of a module, and runs a pipeline on it.
@@ -88,20 +94,43 @@ impl Session {
     /// If it can, the first phase takes each body as it is read. Half of a front end's instructions are then never stored.
     pub fn read_optimised(
         &self,
-        mut input: Input<'_>,
+        input: Input<'_>,
         bodies: Bodies,
         pipeline: &Pipeline,
     ) -> Result<Module, Error> {
-        let (level, options) = (pipeline.level, &self.options);
-        let count = pipeline.steps.iter().take_while(|step| step.ignores_bodies(&input.module)).count();
-        let (early, rest) = pipeline.steps.split_at(count);
-        let (steps, later) = rest.split_at(rest.iter().take_while(|step| is_parallel(step)).count());
-        let is_watched = !options.print_after.is_empty()
+        self.read_and_run(input, bodies, pipeline.level, &pipeline.steps)
+    }
+
+    /// Whether the user follows the passes one by one, so that phases must stay apart.
+    fn is_watched(&self) -> bool {
+        let options = &self.options;
+        !options.print_after.is_empty()
             || options.snapshot_function.is_some()
-            || options.bisect_limit.is_some();
-        if is_watched || steps.is_empty() || steps.iter().any(needs_callees) {
+            || options.bisect_limit.is_some()
+    }
+
+    /// The steps of a pipeline, and those at its end that a function can take just before it is compiled.
+    pub(crate) fn split_off_last<'p>(&self, pipeline: &'p Pipeline) -> (&'p [Step], &'p [Step]) {
+        let steps = &pipeline.steps[..];
+        let (earlier, last) =
+            steps.split_at(steps.iter().rposition(|step| !is_parallel(step)).map_or(0, |at| at + 1));
+        let stands_alone = |step: &Step| !needs_callees(step) && step.cleanup == Cleanup::Outside;
+        if !self.is_watched() && last.iter().all(stands_alone) { (earlier, last) } else { (steps, &[]) }
+    }
+
+    pub(crate) fn read_and_run(
+        &self,
+        mut input: Input<'_>,
+        bodies: Bodies,
+        level: OptLevel,
+        all: &[Step],
+    ) -> Result<Module, Error> {
+        let (early, rest) =
+            all.split_at(all.iter().take_while(|step| step.ignores_bodies(&input.module)).count());
+        let (steps, later) = rest.split_at(rest.iter().take_while(|step| is_parallel(step)).count());
+        if self.is_watched() || steps.is_empty() || steps.iter().any(needs_callees) {
             let mut module = input.into_module(self, bodies)?;
-            return self.optimise(&mut module, pipeline).map(|()| module);
+            return self.run_all(&mut module, level, all).map(|()| module);
         }
         self.run_phases(&mut input.module, level, early, EntitySet::new())?;
         let phase = Phase { level, steps, clean: &EntitySet::new(), is_last: later.is_empty() };

@@ -37,6 +37,8 @@ const GROWTH_ALLOWANCE: usize = 20_000;
 const RECURSIVE_FRAME_BYTES: u64 = 1024;
 /// The calls of one block go first to last, so that results can fold, unless there are more than this.
 const MAX_CALLS_IN_ORDER: usize = 32;
+/// A callee with more instructions is priced only if it is given a constant.
+const MAX_UNFOLDED: usize = 500;
 /// Arguments after this many are taken as unknown.
 const MAX_KNOWN_ARGS: usize = 16;
 
@@ -229,6 +231,9 @@ impl Chooser {
         call: Inst,
         callee: &Finished,
     ) -> Option<Price> {
+        let has_constant =
+            || function.call_args(&cx.module.cx, call).iter().any(|arg| arg.as_const().is_some());
+        (callee.body.inst_count() <= MAX_UNFOLDED || has_constant()).then_some(())?;
         (!is_forbidden(cx, function, call)).then_some(())?;
         let summary = callee.summary.get_or_init(|| self.pricer.summarise(cx, &callee.body));
         let unknown = Estimate { cost: i32::MAX, is_straight: false, has_vectors: false, frame_bytes: 0 };

@@ -171,7 +171,7 @@ impl Function {
 
     /// A copy without what was erased, whose blocks and instructions are numbered in order.
     ///
-    /// All handles but those of arguments differ.
+    /// All handles but those of arguments differ. It has no index of users, which most never need again.
     pub fn compacted(&self, cx: &Context, copies: &mut Copies) -> Self {
         let mut new = Self::empty(self.id);
         (new.arg_count, new.header_attachments) = (self.arg_count, self.header_attachments);
@@ -179,9 +179,6 @@ impl Function {
         for arg in self.args() {
             new.insts.push(InstData { use_count: 0, first_use: END, ..self.insts[arg] });
             new.set_name(arg.into(), self.name(arg.into()));
-        }
-        if self.has_user_index() {
-            new.index_users();
         }
         let args = self.args().map(|arg| (arg, arg.into()));
         new.debug.locations = self.debug.locations.clone();

@@ -91,6 +91,7 @@ impl JumpThreading {
         let successors: Blocks = function.successors(block).collect();
         let has_changed = fold_terminator(module, function, block)
             || !self.headers.contains(block)
+                && !only_chooses_values(function, block)
                 && (unfold_select(module, function, block)
                     | self.threader.thread(function, cx, block, &self.headers, HISTORY, max_cost));
         if has_changed {
@@ -99,6 +100,22 @@ impl JumpThreading {
         }
         has_changed
     }
+}
+
+/// Whether a block compares values from elsewhere only to choose among others. That will become a select, or a
+/// minimum, unless threading tangles it with the choice before.
+fn only_chooses_values(function: &Function, block: Block) -> bool {
+    let branch = function.terminator(block);
+    let is_here = |value: &Value| value.as_inst().is_some_and(|inst| function.block_of(inst) == Some(block));
+    let end = |index| {
+        let arm = function.block_operand(branch, index);
+        jump_target(function, arm).filter(|_| function.insts(arm).nth(1).is_none()).unwrap_or(arm)
+    };
+    function.op(branch) == Op::Branch
+        && end(1) == end(2)
+        && function.operand(branch, 0).as_inst().is_some_and(|test| {
+            matches!(function.op(test), Op::ICmp(_)) && !function.operands(test).iter().any(is_here)
+        })
 }
 
 /// Turns a select into a branch, where it feeds the phi that a block tests and one arm decides that test.
