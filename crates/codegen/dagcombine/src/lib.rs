@@ -121,7 +121,7 @@ impl Combiner {
 
     fn run_on_blocks(&mut self, dag: &mut Dag, target: &dyn TargetDescription, stage: Stage) -> bool {
         let fuel = FUEL_PER_NODE * dag.node_capacity();
-        let has_vectors = stage == Stage::BeforeLegalisation && !dag.is_trivially_legal(target.legal_types());
+        let has_vectors = stage == Stage::BeforeLegalisation && !dag.is_trivially_legal(target);
         let mut combine = Combine { buffers: self, dag, target, stage, fuel, changed: false, has_vectors };
         combine.erase_unused();
         while let Some(block) = combine.buffers.blocks.pop() {

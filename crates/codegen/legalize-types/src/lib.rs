@@ -87,7 +87,7 @@ impl Legalizer {
     /// refreshed and the order of the blocks up to date.
     #[inline]
     pub fn run(&mut self, dag: &mut Dag, target: &dyn TargetDescription) -> Result<()> {
-        if !dag.is_trivially_legal(target.legal_types()) {
+        if !dag.is_trivially_legal(target) {
             self.walk(dag, target)?;
         }
         dag.refresh_all();
@@ -98,6 +98,7 @@ impl Legalizer {
     fn walk(&mut self, dag: &mut Dag, target: &dyn TargetDescription) -> Result<()> {
         self.pending.clear();
         self.blocks.clear();
+        self.blocks.resize(dag.block_capacity());
         self.holders.clear();
         self.parts.clear();
         self.pending.push(dag.entry());
@@ -138,27 +139,30 @@ impl Rewriter<'_, '_> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn is_legal(&self, ty: Type) -> bool {
-        match ty.int_bits() {
-            Some(bits @ ..=64) if ty.is_int() => self.legal_widths >> (bits - 1) & 1 != 0,
+        match ty.is_int().then(|| ty.bits()) {
+            Some(bits @ ..=64) => self.legal_widths >> (bits - 1) & 1 != 0,
             _ => ty == Type::VOID || self.legal.contains(ty),
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn has_legal_types(&self, node: Node) -> bool {
         let dag = &*self.dag;
         let is_immediate =
             |index| matches!(dag.opcode(node), Opcode::Intrinsic(intrinsic) if intrinsic.is_immediate(index));
-        let mut operands = dag.operands(node).iter().enumerate();
+        for (index, &operand) in dag.operands(node).iter().enumerate() {
+            if !self.is_legal(dag.type_of(operand)) && !is_immediate(index) {
+                return false;
+            }
+        }
         self.is_legal(dag.ty(node))
-            && operands.all(|(index, &operand)| self.is_legal(dag.type_of(operand)) || is_immediate(index))
             && (!dag.has_later_results(node) || dag.results(node).all(|result| self.is_legal(dag.ty(result))))
     }
 
     /// What to do with a node whose types are legal. The target is not asked about what all targets have.
-    #[inline]
+    #[inline(always)]
     fn action(&self, node: Node) -> Action {
         let opcode = self.dag.opcode(node);
         let ty = match opcode {

@@ -135,10 +135,10 @@ impl<B: Branch> CodeBuffer<B> {
         self.push_break(BreakKind::Align(align), 1);
     }
 
-    #[inline]
+    #[inline(always)]
     fn push_break(&mut self, kind: BreakKind<B>, placeholder: u32) {
         self.breaks.push(Break { offset: self.offset(), growth: 0, kind });
-        self.bytes.resize(self.bytes.len() + placeholder as usize, 0);
+        self.bytes.extend((0..placeholder).map(|_| 0));
         self.end_run();
     }
 

@@ -217,14 +217,14 @@ impl MachineFunction {
     }
 
     /// Where an instruction's operands are, among those of the whole function. Not in instruction order.
-    #[inline]
+    #[inline(always)]
     pub fn operand_range(&self, inst: MInst) -> Range<usize> {
         let data = self.insts[inst.index()];
         data.operand_start as usize..data.operand_start as usize + usize::from(data.operand_len)
     }
 
     /// An instruction's operands.
-    #[inline]
+    #[inline(always)]
     pub fn operands(&self, inst: MInst) -> &[Operand] {
         &self.operands[self.operand_range(inst)]
     }
@@ -236,7 +236,7 @@ impl MachineFunction {
     }
 
     /// The registers that an instruction destroys. They need not all be allocatable.
-    #[inline]
+    #[inline(always)]
     pub fn clobbers(&self, inst: MInst) -> RegSet {
         match self.insts[inst.index()].clobbers {
             0 => RegSet::EMPTY,
@@ -276,20 +276,21 @@ impl MachineFunction {
         self.vregs.push(VRegInfo { class, bytes, recipe: recipe.into() })
     }
 
-    #[inline]
+    #[inline(always)]
     fn push_list(&mut self, vregs: &[VReg]) -> Range<u32> {
         let start = self.vreg_lists.len() as u32;
-        self.vreg_lists.extend(vregs.iter().copied());
+        vregs.iter().for_each(|&vreg| self.vreg_lists.push(vreg));
         start..self.vreg_lists.len() as u32
     }
 
     #[inline]
     fn current(&mut self) -> &mut BlockData {
-        self.blocks.last_mut().expect("a block was started").1
+        let last = MBlock((self.blocks.len() as u32).wrapping_sub(1));
+        &mut self.blocks[last]
     }
 
     /// Starts the next block.
-    #[inline]
+    #[inline(always)]
     pub fn start_block(&mut self, params: &[VReg]) -> MBlock {
         let (inst, edge, params) = (self.insts.len() as u32, self.edges.len() as u32, self.push_list(params));
         self.blocks.push(BlockData { insts: inst..inst, params, edges: edge..edge, frequency: 1.0 })
@@ -323,16 +324,30 @@ impl MachineFunction {
     }
 
     /// Adds an instruction.
-    #[inline]
+    #[inline(always)]
     pub fn push_inst(&mut self, operands: &[Operand]) -> MInst {
-        let (operand_start, operand_len) = (self.operands.len() as u32, operands.len() as u16);
-        self.operands.extend(operands.iter().copied());
+        let first = self.operand_count();
+        operands.iter().for_each(|&operand| self.push_operand(operand));
+        self.finish_inst(first)
+    }
+
+    /// Adds an operand for [`MachineFunction::finish_inst`].
+    #[inline(always)]
+    pub fn push_operand(&mut self, operand: Operand) {
+        self.operands.push(operand);
+    }
+
+    /// Adds an instruction with the operands that were pushed since there were `first` in all.
+    #[inline(always)]
+    pub fn finish_inst(&mut self, first: usize) -> MInst {
+        let (operand_start, operand_len) = (first as u32, (self.operands.len() - first) as u16);
         self.insts.push(InstData { operand_start, operand_len, clobbers: 0 });
         self.current().insts.end += 1;
         MInst::new(self.insts.len() - 1)
     }
 
     /// Says which registers an instruction destroys.
+    #[inline]
     pub fn set_clobbers(&mut self, inst: MInst, clobbers: RegSet) {
         let index = self.clobber_sets.iter().position(|&set| set == clobbers).unwrap_or_else(|| {
             self.clobber_sets.push(clobbers);
@@ -343,7 +358,7 @@ impl MachineFunction {
     }
 
     /// Adds an edge out of the current block. Its target need not exist yet.
-    #[inline]
+    #[inline(always)]
     pub fn push_edge(&mut self, target: MBlock, args: &[VReg], probability: f32) -> Edge {
         let args = self.push_list(args);
         self.current().edges.end += 1;

@@ -272,7 +272,7 @@ impl Opcode {
     /// Whether it must run even if its results are unused, and in its place among the other effects.
     ///
     /// A plain load has no effect, but may not pass one. Nor may a division, which can trap.
-    #[inline]
+    #[inline(always)]
     pub fn has_effect(self) -> bool {
         use Opcode::*;
         match self {
@@ -288,7 +288,7 @@ impl Opcode {
 
     /// Whether every target selects this as it is, given scalar types that are legal and wider than `i1`.
     /// The legaliser does not look at a function that has nothing else.
-    #[inline]
+    #[inline(always)]
     pub fn is_basic(self) -> bool {
         use Opcode::*;
         match self {

@@ -35,6 +35,11 @@ pub trait TargetDescription {
     /// The types that fit a register as they are. Scalar `i1` must be one of them.
     fn legal_types(&self) -> &[Type];
 
+    /// Whether they include `i1` to `i64`, `float`, `double` and `<2 x i64>`, which most functions keep to.
+    fn has_basic_types(&self) -> bool {
+        crate::dag::BASIC_TYPES.iter().all(|ty| self.legal_types().contains(ty))
+    }
+
     /// What to do with a node whose operands and results all have legal types.
     fn action(&self, dag: &Dag, node: Node) -> Action;
 

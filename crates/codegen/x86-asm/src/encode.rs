@@ -3,7 +3,7 @@
 //! The output grows by a fixed window, bytes go straight into it, and the unused end is cut off again.
 //! Optional bytes are always stored and only counted if wanted, which saves unpredictable branches.
 
-use crate::{Base, Embedded, Form, Inst, Mem, Prefixes, reg};
+use crate::{Base, Cond, Embedded, Form, Inst, Mem, Prefixes, reg};
 
 /// What follows the opcode byte.
 #[derive(Clone, Copy, PartialEq)]
@@ -45,7 +45,8 @@ pub(crate) struct Slot {
 impl Slot {
     #[inline(always)]
     fn number(self, inst: &Inst) -> u8 {
-        inst.regs[usize::from(self.operand & 3)] & self.mask
+        // A shift, since an index would force the instruction into memory.
+        (u32::from_le_bytes(inst.regs) >> (8 * (self.operand & 3))) as u8 & self.mask
     }
 
     /// The REX prefix that register `number` calls for, with all of R, X and B standing for its high bit.
@@ -175,7 +176,7 @@ impl Window<'_> {
     #[inline(always)]
     fn fixed(&mut self, Fixed(bytes, len): Fixed) {
         self.bytes[self.len % WINDOW..][..2].copy_from_slice(&bytes);
-        self.len += usize::from(len);
+        self.len += usize::from(len & 3);
     }
 
     #[inline(always)]
@@ -276,34 +277,64 @@ impl Core {
 ///
 /// # Panics
 /// If the row lacks the form; in debug builds, whenever [`Inst::check`] fails.
-#[inline]
 pub fn encode(inst: &Inst, out: &mut Vec<u8>) -> Encoded {
+    encode_plain(inst, out).unwrap_or_else(|| encode_any(inst, out))
+}
+
+/// [`encode`] expanded in place, if the instruction has no VEX, EVEX or optional prefix.
+///
+/// An instruction that is put together for this alone stays in registers.
+#[inline(always)]
+pub fn encode_plain(inst: &Inst, out: &mut Vec<u8>) -> Option<Encoded> {
+    let encoding = inst.opcode.encoding(inst.form).filter(|encoding| encoding.vex.is_none())?;
+    if !inst.prefixes.difference(Prefixes::WIDE_DISP | Prefixes::WIDE_IMM).is_empty() {
+        return None;
+    }
     debug_assert_eq!(inst.check(), Ok(()), "{inst:?}");
     let start = out.len();
-    out.extend_from_slice(&[0; WINDOW + 8]);
-    let bytes = out.last_chunk_mut().expect("the window was just added");
-    let encoded = encode_into(inst, bytes);
+    let encoded = match inst.mem {
+        None => encode_case::<true, false>(inst, encoding, open_window(out)),
+        Some(Mem { segment: None, .. }) => encode_case::<true, true>(inst, encoding, open_window(out)),
+        Some(_) => return None,
+    };
+    out.truncate(start + usize::from(encoded.len));
+    Some(encoded)
+}
+
+#[inline(never)]
+fn encode_any(inst: &Inst, out: &mut Vec<u8>) -> Encoded {
+    debug_assert_eq!(inst.check(), Ok(()), "{inst:?}");
+    let encoding = inst.opcode.encoding(inst.form).unwrap_or_else(|| inst.lacks_form());
+    let (start, bytes) = (out.len(), open_window(out));
+    let encoded = match inst.mem {
+        _ if inst.form.is_evex() => encode_evex(inst, encoding, bytes),
+        None => encode_case::<false, false>(inst, encoding, bytes),
+        Some(_) => encode_case::<false, true>(inst, encoding, bytes),
+    };
     out.truncate(start + usize::from(encoded.len));
     encoded
 }
 
+#[inline(always)]
+fn open_window(out: &mut Vec<u8>) -> &mut [u8; WINDOW + 8] {
+    out.extend([0; WINDOW + 8]);
+    out.last_chunk_mut().expect("the window was just added")
+}
+
+/// Appends [`Inst::jump`], which a code buffer writes too often to look it up.
 #[inline]
-fn encode_into(inst: &Inst, bytes: &mut [u8; WINDOW + 8]) -> Encoded {
-    let encoding = inst.opcode.encoding(inst.form).unwrap_or_else(|| inst.lacks_form());
-    let plain = inst.prefixes.difference(Prefixes::WIDE_DISP | Prefixes::WIDE_IMM).is_empty()
-        && encoding.vex.is_none();
-    match &inst.mem {
-        None if plain => encode_case::<true, false>(inst, encoding, bytes),
-        Some(Mem { segment: None, .. }) if plain => encode_case::<true, true>(inst, encoding, bytes),
-        _ if inst.form.is_evex() => encode_evex(inst, encoding, bytes),
-        None => encode_case::<false, false>(inst, encoding, bytes),
-        Some(_) => encode_case::<false, true>(inst, encoding, bytes),
+pub fn encode_jump(cond: Option<Cond>, short: bool, distance: i32, out: &mut Vec<u8>) {
+    let [a, b, c, d] = distance.to_le_bytes();
+    match (cond, short) {
+        (_, true) => out.extend([cond.map_or(0xEB, |cond| 0x70 | cond as u8), a]),
+        (None, false) => out.extend([0xE9, a, b, c, d]),
+        (Some(cond), false) => out.extend([0x0F, 0x80 | cond as u8, a, b, c, d]),
     }
 }
 
 /// The encoder, compiled once for each case so that each copy keeps few values alive. `PLAIN` promises no
 /// VEX and no optional prefix; `MEMORY` says whether there is a memory operand.
-#[inline(never)]
+#[inline(always)]
 fn encode_case<const PLAIN: bool, const MEMORY: bool>(
     inst: &Inst,
     encoding: &Encoding,
@@ -424,5 +455,22 @@ pub fn pad_with_nops(out: &mut Vec<u8>, mut count: usize) {
         let nop = NOPS[count.min(NOPS.len()) - 1];
         out.extend_from_slice(nop);
         count -= nop.len();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn jumps_agree_with_the_table() {
+        for cond in Cond::ALL.map(Some).into_iter().chain([None]) {
+            for (short, distance) in [(true, -128), (true, 127), (false, 5), (false, -0x1234_5678)] {
+                let (mut quick, mut general) = (Vec::new(), Vec::new());
+                encode_jump(cond, short, distance, &mut quick);
+                encode(&Inst::jump(cond, short, distance), &mut general);
+                assert_eq!(quick, general);
+            }
+        }
     }
 }

@@ -26,7 +26,7 @@ pub mod reg;
 mod table;
 
 pub use check::InvalidInst;
-pub use encode::{Encoded, Field, encode, pad_with_nops};
+pub use encode::{Encoded, Field, encode, encode_jump, encode_plain, pad_with_nops};
 pub use features::Features;
 pub use inst::{Base, Cond, Embedded, Form, Inst, Mem, Prefixes, Segment};
 pub use print::{Att, Symbols};

@@ -49,7 +49,7 @@ impl Convention {
     /// and the linker's stubs may use `r10` and `r11`.
     #[inline]
     pub(crate) fn clobbers(self) -> RegSet {
-        (GENERAL - self.callee_saved) | VECTOR | UPPER_VECTOR | MASK | RegSet::of(&[RAX, R10, R11])
+        (GENERAL - self.callee_saved) | VECTOR | UPPER_VECTOR | MASK | const { RegSet::of(&[RAX, R10, R11]) }
     }
 }
 
@@ -80,46 +80,53 @@ pub(crate) struct Arguments {
 
 impl Arguments {
     /// Places arguments of legal types.
-    #[inline]
-    pub(crate) fn assign(
+    pub(crate) fn assign(convention: Convention, call: &CallData, types: impl Iterator<Item = Type>) -> Result<Self> {
+        let mut this = Self::default();
+        this.fill(convention, call, types).map(|()| this)
+    }
+
+    /// The same in place, from the default.
+    #[inline(always)]
+    pub(crate) fn fill(
+        &mut self,
         convention: Convention,
         call: &CallData,
         types: impl Iterator<Item = Type>,
-    ) -> Result<Self> {
-        let mut this = Self { stack_align: 16, ..Self::default() };
+    ) -> Result<()> {
+        self.stack_align = 16;
         let mut parts_on_stack = 0;
         for (index, ty) in types.enumerate() {
             let role = call.role(index);
             // An `i128` is wholly in registers or wholly on the stack.
             if role == (ArgRole::FirstPart { whole: Type::I128, count: 2 })
-                && usize::from(this.ints_used) + 2 > convention.int_args.len()
+                && usize::from(self.ints_used) + 2 > convention.int_args.len()
             {
-                this.reserve(0, 16);
+                self.reserve(0, 16);
                 parts_on_stack = 2;
             }
             let location = match role {
                 ArgRole::ByVal { size, align } => {
-                    Location::Copy { offset: this.reserve(size, align.bytes().min(1 << 29) as u32), size }
+                    Location::Copy { offset: self.reserve(size, align.bytes().min(1 << 29) as u32), size }
                 }
                 ArgRole::Nest => Location::Register(R10),
                 _ if parts_on_stack > 0 => {
                     parts_on_stack -= 1;
-                    Location::Stack(this.reserve(8, 8))
+                    Location::Stack(self.reserve(8, 8))
                 }
-                _ => this.place(convention, call.variadic, ty),
+                _ => self.place(convention, call.variadic, ty),
             };
-            this.locations.push(location);
+            self.locations.push(location);
         }
         if convention.callee_pops {
-            this.stack_bytes = this.stack_bytes.saturating_add(23) / 16 * 16 - 8;
+            self.stack_bytes = self.stack_bytes.saturating_add(23) / 16 * 16 - 8;
         }
-        if this.stack_bytes >= 1 << 30 {
+        if self.stack_bytes >= 1 << 30 {
             return Err(CodegenError::unsupported("passing 1 GiB or more on the stack"));
         }
-        Ok(this)
+        Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn place(&mut self, convention: Convention, variadic: bool, ty: Type) -> Location {
         if ty.is_int() {
             let Some(&register) = convention.int_args.get(usize::from(self.ints_used)) else {
@@ -144,24 +151,37 @@ impl Arguments {
     }
 }
 
-/// Where results of legal types are; `None` if they do not all fit in registers.
-#[inline]
-pub(crate) fn results(types: impl Iterator<Item = Type>) -> Option<SmallVec<[Location; 4]>> {
-    let (mut ints, mut vectors, mut x87) = (INT_RESULTS.iter(), 0, 0..2);
-    let place = |ty: Type| {
+/// The registers that the results so far have taken.
+#[derive(Default)]
+pub(crate) struct Results {
+    ints: u8,
+    vectors: u8,
+    x87: u8,
+}
+
+impl Results {
+    /// Where the next result is, which has a legal type; `None` if no register is left for it.
+    #[inline(always)]
+    pub(crate) fn place(&mut self, ty: Type) -> Option<Location> {
         let registers = match ty {
-            _ if ty.is_int() => return ints.next().copied().map(Location::Register),
+            _ if ty.is_int() => {
+                let register = INT_RESULTS.get(usize::from(self.ints))?;
+                self.ints += 1;
+                return Some(Location::Register(*register));
+            }
             _ if ty.is_vector() => 4,
             Type::F16 | Type::BF16 => 3,
             Type::F80 => 0,
             _ => 2,
         };
-        if vectors < registers {
-            vectors += 1;
-            return Some(Location::Register(xmm(vectors - 1)));
+        if self.vectors < registers {
+            self.vectors += 1;
+            return Some(Location::Register(xmm(self.vectors - 1)));
         }
         // No standard says so, but LLVM returns a third and a fourth `float` or `double` on the x87 stack.
-        x87.next().filter(|_| matches!(ty, Type::F32 | Type::F64 | Type::F80)).map(|_| Location::X87)
-    };
-    types.map(place).collect()
+        (self.x87 < 2 && matches!(ty, Type::F32 | Type::F64 | Type::F80)).then(|| {
+            self.x87 += 1;
+            Location::X87
+        })
+    }
 }

@@ -129,7 +129,7 @@ impl Session {
     pub fn open<'a>(&self, bytes: &'a [u8], options: ReadOptions) -> Result<Input<'a>, Error> {
         let mut timer = self.timer();
         let is_bitcode = quillon_bitcode::is_bitcode(bytes);
-        let input = timer.time("read globals", || {
+        let mut input = timer.time("read globals", || {
             Ok::<_, Error>(if is_bitcode {
                 let (module, source) = quillon_bitcode::read(bytes, options)?;
                 Input { module, source: Box::new(source), bytes_per_instruction: 6, callees: OnceLock::new() }
@@ -143,6 +143,7 @@ impl Session {
                 }
             })
         })?;
+        input.module.cx.settle();
         triple::check_target(&input.module, (!is_bitcode).then_some(bytes))?;
         if !self.options.skip_verification {
             let verdict = timer.time("verify", || Verifier::new(&input.module).globals());

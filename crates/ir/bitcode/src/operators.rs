@@ -33,7 +33,7 @@ pub(crate) fn gep_flags(bits: u64) -> Flags {
     flag(bits, 0, Flags::INBOUNDS) | flag(bits, 1, Flags::NUSW) | flag(bits, 2, Flags::NUW)
 }
 
-#[inline]
+#[inline(always)]
 pub(crate) fn binary(opcode: u64, operand: Type, bits: u64) -> Result<(Op, Flags)> {
     use BinaryOp::*;
     if operand.scalar().is_float() {
@@ -53,7 +53,7 @@ pub(crate) fn binary(opcode: u64, operand: Type, bits: u64) -> Result<(Op, Flags
     Ok((Op::Binary(op), flags))
 }
 
-#[inline]
+#[inline(always)]
 pub(crate) fn cast(opcode: u64, bits: u64) -> Result<(Op, Flags)> {
     use CastOp::*;
     #[rustfmt::skip]
@@ -72,7 +72,7 @@ pub(crate) fn cast(opcode: u64, bits: u64) -> Result<(Op, Flags)> {
     Ok((Op::Cast(op), flags))
 }
 
-#[inline]
+#[inline(always)]
 pub(crate) fn compare(predicate: u64, bits: u64) -> Result<(Op, Flags)> {
     const FIRST_INT_PREDICATE: u64 = 32;
     Ok(match predicate.checked_sub(FIRST_INT_PREDICATE) {

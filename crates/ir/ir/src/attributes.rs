@@ -56,6 +56,12 @@ pub enum AttrPayload {
 }
 
 impl AttrKind {
+    /// Those that may change how an argument is passed.
+    pub const AFFECTING_ABI: [Self; 9] = {
+        use AttrKind::*;
+        [ZeroExt, SignExt, ByVal, Nest, InAlloca, Preallocated, SwiftError, SwiftSelf, SwiftAsync]
+    };
+
     /// What this kind carries.
     pub fn payload(self) -> AttrPayload {
         match self {
@@ -314,6 +320,10 @@ bitflags::bitflags! {
         const LIMITS_MEMORY = 1 << 27;
         /// There are operand bundles.
         const HAS_BUNDLES = 1 << 26;
+        /// `alwaysinline`
+        const ALWAYS_INLINE = 1 << 25;
+        /// A parameter has one of [`AttrKind::AFFECTING_ABI`].
+        const AFFECTS_ABI = 1 << 24;
     }
 }
 
@@ -345,8 +355,8 @@ pub enum AttrPlace {
 
 #[derive(Default)]
 pub(crate) struct AttributeTables {
-    sets: LazyInterner<Attrs>,
-    lists: LazyInterner<AttrListData>,
+    pub(crate) sets: LazyInterner<Attrs>,
+    pub(crate) lists: LazyInterner<AttrListData>,
 }
 
 /// Attributes.
@@ -367,8 +377,11 @@ impl Context {
         traits.set(CallTraits::NO_RETURN, attrs.has(AttrKind::NoReturn));
         traits.set(CallTraits::LIMITS_MEMORY, attrs.has(AttrKind::Memory));
         traits.set(CallTraits::HAS_BUNDLES, !list.bundles.is_empty());
+        traits.set(CallTraits::ALWAYS_INLINE, attrs.has(AttrKind::AlwaysInline));
+        let affects_abi = |&set: &AttrSet| self.attrs(set).has_any(&AttrKind::AFFECTING_ABI);
+        traits.set(CallTraits::AFFECTS_ABI, list.params.iter().any(affects_abi));
         let index = self.attributes.lists.intern(list);
-        assert_eq!(index & CallTraits::all().bits(), 0, "a module has fewer than 2^26 lists of attributes");
+        assert_eq!(index & CallTraits::all().bits(), 0, "a module has fewer than 2^24 lists of attributes");
         AttrList(index | traits.bits())
     }
 

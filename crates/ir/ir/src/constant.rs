@@ -111,9 +111,12 @@ impl Context {
         let bits = ty.int_bits().expect("an integer type");
         let spare = 64u32.saturating_sub(bits);
         let value = value << spare >> spare;
-        let lane = Const::small(bits, value)
-            .unwrap_or_else(|| self.pool(ConstData::Int(ApInt::from_i128(bits, value.into()))));
-        self.splat(ty, lane)
+        self.splat(ty, Const::small(bits, value).unwrap_or_else(|| self.large_int(bits, value)))
+    }
+
+    #[inline(never)]
+    fn large_int(&self, bits: u32, value: i64) -> Const {
+        self.pool(ConstData::Int(ApInt::from_i128(bits, value.into())))
     }
 
     /// An integer of any width, or a splat of it. `value` has the width of the lanes of `ty`.
@@ -133,6 +136,7 @@ impl Context {
         match ty.kind() {
             TypeKind::Int => self.int(ty, 0),
             TypeKind::Float => self.float(ty, 0),
+            _ if ty == Type::PTR => Const::NULL,
             _ => self.pool(ConstData::Zero(ty)),
         }
     }
@@ -222,10 +226,16 @@ impl Context {
     /// A constant's type.
     #[inline]
     pub fn const_type(&self, constant: Const) -> Type {
-        use ConstData::*;
-        if let Some((ty, _)) = constant.as_small() {
-            return ty;
+        match constant.as_small() {
+            Some((ty, _)) => ty,
+            None if constant.as_global().is_some() => Type::PTR,
+            None => self.pooled_type(constant),
         }
+    }
+
+    #[inline(never)]
+    fn pooled_type(&self, constant: Const) -> Type {
+        use ConstData::*;
         match self.pooled_data(constant) {
             Some(Int(value)) => Type::int(value.width()),
             Some(
@@ -300,6 +310,7 @@ impl Context {
     }
 
     /// The inline assembly, if the constant is that.
+    #[inline]
     pub fn as_inline_asm(&self, constant: Const) -> Option<&InlineAsm> {
         match self.pooled_data(constant)? {
             ConstData::InlineAsm(asm) => Some(asm),

@@ -34,12 +34,22 @@ impl Default for Context {
             strings: LazyInterner::default(),
         };
         // `Const::NULL` is the first pooled constant.
-        cx.zero(Type::PTR);
+        cx.constants.intern(ConstData::Zero(Type::PTR));
         cx
     }
 }
 
 impl Context {
+    /// Makes all that is interned so far quicker to look up. Handles keep their meaning.
+    pub fn settle(&mut self) {
+        self.types.settle();
+        self.constants.settle();
+        self.attributes.sets.settle();
+        self.attributes.lists.settle();
+        self.metadata.attachments.settle();
+        self.strings.settle();
+    }
+
     /// Interns a string.
     pub fn intern_str(&self, text: &[u8]) -> Str {
         Str(self.strings.intern_by(text, |text, item| **text == **item, Box::from))

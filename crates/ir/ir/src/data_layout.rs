@@ -106,6 +106,8 @@ pub struct DataLayout {
     vectors: AlignTable,
     aggregate: Align,
     native_ints: Vec<u32>,
+    /// Of `i32`, `i64` and `ptr`, which are asked for all the time.
+    common: [Extent; 3],
 }
 
 /// The layout of x86-64 Linux, which a module without a layout string gets. Its text stays empty.
@@ -138,11 +140,14 @@ impl DataLayout {
             vectors: AlignTable::natural(&[]),
             aggregate: Align::ONE,
             native_ints: Vec::new(),
+            common: Default::default(),
         };
         layout.ints.set(64, Align(2));
         for spec in text.split('-') {
             layout.apply(spec).ok_or_else(|| DataLayoutError(spec.to_owned()))?;
         }
+        let (int, pointer) = (|bits| Extent::of(bits, layout.ints.next_wider_or_widest(bits)), layout.pointer(0));
+        layout.common = [int(32), int(64), Extent::of(pointer.bits, pointer.align)];
         Ok(layout)
     }
 
@@ -232,6 +237,12 @@ pub struct Extent {
     pub align: Align,
 }
 
+impl Extent {
+    fn of(bits: u32, align: Align) -> Self {
+        Self { size: align.round_up(bits.div_ceil(8).into()), align }
+    }
+}
+
 /// Sizes and offsets. For a type without a size, which the verifier keeps out of memory, they are zero.
 impl Context {
     /// The bits of a scalar or a vector, pointers included.
@@ -256,8 +267,11 @@ impl Context {
     #[inline]
     pub fn extent(&self, ty: Type) -> Option<Extent> {
         match ty {
-            Type::I8 => Some(Extent { size: 1, align: Align::ONE }),
             _ if ty.is_aggregate() => Some(self.aggregate_layout(ty, 0)?.extent),
+            Type::I8 => Some(Extent { size: 1, align: Align::ONE }),
+            Type::I32 => Some(self.layout.common[0]),
+            Type::I64 => Some(self.layout.common[1]),
+            Type::PTR => Some(self.layout.common[2]),
             _ => self.packed_extent(ty),
         }
     }
@@ -271,7 +285,7 @@ impl Context {
             TypeKind::Vector => self.layout.vectors.exact_or_natural(bits.into()),
             _ => return None,
         };
-        Some(Extent { size: align.round_up(bits.div_ceil(8).into()), align })
+        Some(Extent::of(bits, align))
     }
 
     /// The distance between neighbours of this type in an array.
@@ -312,8 +326,12 @@ impl Context {
 
     #[inline]
     fn aggregate_layout(&self, ty: Type, nesting: u32) -> Option<&TypeLayout> {
-        let slot = &self.type_entry(ty).layout;
-        slot.get().or_else(|| self.compute_layout(ty, nesting).map(|layout| slot.get_or_init(|| layout)))
+        self.type_entry(ty).layout.get().or_else(|| self.first_layout(ty, nesting))
+    }
+
+    #[cold]
+    fn first_layout(&self, ty: Type, nesting: u32) -> Option<&TypeLayout> {
+        self.compute_layout(ty, nesting).map(|layout| self.type_entry(ty).layout.get_or_init(|| layout))
     }
 
     /// `nesting` stops the recursion; the stored depth makes the verdict the same whatever is cached.

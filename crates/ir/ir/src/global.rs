@@ -167,6 +167,7 @@ pub enum GlobalKind {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Global {
     pub(crate) name: Box<[u8]>,
+    is_reserved: bool,
     /// What it is.
     pub kind: GlobalKind,
     /// The type of what it holds: a function type for functions.
@@ -205,6 +206,7 @@ impl Global {
         }
         Self {
             name: name.into(),
+            is_reserved: name.starts_with(b"llvm."),
             kind,
             value_type,
             address_space: 0,
@@ -246,7 +248,7 @@ impl Global {
     /// Whether its name starts with `llvm.`, which gives it a meaning of its own.
     #[inline]
     pub fn is_reserved(&self) -> bool {
-        self.name.starts_with(b"llvm.")
+        self.is_reserved
     }
 
     /// The function's part, if it is one.

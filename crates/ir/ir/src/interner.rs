@@ -8,7 +8,9 @@ use hashbrown::{DefaultHashBuilder, HashTable};
 const SHARDS: usize = 8;
 
 pub(crate) struct Interner<T> {
-    items: boxcar::Vec<T>,
+    /// The items as of the last [`Interner::settle`], which are quicker to reach, and those added since.
+    settled: Vec<T>,
+    recent: boxcar::Vec<T>,
     /// Indices with their hashes, so that growing a table never hashes a large item again.
     shards: [Mutex<HashTable<(u32, u32)>>; SHARDS],
     hasher: DefaultHashBuilder,
@@ -16,27 +18,39 @@ pub(crate) struct Interner<T> {
 
 impl<T> Default for Interner<T> {
     fn default() -> Self {
-        Self { items: boxcar::Vec::new(), shards: Default::default(), hasher: DefaultHashBuilder::default() }
+        Self { settled: Vec::new(), recent: boxcar::Vec::new(), shards: Default::default(), hasher: DefaultHashBuilder::default() }
     }
 }
 
 impl<T> Interner<T> {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn get(&self, index: u32) -> &T {
-        &self.items[index as usize]
+        self.settled.get(index as usize).unwrap_or_else(|| self.get_recent(index))
+    }
+
+    #[inline(never)]
+    fn get_recent(&self, index: u32) -> &T {
+        &self.recent[index as usize - self.settled.len()]
+    }
+
+    pub(crate) fn settle(&mut self) {
+        if !self.recent.is_empty() {
+            self.settled.reserve(self.recent.count());
+            self.settled.extend(std::mem::take(&mut self.recent));
+        }
     }
 
     pub(crate) fn len(&self) -> usize {
-        self.items.count()
+        self.settled.len() + self.recent.count()
     }
 
     pub(crate) fn into_items(self) -> impl Iterator<Item = T> {
-        self.items.into_iter()
+        self.settled.into_iter().chain(self.recent)
     }
 
     /// Adds an item that equals no other.
     pub(crate) fn push_unique(&self, item: T) -> u32 {
-        self.items.push(item) as u32
+        (self.settled.len() + self.recent.push(item)) as u32
     }
 
     /// The index of the item that `matches` the key, which may borrow: it is copied only when new.
@@ -83,6 +97,10 @@ impl<T> LazyInterner<T> {
             None => &self.first,
             Some(index) => self.rest.get().expect("the handle is of this module").get(index),
         }
+    }
+
+    pub(crate) fn settle(&mut self) {
+        self.rest.get_mut().into_iter().for_each(|rest| rest.settle());
     }
 
     /// See [`Interner::intern_by`].

@@ -144,6 +144,7 @@ impl Module {
 
     /// Folds in what was added while the module was shared. Late globals are ordered by name.
     pub fn merge_late_changes(&mut self) {
+        self.cx.settle();
         let first = self.order.len();
         if let Some(late) = self.late.take() {
             for global in late.into_items() {
@@ -174,12 +175,13 @@ impl Module {
     pub fn global(&self, id: GlobalId) -> &Global {
         match self.entries.get(id) {
             Some(entry) => &entry.global,
-            None => self
-                .late
-                .get()
-                .expect("the global is of this module")
-                .get((id.index() - self.entries.len()) as u32),
+            None => self.late_global(id),
         }
+    }
+
+    #[cold]
+    fn late_global(&self, id: GlobalId) -> &Global {
+        self.late.get().expect("the global is of this module").get((id.index() - self.entries.len()) as u32)
     }
 
     /// A global, to change. Late globals must have been merged.

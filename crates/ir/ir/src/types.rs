@@ -96,7 +96,7 @@ impl Type {
         Self(payload << 4 | kind as u32)
     }
 
-    const fn payload(self) -> u32 {
+    pub(crate) const fn payload(self) -> u32 {
         self.0 >> 4
     }
 
@@ -428,7 +428,7 @@ impl Context {
     pub fn signature(&self, ty: Type) -> &Signature {
         match self.type_data(ty, TypeKind::Function) {
             Some(TypeData::Function(signature)) => signature,
-            _ => panic!("{ty:?} is not a function type"),
+            _ => panic!("a signature is asked of a type that is not a function's"),
         }
     }
 
@@ -441,6 +441,7 @@ impl Context {
     }
 
     /// How many elements, fields or lanes an array, structure or vector has; zero for other types.
+    #[inline]
     pub fn element_count(&self, ty: Type) -> u64 {
         match ty.kind() {
             TypeKind::Vector | TypeKind::ScalableVector => ty.lanes().into(),

@@ -7,7 +7,7 @@ use std::convert::Infallible;
 
 use cranelift_entity::EntitySet;
 use quillon_editing::{Changed, ModuleContext, OptLevel};
-use quillon_ir::{AttrKind, AttrPlace, Function, GlobalId, Inst, Module, Op};
+use quillon_ir::{AttrKind, AttrList, AttrPlace, CallTraits, Function, GlobalId, Inst, Module, Op};
 
 use crate::{Folder, Hints, Inliner};
 
@@ -36,12 +36,16 @@ impl CalleeBodies for &Module {
 #[inline]
 pub fn always_inlined_callee(module: &Module, function: &Function, inst: Inst) -> Option<GlobalId> {
     let (Op::Call(info) | Op::Invoke(info)) = function.op(inst) else { return None };
-    let callee = function.direct_callee(module, inst).filter(|&id| !module.global(id).is_declaration())?;
-    let site = module.cx.attrs_at(info.attrs, AttrPlace::Function);
-    let is_demanded = site.has(AttrKind::AlwaysInline)
-        || !site.has(AttrKind::NoInline)
-            && module.attrs_of(callee, AttrPlace::Function).has(AttrKind::AlwaysInline);
-    is_demanded.then_some(callee)
+    demanded_callee(module, function, inst, info.attrs)
+}
+
+#[inline(never)]
+fn demanded_callee(module: &Module, function: &Function, call: Inst, site: AttrList) -> Option<GlobalId> {
+    let demands = |list: AttrList| list.traits().contains(CallTraits::ALWAYS_INLINE);
+    let is_demanded = demands(site)
+        || demands(module.function_attrs(function.callee(call)?.as_global()?))
+            && !module.cx.attrs_at(site, AttrPlace::Function).has(AttrKind::NoInline);
+    is_demanded.then(|| function.direct_callee(module, call))?.filter(|&id| !module.global(id).is_declaration())
 }
 
 /// Inlines `alwaysinline` calls on one thread, keeping its buffers.

@@ -139,6 +139,7 @@ impl FastAllocator {
         values.slots.clear();
         values.spilled.clear();
         entries.ranges.clear();
+        entries.ranges.resize(function.blocks().len());
         entries.contents.clear();
 
         let mut cursor = Cursor { function, file, values, point: Point::default() };

@@ -2,13 +2,13 @@
 //! taking aggregates apart, and returning through memory what does not fit in registers.
 
 use quillon_ir::{
-    self as ir, AttrKind, AttrList, AttrPlace, CallAttrs, CallConv, CallInfo, CastOp, Inst, Op, Tail, Type,
+    self as ir, AttrKind, AttrList, AttrPlace, CallAttrs, CallConv, CallInfo, CallTraits, CastOp, Inst, Op, Tail, Type,
 };
 use quillon_target::LibFunc;
 use smallvec::SmallVec;
 
 use super::memory::Pointer;
-use super::values::{Leaves, Values};
+use super::values::{Leaf, Leaves, Values};
 use super::{Flow, Lowering};
 use crate::{ArgRole, CallData, Callee, CodegenError, Node, Opcode, Result, Value};
 
@@ -16,37 +16,52 @@ type Types = SmallVec<[Type; 8]>;
 
 /// The attribute lists of a call and of its callee. A function's own list is both.
 #[derive(Clone, Copy)]
-struct Lists<'m> {
-    site: &'m ir::AttrListData,
-    callee: &'m ir::AttrListData,
+struct Lists {
+    site: AttrList,
+    callee: AttrList,
+}
+
+impl Lists {
+    #[inline]
+    fn has(self, traits: CallTraits) -> bool {
+        (self.site.traits() | self.callee.traits()).contains(traits)
+    }
 }
 
 /// A call whose operands are ready.
-struct Prepared<'m> {
+struct Prepared {
     data: CallData,
     operands: Values,
-    lists: Lists<'m>,
+    lists: Lists,
     leaves: Leaves,
     /// The temporary that the results come back in, if not in registers.
     returned_in: Option<Pointer>,
 }
 
-impl<'m> Lowering<'_, 'm> {
-    #[inline]
-    fn lists(&self, site: AttrList, callee: AttrList) -> Lists<'m> {
-        Lists { site: self.cx.attr_list(site), callee: self.cx.attr_list(callee) }
+impl Prepared {
+    /// Room for [`Lowering::prepare`] to fill, since moving it afterwards would cost as much.
+    #[inline(always)]
+    fn empty() -> Self {
+        Self {
+            data: CallData::new(Callee::Operand),
+            operands: Values::new(),
+            lists: Lists { site: AttrList::EMPTY, callee: AttrList::EMPTY },
+            leaves: Leaves::new(),
+            returned_in: None,
+        }
     }
+}
 
-    fn own_lists(&self) -> Lists<'m> {
+impl<'m> Lowering<'_, 'm> {
+    fn own_lists(&self) -> Lists {
         let list = self.dag.module.function_attrs(self.function.id());
-        self.lists(list, list)
+        Lists { site: list, callee: list }
     }
 
     #[inline]
     fn attrs(&self, lists: Lists, place: AttrPlace) -> CallAttrs<'m> {
-        let (site, callee) = (lists.site.get(place), lists.callee.get(place));
-        let attrs = self.cx.attrs(site);
-        CallAttrs { site: attrs, callee: if site == callee { attrs } else { self.cx.attrs(callee) } }
+        let site = self.cx.attrs_at(lists.site, place);
+        CallAttrs { site, callee: if lists.site == lists.callee { site } else { self.cx.attrs_at(lists.callee, place) } }
     }
 
     #[inline]
@@ -101,11 +116,25 @@ impl<'m> Lowering<'_, 'm> {
         if self.dag.ty(value) == ty { value.into() } else { self.dag.cast(CastOp::Trunc, value.into(), ty) }
     }
 
+    /// Gives an instruction the results from `first` on.
+    #[inline(always)]
+    fn define_arrived(&mut self, inst: Inst, first: Node, leaves: &[Leaf]) {
+        if let [only] = leaves {
+            let value = self.arrived(first, only.ty);
+            return self.define_leaves(inst, &[value]);
+        }
+        let mut values = Values::new();
+        for (index, leaf) in leaves.iter().enumerate() {
+            values.push(self.arrived(self.dag.result(first, index), leaf.ty));
+        }
+        self.define_leaves(inst, &values);
+    }
+
     #[inline]
     fn returns_in_registers(&self, conv: CallConv, leaves: &Leaves) -> bool {
         match leaves[..] {
             [] => true,
-            [only] if only.ty == Type::I32 || only.ty == self.dag.pointer_type() => true,
+            [only] if only.ty.is_int() && only.ty.bits() <= self.dag.pointer_type().bits() => true,
             _ => {
                 self.target.returns_in_registers(conv, &leaves.iter().map(|leaf| leaf.ty).collect::<Types>())
             }
@@ -140,11 +169,9 @@ impl<'m> Lowering<'_, 'm> {
                 sret = Some(types.len());
             }
             let passed = if self.promised_extension(ty, attrs.site).is_some() { Type::I32 } else { ty };
-            types.extend(
-                self.leaves_of(passed)?
-                    .iter()
-                    .map(|leaf| self.arriving_type(leaf.ty, lists, AttrPlace::Param(index))),
-            );
+            for leaf in &self.leaves_of(passed)? {
+                types.push(self.arriving_type(leaf.ty, lists, AttrPlace::Param(index)));
+            }
         }
         let id = self.dag.add_call(data);
         let entry = self.dag.push_multi(Opcode::Entry(id), &types, &[]);
@@ -156,18 +183,14 @@ impl<'m> Lowering<'_, 'm> {
         let mut next = usize::from(returns_in_memory);
         for (index, arg) in self.function.args().enumerate() {
             let leaves = self.leaves_of(self.function.ty(arg))?;
-            let values: Values = (next..)
-                .zip(&leaves)
-                .map(|(at, leaf)| self.arrived(self.dag.result(entry, at), leaf.ty))
-                .collect();
-            next += values.len();
-            self.define_leaves(arg, &values);
+            self.define_arrived(arg, self.dag.result(entry, next), &leaves);
+            next += leaves.len();
             if self.options.hints {
                 self.add_hint(arg);
                 let attrs = self.attrs(lists, AttrPlace::Param(index)).site;
                 let promise = self.promised_extension(self.function.ty(arg), attrs);
                 if let Some((flags, truncation)) =
-                    promise.and_then(|flags| Some((flags, values[0].as_node()?)))
+                    promise.and_then(|flags| Some((flags, self.buffers.values[arg.as_u32() as usize].as_node()?)))
                 {
                     self.dag.set_flags(truncation, flags);
                 }
@@ -200,84 +223,75 @@ impl<'m> Lowering<'_, 'm> {
     }
 
     /// With `result_address`, results that need memory go there and not to a temporary.
-    #[inline]
-    fn prepare(&mut self, inst: Inst, info: CallInfo, result_address: Option<Value>) -> Result<Prepared<'m>> {
+    #[inline(always)]
+    fn prepare(&mut self, inst: Inst, info: CallInfo, result_address: Option<Value>, call: &mut Prepared) -> Result<()> {
         let (module, ty) = (self.dag.module, self.function.ty(inst));
-        let callee = self.function.callee(inst).expect("a call has a callee");
+        let callee_index = self.function.callee_index(inst).expect("a call has a callee");
+        let (args, callee) = (&self.function.operands(inst)[..callee_index], self.function.operand(inst, callee_index));
         let declared = self.function.direct_callee(module, inst).map(|id| module.function_attrs(id));
-        let lists = self.lists(info.attrs, declared.unwrap_or_default());
-        self.check_bundles(lists)?;
+        let lists = Lists { site: info.attrs, callee: declared.unwrap_or_default() };
+        if lists.site.traits().contains(CallTraits::HAS_BUNDLES) {
+            let tag = String::from_utf8_lossy(self.cx.str(self.cx.attr_list(lists.site).bundles[0].tag));
+            return Err(CodegenError::unsupported(format_args!("the operand bundle `{tag}`")));
+        }
         let is_assembly = callee.as_const().is_some_and(|callee| self.cx.as_inline_asm(callee).is_some());
-        let mut data = CallData {
-            conv: info.conv,
-            library: self
-                .options
-                .optimise_calls
-                .then(|| LibFunc::called_by(module, self.function, inst))
-                .flatten(),
-            variadic: self.cx.signature(info.signature).variadic,
-            returns_twice: self.attrs(lists, AttrPlace::Function).has(AttrKind::ReturnsTwice),
-            ..CallData::new(if is_assembly { Callee::Assembly(inst) } else { Callee::Operand })
-        };
-        let (leaves, mut operands, mut returned_in) = (self.leaves_of(ty)?, Values::new(), None);
-        if !is_assembly && !self.returns_in_registers(info.conv, &leaves) {
+        (call.lists, call.leaves) = (lists, self.leaves_of(ty)?);
+        let Prepared { data, operands, .. } = call;
+        (data.conv, data.variadic) = (info.conv, self.cx.signature(info.signature).variadic);
+        data.returns_twice = lists.has(CallTraits::RETURNS_TWICE);
+        if self.options.optimise_calls {
+            data.library = LibFunc::called_by(module, self.function, inst);
+        }
+        if is_assembly {
+            data.callee = Callee::Assembly(inst);
+        } else if !self.returns_in_registers(info.conv, &call.leaves) {
             let align = self.cx.align_of(ty);
             let address = result_address.unwrap_or_else(|| self.dag.temporary(self.cx.size_of(ty), align));
-            returned_in = Some(Pointer::plain(address, align));
+            call.returned_in = Some(Pointer::plain(address, align));
             operands.push(address);
         }
-        for (index, &arg) in self.function.call_args(self.cx, inst).iter().enumerate() {
-            let (attrs, first) = (self.attrs(lists, AttrPlace::Param(index)), operands.len());
-            match self.role(attrs)? {
-                ArgRole::Plain => {}
-                role => data.set_role(first, role),
-            }
-            self.push_leaves(arg, &mut operands)?;
-            if let [only] = &mut operands[first..] {
-                *only = self.extend(*only, attrs);
+        for (index, &arg) in args.iter().enumerate() {
+            let first = operands.len();
+            self.push_leaves(arg, operands)?;
+            if lists.has(CallTraits::AFFECTS_ABI) {
+                let attrs = self.attrs(lists, AttrPlace::Param(index));
+                match self.role(attrs)? {
+                    ArgRole::Plain => {}
+                    role => data.set_role(first, role),
+                }
+                if let [only] = &mut operands[first..] {
+                    *only = self.extend(*only, attrs);
+                }
             }
         }
         if !is_assembly {
-            let callee = self.value(callee)?;
-            operands.push(self.dag.resize(CastOp::ZExt, callee, self.dag.pointer_type()));
+            let address = self.value(callee)?;
+            let is_narrow = self.ir_type(callee) != Type::PTR;
+            operands.push(if is_narrow { self.dag.resize(CastOp::ZExt, address, self.dag.pointer_type()) } else { address });
         }
-        Ok(Prepared { data, operands, lists, leaves, returned_in })
+        Ok(())
     }
 
-    #[inline]
-    fn check_bundles(&self, lists: Lists) -> Result<()> {
-        match lists.site.bundles.first() {
-            None => Ok(()),
-            Some(bundle) => {
-                let tag = String::from_utf8_lossy(self.cx.str(bundle.tag));
-                Err(CodegenError::unsupported(format_args!("the operand bundle `{tag}`")))
-            }
+    #[inline(always)]
+    fn push_result_types(&self, call: &Prepared, types: &mut Types) {
+        for leaf in call.leaves.iter().filter(|_| call.returned_in.is_none()) {
+            types.push(self.arriving_type(leaf.ty, call.lists, AttrPlace::Result));
         }
     }
 
-    #[inline]
-    fn result_types(&self, call: &Prepared) -> Types {
-        let leaves = call.leaves.iter().filter(|_| call.returned_in.is_none());
-        leaves.map(|leaf| self.arriving_type(leaf.ty, call.lists, AttrPlace::Result)).collect()
-    }
-
-    #[inline]
+    #[inline(always)]
     fn take_results(&mut self, inst: Inst, node: Node, leaves: &Leaves, returned_in: Option<Pointer>) {
-        let values = match returned_in {
-            Some(temporary) => self.load_leaves(leaves, temporary),
-            None => leaves
-                .iter()
-                .enumerate()
-                .map(|(index, leaf)| self.arrived(self.dag.result(node, index), leaf.ty))
-                .collect(),
-        };
+        let Some(temporary) = returned_in else { return self.define_arrived(inst, node, leaves) };
+        let values = self.load_leaves(leaves, temporary);
         self.define_leaves(inst, &values);
     }
 
+    #[inline]
     pub(super) fn reserved_callee(&self, inst: Inst) -> Option<ir::GlobalId> {
         self.function.callee(inst)?.as_global().filter(|&id| self.dag.module.global(id).is_reserved())
     }
 
+    #[inline(never)]
     pub(super) fn call(&mut self, inst: Inst, info: CallInfo) -> Result<Flow> {
         if let Some(id) = self.reserved_callee(inst) {
             self.named_intrinsic(inst, id)?;
@@ -289,8 +303,9 @@ impl<'m> Lowering<'_, 'm> {
                 && self.own_header().0.conv == CallConv::TAIL
                 && self.is_in_tail_position(inst);
         let own_result = self.result_address.filter(|&(_, implicit)| required && implicit);
-        let mut call = self.prepare(inst, info, own_result.map(|(address, _)| address))?;
-        if call.data.callee == Callee::Operand
+        let (mut call, mut types) = (Prepared::empty(), Types::new());
+        self.prepare(inst, info, own_result.map(|(address, _)| address), &mut call)?;
+        if matches!(call.data.callee, Callee::Operand)
             && (required || info.tail == Tail::Tail && self.is_sibling_call(inst, &call))
         {
             call.data.forwards_varargs = info.tail == Tail::MustTail && call.data.variadic;
@@ -300,7 +315,7 @@ impl<'m> Lowering<'_, 'm> {
             self.dag.push(Opcode::TailCall(id), Type::VOID, &call.operands);
             return Ok(Flow::Left);
         }
-        let types = self.result_types(&call);
+        self.push_result_types(&call, &mut types);
         let id = self.dag.add_call(call.data);
         let node = self.dag.push_multi(Opcode::Call(id), &types, &call.operands);
         self.take_results(inst, node, &call.leaves, call.returned_in);
@@ -368,8 +383,9 @@ impl<'m> Lowering<'_, 'm> {
             self.edge_to(targets[0], 1.0);
             return Ok(());
         }
-        let mut call = self.prepare(inst, info, None)?;
-        let mut types = self.result_types(&call);
+        let (mut call, mut types) = (Prepared::empty(), Types::new());
+        self.prepare(inst, info, None, &mut call)?;
+        self.push_result_types(&call, &mut types);
         let needs_block =
             call.returned_in.is_some() || call.leaves.iter().zip(&types).any(|(leaf, &ty)| leaf.ty != ty);
         let unwinds = matches!(self.function.op(inst), Op::Invoke(_));

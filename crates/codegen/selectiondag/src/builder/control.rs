@@ -3,7 +3,7 @@
 //! A block's parameters are the leaves of its used phis and then, for a landing pad, the exception and
 //! its selector. An edge is made with placeholders for them, since a value on a back edge is not known yet.
 
-use quillon_ir::{self as ir, ConstData, Inst, IntPredicate, Op, Type};
+use quillon_ir::{self as ir, ConstData, Flags, Inst, IntPredicate, Op, Type};
 
 use super::values::Values;
 use super::{Lowering, at};
@@ -49,12 +49,18 @@ impl Lowering<'_, '_> {
     }
 
     /// Adds an edge from the DAG's current block, for one that leaves the IR's current block.
-    #[inline]
+    #[inline(always)]
     pub(super) fn edge_to(&mut self, to: ir::Block, weight: f32) -> Edge {
         let (source, target) = (self.dag.current_block(), self.block_for(to));
         if self.dag.params(target).is_empty() {
             return self.dag.add_edge(source, target, &[], weight);
         }
+        self.phi_edge_to(to, weight)
+    }
+
+    #[inline(never)]
+    fn phi_edge_to(&mut self, to: ir::Block, weight: f32) -> Edge {
+        let (source, target) = (self.dag.current_block(), self.block_for(to));
         let placeholders = Values::from_elem(ir::Const::FALSE.into(), self.dag.params(target).len());
         let edge = self.dag.add_edge(source, target, &placeholders, weight);
         self.buffers.phi_edges.push(PhiEdge { to, from: self.block, source, edge });
@@ -68,6 +74,9 @@ impl Lowering<'_, '_> {
     }
 
     pub(super) fn pass_phi_arguments(&mut self) -> Result<()> {
+        if self.buffers.phi_edges.is_empty() {
+            return Ok(());
+        }
         let mut edges = std::mem::take(&mut self.buffers.phi_edges);
         edges.sort_by_key(|edge| edge.to);
         let (function, mut leaves) = (self.function, Values::new());
@@ -93,12 +102,27 @@ impl Lowering<'_, '_> {
         Ok(())
     }
 
+    #[inline(always)]
+    pub(super) fn jump(&mut self, inst: Inst) {
+        self.dag.push_inline(Opcode::Jump, Flags::empty(), Type::VOID, &[]);
+        self.edge_to(self.function.block_operand(inst, 0), 1.0);
+    }
+
+    #[inline(always)]
+    pub(super) fn branch(&mut self, inst: Inst) -> Result<()> {
+        let condition = self.value(self.function.operand(inst, 0))?;
+        self.dag.push_inline(Opcode::Branch, Flags::empty(), Type::VOID, &[condition]);
+        for index in 0..2 {
+            self.edge_to(self.function.block_operand(inst, index + 1), self.probability(index, 2));
+        }
+        Ok(())
+    }
+
+    /// Any but `br`.
     pub(super) fn terminator(&mut self, inst: Inst) -> Result<()> {
         let operands = self.function.operands(inst);
-        let opcode = match self.function.op(inst) {
-            Op::Jump => Opcode::Jump,
-            Op::Branch => Opcode::Branch,
-            Op::Unreachable => Opcode::Unreachable,
+        match self.function.op(inst) {
+            Op::Unreachable => {}
             Op::Ret => return self.ret(operands.first().copied()),
             Op::Switch => return self.switch(inst),
             Op::IndirectBr => return self.indirect_branch(inst),
@@ -108,22 +132,10 @@ impl Lowering<'_, '_> {
                 let exception =
                     leaves.get(..1).ok_or_else(|| CodegenError::unsupported("an empty `resume`"))?;
                 self.dag.library_call("_Unwind_Resume", &[], exception);
-                Opcode::Unreachable
             }
             op => unreachable!("`{}` is lowered elsewhere", op.name()),
-        };
-        if opcode == Opcode::Branch {
-            let condition = self.value(operands[0])?;
-            self.dag.push(opcode, Type::VOID, &[condition]);
-            for index in 0..2 {
-                self.edge_to(self.function.block_operand(inst, index + 1), self.probability(index, 2));
-            }
-        } else {
-            self.dag.push(opcode, Type::VOID, &[]);
-            if opcode == Opcode::Jump {
-                self.edge_to(self.function.block_operand(inst, 0), 1.0);
-            }
         }
+        self.dag.push(Opcode::Unreachable, Type::VOID, &[]);
         Ok(())
     }
 

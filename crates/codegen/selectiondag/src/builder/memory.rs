@@ -1,7 +1,7 @@
 //! Loads, stores, atomics, stack objects and block copies.
 
 use quillon_ir::{
-    self as ir, Access, Align, AllocaKind, AttrPlace, BinaryOp, CastOp, Inst, Intrinsic, Op, Type,
+    self as ir, Access, Align, AllocaKind, AttrPlace, BinaryOp, CastOp, Flags, Inst, Intrinsic, Op, Type,
 };
 use smallvec::SmallVec;
 
@@ -28,15 +28,20 @@ impl Pointer {
 }
 
 impl Lowering<'_, '_> {
-    #[inline]
+    #[inline(always)]
     fn pointer(&mut self, pointer: ir::Value, access: Access) -> Result<Pointer> {
         let (address, ty) = (self.value(pointer)?, self.ir_type(pointer));
         if ty == Type::PTR {
             return Ok(Pointer { address, memory: Memory { access, space: 0 } });
         }
-        let space = ty.address_space().unwrap_or(0);
+        self.far_pointer(pointer, access)
+    }
+
+    #[cold]
+    fn far_pointer(&mut self, pointer: ir::Value, access: Access) -> Result<Pointer> {
+        let space = self.ir_type(pointer).address_space().unwrap_or(0);
         let address =
-            self.operation(Op::Cast(CastOp::AddrSpaceCast), ir::Flags::empty(), Type::PTR, &[pointer])?;
+            self.operation(Op::Cast(CastOp::AddrSpaceCast), Flags::empty(), Type::PTR, &[pointer])?;
         Ok(Pointer { address, memory: Memory { access, space: space.try_into().unwrap_or(u16::MAX) } })
     }
 
@@ -55,26 +60,39 @@ impl Lowering<'_, '_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn load(&mut self, inst: Inst, pointer: ir::Value, access: Access) -> Result<()> {
         let (from, ty) = (self.pointer(pointer, access)?, self.function.ty(inst));
         if ty.is_aggregate() {
-            let values = self.load_leaves(&self.leaves_of(ty)?, from);
-            self.define_leaves(inst, &values);
-        } else {
-            let value = self.dag.load(self.lower_type(ty)?, from.address, from.memory);
-            self.define(inst, value);
+            return self.load_aggregate(inst, ty, from);
         }
+        let ty = self.lower_type(ty)?;
+        let value = self.dag.push_inline(Opcode::Load(from.memory), Flags::empty(), ty, &[from.address]);
+        self.define(inst, value.into());
         Ok(())
     }
 
-    #[inline]
+    #[inline(never)]
+    fn load_aggregate(&mut self, inst: Inst, ty: Type, from: Pointer) -> Result<()> {
+        let values = self.load_leaves(&self.leaves_of(ty)?, from);
+        self.define_leaves(inst, &values);
+        Ok(())
+    }
+
+    #[inline(always)]
     pub(super) fn store(&mut self, value: ir::Value, pointer: ir::Value, access: Access) -> Result<()> {
         let (to, ty) = (self.pointer(pointer, access)?, self.ir_type(value));
-        if !ty.is_aggregate() {
-            let value = self.value(value)?;
-            self.dag.store(value, to.address, to.memory);
-        } else if self.cx.size_of(ty) > 64
+        if ty.is_aggregate() {
+            return self.store_aggregate(value, ty, to);
+        }
+        let operands = [self.value(value)?, to.address];
+        self.dag.push_inline(Opcode::Store(to.memory), Flags::empty(), Type::VOID, &operands);
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn store_aggregate(&mut self, value: ir::Value, ty: Type, to: Pointer) -> Result<()> {
+        if self.cx.size_of(ty) > 64
             && value.as_const().is_some_and(|constant| self.cx.is_zero(constant))
         {
             let size = self.dag.int(self.dag.pointer_type(), self.cx.size_of(ty) as i64);
@@ -86,7 +104,7 @@ impl Lowering<'_, '_> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn alloca(
         &mut self,
         inst: Inst,
@@ -123,7 +141,10 @@ impl Lowering<'_, '_> {
                 self.dag.node(Opcode::DynamicAlloca(align), pointer, &[size])
             }
         };
-        let address = self.dag.resize(CastOp::ZExt, address, self.lower_type(self.function.ty(inst))?);
+        let address = match self.function.ty(inst) {
+            Type::PTR => address,
+            ty => self.dag.resize(CastOp::ZExt, address, self.lower_type(ty)?),
+        };
         self.define(inst, address);
         Ok(())
     }

@@ -100,6 +100,7 @@ impl DagBuilder {
         self.values.resize(function.inst_capacity(), Const::FALSE.into());
         self.leaves.clear();
         self.blocks.clear();
+        self.blocks.resize(function.block_capacity());
         self.phi_edges.clear();
         let mut walk = std::mem::take(&mut self.walk);
         walk.compute(function);
@@ -174,7 +175,8 @@ impl Lowering<'_, '_> {
         Ok(())
     }
 
-    #[inline]
+    /// The commonest instructions are lowered in the loop over a block, each by code that is compiled for it alone.
+    #[inline(always)]
     fn lower_inst(&mut self, inst: Inst) -> Result<Flow> {
         let operands = self.function.operands(inst);
         match self.function.op(inst) {
@@ -182,6 +184,20 @@ impl Lowering<'_, '_> {
             Op::Store(access) => self.store(operands[0], operands[1], access)?,
             Op::Call(info) => return self.call(inst, info),
             Op::Alloca { align, kind, allocated } => self.alloca(inst, align, kind, allocated)?,
+            op @ Op::Gep(_) => self.computation(inst, op, operands)?,
+            op @ Op::Binary(_) => self.computation(inst, op, operands)?,
+            op @ Op::ICmp(_) => self.computation(inst, op, operands)?,
+            op @ Op::Cast(_) => self.computation(inst, op, operands)?,
+            Op::Jump => self.jump(inst),
+            Op::Branch => self.branch(inst)?,
+            _ => self.lower_rarer_inst(inst)?,
+        }
+        Ok(Flow::Continues)
+    }
+
+    #[inline(never)]
+    fn lower_rarer_inst(&mut self, inst: Inst) -> Result<()> {
+        match self.function.op(inst) {
             Op::Intrinsic(intrinsic, _) => self.intrinsic(inst, intrinsic)?,
             Op::Phi | Op::LandingPad { .. } => {}
             Op::Fence(..) | Op::CmpXchg { .. } | Op::AtomicRmw(..) | Op::VaArg => {
@@ -194,13 +210,16 @@ impl Lowering<'_, '_> {
                 return Err(CodegenError::unsupported(format_args!("Windows exception handling (`{name}`)")));
             }
             op if op.is_terminator() => self.terminator(inst)?,
-            op => {
-                let value =
-                    self.operation(op, self.function.flags(inst), self.function.ty(inst), operands)?;
-                self.define(inst, value);
-            }
+            op => self.computation(inst, op, self.function.operands(inst))?,
         }
-        Ok(Flow::Continues)
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn computation(&mut self, inst: Inst, op: Op, operands: &[ir::Value]) -> Result<()> {
+        let value = self.operation_inline(op, self.function.flags(inst), self.function.ty(inst), operands)?;
+        self.define(inst, value);
+        Ok(())
     }
 
     #[inline]

@@ -10,8 +10,13 @@ use crate::{Opcode, Result, Value};
 const SIGNED_POINTER_SPACE: u32 = 270;
 
 impl Lowering<'_, '_> {
-    #[inline]
-    pub(super) fn operation(
+    #[inline(never)]
+    pub(super) fn operation(&mut self, op: Op, flags: Flags, ty: Type, operands: &[ir::Value]) -> Result<Value> {
+        self.operation_inline(op, flags, ty, operands)
+    }
+
+    #[inline(always)]
+    pub(super) fn operation_inline(
         &mut self,
         op: Op,
         flags: Flags,
@@ -33,7 +38,7 @@ impl Lowering<'_, '_> {
                     && self.ir_type(operands[0]).address_space() == Some(SIGNED_POINTER_SPACE);
                 return Ok(self.dag.resize(if signed { CastOp::SExt } else { CastOp::ZExt }, a, ty));
             }
-            Op::Cast(op) => return Ok(self.dag.node_with(Opcode::Cast(op), flags, ty, &[a])),
+            Op::Cast(op) => return Ok(self.dag.push_inline(Opcode::Cast(op), flags, ty, &[a]).into()),
             Op::FNeg => return Ok(self.dag.node_with(Opcode::FNeg, flags, ty, &[a])),
             Op::Freeze => return Ok(self.dag.node(Opcode::Freeze, ty, &[a])),
             Op::Select => {
@@ -43,10 +48,11 @@ impl Lowering<'_, '_> {
             _ => return self.vector_operation(op, ty, a, operands),
         };
         let b = self.value(operands[1])?;
-        Ok(self.dag.node_with(opcode, flags, ty, &[a, b]))
+        Ok(self.dag.push_inline(opcode, flags, ty, &[a, b]).into())
     }
 
     /// `base + index * scale + ... + offset`, with the constant last, where an addressing mode wants it.
+    #[inline(never)]
     fn gep(&mut self, source: Type, ty: Type, base: Value, indices: &[ir::Value]) -> Result<Value> {
         let mut address = self.spread(base, ty);
         let mut offset = 0i64;
@@ -76,7 +82,11 @@ impl Lowering<'_, '_> {
             let scaled = self.spread(scaled, ty);
             address = self.dag.binary(BinaryOp::Add, address, scaled);
         }
-        Ok(self.dag.offset(address, offset))
+        if offset == 0 {
+            return Ok(address);
+        }
+        let operands = [address, self.dag.int(ty, offset)];
+        Ok(self.dag.push_inline(Opcode::Binary(BinaryOp::Add), Flags::empty(), ty, &operands).into())
     }
 
     /// A scalar in every lane, if `ty` is a vector and `value` is not.
@@ -85,6 +95,7 @@ impl Lowering<'_, '_> {
         if ty.is_vector() && !self.dag.type_of(value).is_vector() { self.dag.splat(ty, value) } else { value }
     }
 
+    #[inline(never)]
     fn vector_operation(&mut self, op: Op, ty: Type, a: Value, operands: &[ir::Value]) -> Result<Value> {
         let b = self.value(operands[1])?;
         if op == Op::ShuffleVector {

@@ -25,17 +25,14 @@ pub(super) type Leaves = SmallVec<[Leaf; 4]>;
 
 impl Lowering<'_, '_> {
     /// The DAG type of a scalar or a vector.
-    #[inline]
+    #[inline(always)]
     pub(super) fn lower_type(&self, ty: Type) -> Result<Type> {
-        if ty == Type::PTR {
-            Ok(self.dag.pointer_type())
-        } else if ty.is_int() {
-            Ok(ty)
-        } else {
-            self.lower_rarer_type(ty)
-        }
+        // Pointers and integers follow each other in no pattern, so one branch serves both.
+        let ty = std::hint::select_unpredictable(ty == Type::PTR, self.dag.pointer_type(), ty);
+        if ty.is_int() { Ok(ty) } else { self.lower_rarer_type(ty) }
     }
 
+    #[inline(never)]
     fn lower_rarer_type(&self, ty: Type) -> Result<Type> {
         match ty.kind() {
             _ if ty.float_format() == Some(ir::FloatFormat::PpcDouble) => {
@@ -53,11 +50,13 @@ impl Lowering<'_, '_> {
     }
 
     /// The leaves of any type; none for `void`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn leaves_of(&self, ty: Type) -> Result<Leaves> {
         let mut leaves = Leaves::new();
-        if ty != Type::VOID {
+        if ty.is_aggregate() {
             self.collect_leaves(ty, 0, &mut leaves)?;
+        } else if ty != Type::VOID {
+            leaves.push(Leaf { ty: self.lower_type(ty)?, offset: 0 });
         }
         if leaves.spilled() {
             let exhausted = || CodegenError::unsupported("a function with so many huge aggregate values");
@@ -81,24 +80,28 @@ impl Lowering<'_, '_> {
             .cx
             .extent(ty)
             .ok_or_else(|| CodegenError::unsupported("an aggregate value without a size"))?;
-        for index in (0..self.cx.element_count(ty)).take_while(|_| extent.size != 0) {
-            let member = self.cx.element_type(ty, index).expect("the index is in range");
-            self.collect_leaves(member, offset + self.cx.element_offset(ty, index), leaves)?;
+        let mut collect = |member, at: u64| self.collect_leaves(member, offset + at, leaves);
+        match (self.cx.array_parts(ty), self.cx.struct_body(ty)) {
+            _ if extent.size == 0 => Ok(()),
+            (Some((element, len)), _) => (0..len).try_for_each(|index| collect(element, index * (extent.size / len))),
+            (_, body) => {
+                let fields = body.map_or(&[][..], |body| &body.fields);
+                fields.iter().zip(self.cx.field_offsets(ty)).try_for_each(|(&field, &at)| collect(field, at))
+            }
         }
-        Ok(())
     }
 
     pub(super) fn leaf_types(&self, ty: Type) -> Result<SmallVec<[Type; 4]>> {
         Ok(self.leaves_of(ty)?.iter().map(|leaf| leaf.ty).collect())
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn ir_type(&self, value: ir::Value) -> Type {
         self.function.type_of(self.cx, value)
     }
 
     /// The DAG value of a scalar or a vector.
-    #[inline]
+    #[inline(always)]
     pub(super) fn value(&mut self, value: ir::Value) -> Result<Value> {
         match value.kind() {
             ValueKind::Inst(inst) => Ok(self.buffers.values[inst.index()]),
@@ -115,6 +118,11 @@ impl Lowering<'_, '_> {
             self.dag.note_type(self.cx.const_type(constant));
             return Ok(constant.into());
         };
+        self.pooled_constant(constant, data)
+    }
+
+    #[inline(never)]
+    fn pooled_constant(&mut self, constant: Const, data: &ConstData) -> Result<Value> {
         let ty = self.lower_type(self.cx.const_type(constant))?;
         self.dag.note_type(ty);
         let is_number =
@@ -166,7 +174,7 @@ impl Lowering<'_, '_> {
     }
 
     /// Appends the leaves of a value of any type.
-    #[inline]
+    #[inline(always)]
     pub(super) fn push_leaves(&mut self, value: ir::Value, out: &mut Values) -> Result<()> {
         let ty = self.ir_type(value);
         if ty.is_aggregate() {
@@ -177,8 +185,8 @@ impl Lowering<'_, '_> {
     }
 
     fn push_aggregate_leaves(&mut self, value: ir::Value, ty: Type, out: &mut Values) -> Result<()> {
-        let count = self.leaves_of(ty)?.len();
         if let Some(constant) = value.as_const() {
+            let count = self.leaves_of(ty)?.len();
             for index in (0..self.cx.element_count(ty)).take_while(|_| count != 0) {
                 let member = self.cx.element(constant, index);
                 let member =
@@ -187,7 +195,7 @@ impl Lowering<'_, '_> {
             }
         } else {
             let first = self.value(value)?.as_node().expect("an aggregate has a stand-in").index();
-            out.extend_from_slice(&self.buffers.leaves[first..][..count]);
+            out.extend_from_slice(&self.buffers.leaves[first..][..self.leaf_count(ty)]);
         }
         Ok(())
     }
@@ -199,7 +207,7 @@ impl Lowering<'_, '_> {
     }
 
     /// Gives an instruction of any type its leaves.
-    #[inline]
+    #[inline(always)]
     pub(super) fn define_leaves(&mut self, inst: Inst, leaves: &[Value]) {
         if self.function.ty(inst).is_aggregate() {
             self.define(inst, Node::new(self.buffers.leaves.len()).into());

@@ -88,14 +88,19 @@ impl Dag<'_> {
     }
 
     /// Brings [`Dag::order`] up to date, if the control-flow graph has changed.
+    #[inline]
     pub fn update_order(&mut self) {
         if std::mem::take(&mut self.cfg.order_is_stale) {
-            let mut walk = std::mem::take(&mut self.cfg.walk);
-            walk.compute(self);
-            self.cfg.order.clear();
-            self.cfg.order.extend_from_slice(walk.reverse_post_order());
-            self.cfg.walk = walk;
+            self.compute_order();
         }
+    }
+
+    fn compute_order(&mut self) {
+        let mut walk = std::mem::take(&mut self.cfg.walk);
+        walk.compute(self);
+        self.cfg.order.clear();
+        self.cfg.order.extend_from_slice(walk.reverse_post_order());
+        self.cfg.walk = walk;
     }
 
     /// Declares that the blocks were made in reverse post-order, and are all reachable.
@@ -167,8 +172,9 @@ impl Dag<'_> {
         std::iter::successors(self.first_node(block), |&node| self.next_node(node))
     }
 
-    #[inline]
-    pub(super) fn link(&mut self, node: Node, at: Position) {
+    /// Makes the neighbours of a position lead to `node`, and gives the links that it must have itself.
+    #[inline(always)]
+    pub(super) fn splice(&mut self, node: Node, at: Position) -> (PackedOption<Block>, PackedOption<Node>, PackedOption<Node>) {
         let (block, prev, next) = match at {
             Position::End(block) => {
                 (block, std::mem::replace(&mut self.cfg.blocks[block].last, node.into()), None)
@@ -182,8 +188,7 @@ impl Dag<'_> {
             Some(prev) => self.nodes[prev].next = node.into(),
             None => self.cfg.blocks[block].first = node.into(),
         }
-        let data = &mut self.nodes[node];
-        (data.block, data.prev, data.next) = (block.into(), prev, next.into());
+        (block.into(), prev, next.into())
     }
 
     pub(super) fn unlink(&mut self, node: Node) {
@@ -207,7 +212,8 @@ impl Dag<'_> {
     pub fn move_node(&mut self, node: Node, to: Position) {
         if to != Position::Before(node) {
             self.unlink(node);
-            self.link(node, to);
+            let (links, data) = (self.splice(node, to), &mut self.nodes[node]);
+            (data.block, data.prev, data.next) = links;
         }
     }
 
@@ -312,6 +318,12 @@ impl Dag<'_> {
         self.cfg.edges[edge].args
     }
 
+    /// Whether an edge passes anything.
+    #[inline]
+    pub fn has_args(&self, edge: Edge) -> bool {
+        self.edge_span(edge).len != 0
+    }
+
     /// What an edge passes for each phi of its target.
     #[inline]
     pub fn edge_args(&self, edge: Edge) -> &[Value] {
@@ -333,7 +345,7 @@ impl Dag<'_> {
 
     /// Adds an edge out of a block. Handles to that block's earlier edges may change,
     /// unless no other block got an edge in between.
-    #[inline]
+    #[inline(always)]
     pub fn add_edge(&mut self, from: Block, target: Block, args: &[Value], weight: f32) -> Edge {
         self.cfg.order_is_stale = true;
         let args = self.push_values(args);
@@ -341,6 +353,7 @@ impl Dag<'_> {
         if range.end as usize != pool.len() {
             let start = pool.len() as u32;
             for index in range.clone() {
+                std::hint::cold_path();
                 pool.push(pool[Edge(index)]);
             }
             *range = start..pool.len() as u32;

@@ -23,7 +23,7 @@ use quillon_ir::{Align, Const, Context, Flags, Inst, Module, Type};
 pub use calls::*;
 pub use cfg::*;
 
-use crate::{FrameSlot, MaskId, Opcode};
+use crate::{FrameSlot, MaskId, Opcode, TargetDescription};
 
 /// A node of a [`Dag`].
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -151,7 +151,7 @@ struct NodeData {
 }
 
 /// The types that a function may use without the legaliser looking at it, if the target has them all.
-const BASIC_TYPES: [Type; 8] =
+pub(crate) const BASIC_TYPES: [Type; 8] =
     [Type::I1, Type::I8, Type::I16, Type::I32, Type::I64, Type::F32, Type::F64, Type::vector(Type::I64, 2)];
 
 /// The selection DAG of one function. A worker reuses one for all the functions of a module.
@@ -246,13 +246,13 @@ impl<'m> Dag<'m> {
         self.nodes.len()
     }
 
-    /// Whether nothing was built that a target with these legal types could lack.
-    pub fn is_trivially_legal(&self, legal_types: &[Type]) -> bool {
-        self.all_basic && BASIC_TYPES.iter().all(|ty| legal_types.contains(ty))
+    /// Whether nothing was built that the target could lack.
+    pub fn is_trivially_legal(&self, target: &dyn TargetDescription) -> bool {
+        self.all_basic && target.has_basic_types()
     }
 
     /// Records a type that is in use, though perhaps only by a constant.
-    #[inline]
+    #[inline(always)]
     pub fn note_type(&mut self, ty: Type) {
         self.all_basic &= ty == Type::VOID || BASIC_TYPES.contains(&ty);
     }
@@ -300,7 +300,7 @@ impl<'m> Dag<'m> {
     }
 
     /// The type of any value.
-    #[inline]
+    #[inline(always)]
     pub fn type_of(&self, value: Value) -> Type {
         match (value.as_node(), value.as_const()) {
             (Some(node), _) => self.ty(node),
@@ -417,7 +417,7 @@ impl<'m> Dag<'m> {
         (self.position, self.loc) = (Position::Before(node), self.loc_of(node));
     }
 
-    #[inline]
+    #[inline(always)]
     fn count_use(&mut self, value: Value) {
         if let Some(node) = value.as_node() {
             self.nodes[node].uses += 1;
@@ -431,7 +431,7 @@ impl<'m> Dag<'m> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn push_values(&mut self, values: &[Value]) -> Span {
         let span = Span { start: self.values.len() as u32, len: values.len() as u32 };
         for &value in values {
@@ -454,39 +454,43 @@ impl<'m> Dag<'m> {
         span.range().for_each(|slot| self.forget_use(self.values[slot]));
     }
 
-    #[inline]
-    fn create(&mut self, opcode: Opcode, ty: Type, operands: &[Value]) -> Node {
+    /// Makes a node, at the position if it `is_listed`.
+    #[inline(always)]
+    fn make(&mut self, opcode: Opcode, flags: Flags, ty: Type, operands: &[Value], is_listed: bool) -> Node {
         self.note_type(ty);
-        // Arithmetic on `i1` or on vectors is not basic, though these types may be loaded and stored.
-        let unusual =
-            matches!(opcode, Opcode::Binary(_) | Opcode::Select) && (ty == Type::I1 || ty.is_vector());
-        self.all_basic &= opcode.is_basic() && !unusual;
+        let is_unusual = match opcode {
+            // Arithmetic on `i1` or on vectors is not basic, though these types may be loaded and stored.
+            Opcode::Binary(_) | Opcode::Select => ty == Type::I1 || ty.is_vector(),
+            Opcode::ICmp(_) | Opcode::Cast(_) => {
+                let from = self.type_of(operands[0]);
+                from.is_vector() || (from, ty) == (Type::I1, Type::I1)
+            }
+            _ => false,
+        };
+        self.all_basic &= opcode.is_basic() && !is_unusual;
         let operands = self.push_values(operands);
-        let (block, prev, next) = Default::default();
-        self.nodes.push(NodeData {
-            opcode,
-            flags: Flags::empty(),
-            hint: Hint::None,
-            ty,
-            operands,
-            uses: 0,
-            loc: self.loc,
-            block,
-            prev,
-            next,
-        })
+        let (block, prev, next) =
+            if is_listed { self.splice(self.nodes.next_key(), self.position) } else { Default::default() };
+        let (hint, uses, loc) = (Hint::None, 0, self.loc);
+        self.nodes.push(NodeData { opcode, flags, hint, ty, operands, uses, loc, block, prev, next })
+    }
+
+    /// Makes a node that is in no block's list.
+    #[inline(always)]
+    fn create(&mut self, opcode: Opcode, ty: Type, operands: &[Value]) -> Node {
+        self.make(opcode, Flags::empty(), ty, operands, false)
     }
 
     /// Adds a node with at most one result at the position.
-    #[inline]
+    #[inline(never)]
     pub fn push(&mut self, opcode: Opcode, ty: Type, operands: &[Value]) -> Node {
-        if matches!(opcode, Opcode::ICmp(_) | Opcode::Cast(_)) {
-            let from = self.type_of(operands[0]);
-            self.all_basic &= !from.is_vector() && (from, ty) != (Type::I1, Type::I1);
-        }
-        let node = self.create(opcode, ty, operands);
-        self.link(node, self.position);
-        node
+        self.push_inline(opcode, Flags::empty(), ty, operands)
+    }
+
+    /// [`Dag::push`] with flags, expanded in place. For the builder's commonest nodes, most of it folds away.
+    #[inline(always)]
+    pub(crate) fn push_inline(&mut self, opcode: Opcode, flags: Flags, ty: Type, operands: &[Value]) -> Node {
+        self.make(opcode, flags, ty, operands, true)
     }
 
     /// Adds a node with any number of results at the position.
@@ -572,7 +576,7 @@ impl<'m> Dag<'m> {
     }
 
     /// What a value stands for, after any replacements.
-    #[inline]
+    #[inline(always)]
     pub fn resolve(&self, mut value: Value) -> Value {
         while self.has_forwards
             && let Some(node) = value.as_node()

@@ -5,13 +5,13 @@
 
 use cranelift_entity::EntityRef;
 use quillon_ir::Align;
-use quillon_machine::{self as machine, Edge, Edit, Event, Label, MBlock, MInst, Place};
+use quillon_machine::{self as machine, Edge, Edit, Event, Label, MBlock, MInst, Place, RelocKind};
 use quillon_x86_asm::{Form, Inst, Mem, Opcode, reg};
 
 use super::Emission;
 use super::tails::{Continuation, Tails};
 use super::wrapping::{Crossing, Wrapping};
-use crate::code::{CallSite, Instr, Kind, Test, X87_RESULTS};
+use crate::code::{Anchor, CallSite, Instr, Kind, Test, X87_RESULTS};
 
 /// How many blocks that only jump are followed to their end.
 const MAX_THREADING: usize = 4;
@@ -82,20 +82,25 @@ impl<'a> Emission<'a> {
         }
         self.flow.destination.clear();
         for block in function.blocks() {
-            let mut path =
-                std::iter::successors(Some(block), |&block| self.only_jumps_to(block)).take(MAX_THREADING);
-            let end = path.find(|&block| self.only_jumps_to(block).is_none());
-            self.flow.destination.push(end.unwrap_or(block));
+            self.flow.destination.push(self.end_of_jumps(block).unwrap_or(block));
         }
     }
 
+    #[inline(always)]
+    fn end_of_jumps(&self, mut block: MBlock) -> Option<MBlock> {
+        for _ in 0..MAX_THREADING {
+            let Some(next) = self.only_jumps_to(block) else { return Some(block) };
+            block = next;
+        }
+        None
+    }
+
     /// Where a block leads, if it does nothing else. With locations, a jump is a place to stop at.
-    #[inline]
+    #[inline(always)]
     fn only_jumps_to(&self, block: MBlock) -> Option<MBlock> {
         let function = &self.code.function;
-        let edge = function.edges(block).next()?;
-        let is_bare = function.block_insts(block).len() == 1
-            && self.code.instr(function.terminator(block)).kind == Kind::Jump
+        let edge = function.edges(block).next().filter(|_| function.block_insts(block).len() == 1)?;
+        let is_bare = matches!(self.code.instr(function.terminator(block)).kind, Kind::Jump)
             && self.block_edits(block).is_empty()
             && !self.has_code(edge)
             && !self.starts_with_edge(block);
@@ -108,7 +113,7 @@ impl<'a> Emission<'a> {
         &self.allocation.edits[bounds[0] as usize..bounds[1] as usize]
     }
 
-    #[inline]
+    #[inline(always)]
     fn has_code(&self, edge: Edge) -> bool {
         !self.allocation.edits_on(edge).is_empty() || self.flow.wrapping.crossing(edge) != Crossing::None
     }
@@ -120,7 +125,7 @@ impl<'a> Emission<'a> {
     }
 
     /// Whether an edge's code still needs a place.
-    #[inline]
+    #[inline(always)]
     fn has_own_edits(&self, edge: Edge) -> bool {
         self.has_code(edge)
             && matches!(self.flow.entries[self.code.function.target(edge).index()], Entries::Many)
@@ -220,7 +225,7 @@ impl<'a> Emission<'a> {
         sites.zip(flow.pads.drain(..)).for_each(|(site, pad)| site.pad = buffer.label_offset(pad));
     }
 
-    #[inline]
+    #[inline(never)]
     fn edge_code(&mut self, edge: Edge) {
         if self.flow.wrapping.crossing(edge) == Crossing::Prologue {
             self.prologue();
@@ -229,7 +234,7 @@ impl<'a> Emission<'a> {
     }
 
     /// Leaves by an edge that is taken about `frequency` times, with `next` as the block that follows.
-    #[inline]
+    #[inline(always)]
     fn take_edge(&mut self, edge: Edge, next: Option<MBlock>, frequency: f32) {
         self.note(Event::Leave(edge));
         if self.has_own_edits(edge) {
@@ -251,6 +256,7 @@ impl<'a> Emission<'a> {
 
     /// Whether to write a short block again in place of a jump to it: if it leaves by a computed goto, where
     /// each copy is then predicted on its own, or by a return that has little to undo.
+    #[inline(never)]
     fn is_worth_copying(&self, block: MBlock, frequency: f32) -> bool {
         let function = &self.code.function;
         let limit = match self.code.instr(function.terminator(block)).kind {
@@ -266,6 +272,7 @@ impl<'a> Emission<'a> {
             && !has_assembly()
     }
 
+    #[inline(never)]
     fn write_copy(&mut self, block: MBlock) {
         self.straight_line(block);
         let last = self.code.function.terminator(block);
@@ -273,7 +280,7 @@ impl<'a> Emission<'a> {
         match instr.kind {
             Kind::Return { wide } => self.ret(wide, false),
             _ => {
-                self.fill(instr.template, instr.anchor, self.allocation.places_of(&self.code.function, last))
+                self.fill(&instr.template, &instr.anchor, self.allocation.places_of(&self.code.function, last))
             }
         }
     }
@@ -324,7 +331,7 @@ impl<'a> Emission<'a> {
                 self.take_edge(edge(0), next, frequency);
             }
             Kind::Dispatch(table) => {
-                self.fill(instr.template, instr.anchor, places);
+                self.fill(&instr.template, &instr.anchor, places);
                 let labels: Vec<_> = function.edges(block).map(|edge| self.edge_label(edge)).collect();
                 match table {
                     Some(table) => self.flow.tables.push((table, labels)),
@@ -384,7 +391,12 @@ impl<'a> Emission<'a> {
     pub(super) fn call(&mut self, instr: &Instr, places: &[Place], site: &CallSite) -> (u32, u32) {
         self.leave_wide_vectors(site.wide);
         let start = self.writer.buffer.offset();
-        self.fill(instr.template, instr.anchor, places);
+        match instr.anchor {
+            Anchor::Symbol(kind @ RelocKind::Call, callee) => {
+                self.writer.symbolic(Inst::new(instr.template.opcode, Form::Plain), kind, callee)
+            }
+            _ => self.fill(&instr.template, &instr.anchor, places),
+        }
         let end = self.writer.buffer.offset();
         if site.callee_pops {
             self.undo_pop(site.stack_bytes);

@@ -124,9 +124,21 @@ fn register(place: Place) -> PReg {
     place.register().expect("the operand is in a register")
 }
 
+/// A template's address, with real registers.
+#[inline(always)]
+fn with_registers(mut mem: Mem, places: &[Place]) -> Mem {
+    if let Base::Reg(base) = &mut mem.base {
+        *base = number(register(places[usize::from(*base)]));
+    }
+    if let Some(index) = &mut mem.index {
+        *index = number(register(places[usize::from(*index)]));
+    }
+    mem
+}
+
 impl Emission<'_> {
     /// Emits the instructions of a block with their edits, up to where its last one starts.
-    #[inline]
+    #[inline(never)]
     fn straight_line(&mut self, block: MBlock) {
         let (mut edits, last) = (self.block_edits(block), self.code.function.terminator(block));
         self.note(Event::Enter(block));
@@ -141,7 +153,13 @@ impl Emission<'_> {
             }
             if inst != last {
                 let start = self.writer.buffer.offset();
-                self.instr(inst, instr);
+                match instr.kind {
+                    Kind::Plain => {
+                        let places = self.allocation.places_of(&self.code.function, inst);
+                        self.fill_inline(&instr.template, &instr.anchor, places)
+                    }
+                    _ => self.instr(inst, instr),
+                }
                 self.note_written(inst, start);
             }
         }
@@ -165,19 +183,19 @@ impl Emission<'_> {
         true
     }
 
-    #[inline]
+    /// Any instruction that is not [`Kind::Plain`] and does not end its block.
+    #[inline(never)]
     fn instr(&mut self, inst: MInst, instr: &Instr) {
         let places = self.allocation.places_of(&self.code.function, inst);
         let vreg = |index: usize| self.code.function.operands(inst)[index].vreg;
         match instr.kind {
-            Kind::Plain => self.fill(instr.template, instr.anchor, places),
             Kind::Verbatim => self.writer.inst(&instr.template),
             Kind::Tied | Kind::Commuting | Kind::Add => self.two_address(inst, instr, places),
             Kind::Merging => {
                 if !places[1..].contains(&places[0]) {
                     self.clear_vector(number(register(places[0])));
                 }
-                self.fill(instr.template, instr.anchor, places);
+                self.fill(&instr.template, &instr.anchor, places);
             }
             Kind::Copy => self.copy(places[1], places[0], self.common_bytes(vreg(0), vreg(1))),
             Kind::Marker => {}
@@ -201,7 +219,7 @@ impl Emission<'_> {
             Kind::Assembly(index) => self.assembly(inst, &self.code.assembly[index as usize], &[]),
             Kind::TlsCall => self.tls_call(instr.anchor),
             Kind::Call(site) => _ = self.call(instr, places, &self.code.calls[site as usize]),
-            _ => unreachable!("{:?} ends a block", instr.kind),
+            _ => unreachable!("{:?} is emitted elsewhere", instr.kind),
         }
     }
 
@@ -210,21 +228,42 @@ impl Emission<'_> {
     }
 
     /// Writes a template, with real registers and addresses.
-    #[inline]
-    fn fill(&mut self, inst: Inst, anchor: Anchor, places: &[Place]) {
-        self.anchored(self.with_places(inst, places), anchor);
+    #[inline(never)]
+    fn fill(&mut self, template: &Inst, anchor: &Anchor, places: &[Place]) {
+        self.fill_inline(template, anchor, places);
+    }
+
+    #[inline(always)]
+    fn fill_inline(&mut self, template: &Inst, anchor: &Anchor, places: &[Place]) {
+        if self.fill_plain(template, anchor, places).is_none() {
+            self.fill_any(template, anchor, places);
+        }
+    }
+
+    /// The usual case: machine code for a plain row with at most two registers, none spilled, and no symbol.
+    #[inline(always)]
+    fn fill_plain(&mut self, template: &Inst, anchor: &Anchor, places: &[Place]) -> Option<()> {
+        let ([first, second, NO_OPERAND, NO_OPERAND], false) = (template.regs, matches!(anchor, Anchor::Symbol(..))) else {
+            return None;
+        };
+        let placed = |position| match position {
+            NO_OPERAND => Some(0),
+            _ => places.get(usize::from(position))?.register().map(number),
+        };
+        let regs = [placed(first)?, placed(second)?, 0, 0];
+        let Some(mem) = template.mem else { return self.writer.plain(&Inst { regs, mem: None, ..*template }) };
+        let inst = Inst { regs, mem: Some(with_registers(mem, places)), ..*template };
+        self.writer.plain(&self.in_frame(inst, *anchor))
+    }
+
+    #[inline(never)]
+    fn fill_any(&mut self, template: &Inst, anchor: &Anchor, places: &[Place]) {
+        self.anchored(self.with_places(*template, places), *anchor);
     }
 
     #[inline]
     fn with_places(&self, mut inst: Inst, places: &[Place]) -> Inst {
-        if let Some(mem) = &mut inst.mem {
-            if let Base::Reg(base) = &mut mem.base {
-                *base = number(register(places[usize::from(*base)]));
-            }
-            if let Some(index) = &mut mem.index {
-                *index = number(register(places[usize::from(*index)]));
-            }
-        }
+        inst.mem = inst.mem.map(|mem| with_registers(mem, places));
         for slot in &mut inst.regs {
             let place = places.get(usize::from(*slot)).filter(|_| *slot != NO_OPERAND);
             *slot = match place.map(|place| place.register().ok_or(place)) {
@@ -254,7 +293,7 @@ impl Emission<'_> {
     }
 
     /// The instruction with its address completed, if the anchor is in the frame.
-    #[inline]
+    #[inline(always)]
     fn in_frame(&self, mut inst: Inst, anchor: Anchor) -> Inst {
         let (base, offset) = match anchor {
             Anchor::None | Anchor::Symbol(..) => return inst,
@@ -307,10 +346,11 @@ impl Emission<'_> {
         if instr.kind == Kind::Add && places.len() == 2 {
             template = step_by_one(template);
         }
-        self.fill(template, instr.anchor, places);
+        self.fill(&template, &instr.anchor, places);
     }
 
     /// An edit before an instruction, or on an edge, where no flags are live.
+    #[inline(never)]
     fn edit(&mut self, edit: Edit, before: Option<MInst>) {
         match edit {
             Edit::Move { from, to, bytes } => self.copy(from, to, bytes),

@@ -269,7 +269,7 @@ impl Emission<'_> {
             } else {
                 this.replace_frame(site)
             }
-            this.fill(instr.template, instr.anchor, places);
+            this.fill(&instr.template, &instr.anchor, places);
         });
     }
 

@@ -28,10 +28,12 @@ pub(super) type Tails = HashMap<(Continuation, bool), SmallVec<[Run; CANDIDATES]
 impl Emission<'_> {
     /// Shares the end of the current run with an earlier one if `may_move`; otherwise offers it to later ones.
     /// Returns whether control has now left.
+    #[inline(always)]
     pub(super) fn merge_tail(&mut self, continuation: Continuation, may_move: bool) -> bool {
-        if !self.flow.is_optimising || !self.code.assembly.is_empty() {
-            return false;
-        }
+        self.flow.is_optimising && self.code.assembly.is_empty() && self.try_merging(continuation, may_move)
+    }
+
+    fn try_merging(&mut self, continuation: Continuation, may_move: bool) -> bool {
         let (buffer, starts) = (&mut self.writer.buffer, &self.writer.starts);
         let run = buffer.current_run(self.out.unwind.last().map_or(0, |rule| rule.0));
         let starts = &starts[starts.partition_point(|&start| start < run.start)..];

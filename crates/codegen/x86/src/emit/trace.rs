@@ -14,8 +14,15 @@ impl Emission<'_> {
     }
 
     /// Notes an instruction that was written from `start` on.
-    #[inline]
+    #[inline(always)]
     pub(super) fn note_written(&mut self, inst: MInst, start: u32) {
+        if self.trace.is_some() {
+            self.trace_written(inst, start);
+        }
+    }
+
+    #[inline(never)]
+    fn trace_written(&mut self, inst: MInst, start: u32) {
         let Some(trace) = &mut self.trace else { return };
         let is_sequence = self.writer.starts.iter().nth_back(1).is_some_and(|&earlier| earlier >= start);
         match self.code.instr(inst).kind {

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use quillon_ir::Align;
 use quillon_machine::{Branch, CodeBuffer, Label, Reloc, RelocKind, Symbol};
-use quillon_x86_asm::{Cond, Form, Inst, Mem, Opcode, Prefixes, Symbols, encode, pad_with_nops};
+use quillon_x86_asm::{Cond, Form, Inst, Mem, Opcode, Prefixes, Symbols, encode, encode_jump, encode_plain, pad_with_nops};
 
 /// A jump, conditional or not.
 #[derive(Clone, Copy)]
@@ -21,7 +21,7 @@ impl Branch for Jump {
 
     #[inline]
     fn encode(self, short: bool, distance: i32, out: &mut Vec<u8>) {
-        encode(&Inst::jump(self.0, short, distance), out);
+        encode_jump(self.0, short, distance, out);
     }
 
     fn pad(count: usize, out: &mut Vec<u8>) {
@@ -47,6 +47,15 @@ impl Writer {
         } else {
             _ = encode(inst, &mut self.buffer.bytes)
         }
+    }
+
+    /// Writes machine code for an instruction, if [`encode_plain`] takes it.
+    #[inline(always)]
+    pub(super) fn plain(&mut self, inst: &Inst) -> Option<()> {
+        let start = Some(self.buffer.offset()).filter(|_| !self.listing)?;
+        encode_plain(inst, &mut self.buffer.bytes)?;
+        self.starts.push(start);
+        Some(())
     }
 
     #[cold]
@@ -85,7 +94,7 @@ impl Writer {
         self.buffer.relocs.push(Reloc { offset, kind, symbol, addend });
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn jump(&mut self, cond: Option<Cond>, target: Label) {
         if self.listing {
             self.symbolic(Inst::jump(cond, false, 0), RelocKind::Relative32, Symbol::Code(target.as_u32()));

@@ -106,6 +106,10 @@ impl TargetDescription for Subtarget {
         &self.legal_types
     }
 
+    fn has_basic_types(&self) -> bool {
+        self.has(Features::SSE2)
+    }
+
     fn action(&self, dag: &Dag, node: Node) -> Action {
         let has_vectors = dag.ty(node).is_vector()
             || dag.operands(node).iter().any(|&operand| dag.type_of(operand).is_vector());
@@ -159,7 +163,8 @@ impl TargetDescription for Subtarget {
     }
 
     fn returns_in_registers(&self, _: CallConv, types: &[Type]) -> bool {
-        abi::results(types.iter().flat_map(|&ty| self.parts(ty))).is_some()
+        let mut results = abi::Results::default();
+        types.iter().flat_map(|&ty| self.parts(ty)).all(|part| results.place(part).is_some())
     }
 
     fn is_sibling_call(&self, dag: &Dag, call: &CallData, args: &[Value]) -> bool {

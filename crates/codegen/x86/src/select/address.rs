@@ -49,7 +49,7 @@ pub(super) struct Sum {
 }
 
 impl Selection<'_, '_> {
-    #[inline]
+    #[inline(always)]
     fn as_addition(&self, value: Value) -> Option<(Node, [Value; 2])> {
         let node = value.as_node()?;
         match self.dag.opcode(node) {
@@ -74,7 +74,7 @@ impl Selection<'_, '_> {
     }
 
     /// Moves constant addends of `value`, times `scale`, into `disp`.
-    #[inline]
+    #[inline(always)]
     fn peel_constants(&self, mut value: Value, scale: u8, disp: &mut i64) -> Value {
         for _ in 0..4 {
             let Some((_, [rest, addend])) =
@@ -106,7 +106,7 @@ impl Selection<'_, '_> {
     }
 
     /// Takes a value apart as far as one addressing mode can put it together again.
-    #[inline]
+    #[inline(always)]
     pub(super) fn match_sum(&self, value: Value) -> Sum {
         let mut disp = 0;
         let value = self.peel_constants(value, 1, &mut disp);
@@ -117,6 +117,7 @@ impl Selection<'_, '_> {
         }
     }
 
+    #[inline(never)]
     pub(super) fn match_terms(&self, a: Value, b: Value, mut disp: i64) -> Sum {
         let (mut a, mut b) =
             (self.peel_local_constants(a, 1, &mut disp), self.peel_local_constants(b, 1, &mut disp));
@@ -137,7 +138,7 @@ impl Selection<'_, '_> {
     }
 
     /// Demands the registers of a match.
-    #[inline]
+    #[inline(always)]
     pub(super) fn realize(&mut self, sum: Sum) -> Address {
         let index = sum.index.map(|(index, scale)| (self.reg(index), scale));
         let mut address = Address { index, disp: sum.disp as i32, ..Address::default() };
@@ -154,10 +155,19 @@ impl Selection<'_, '_> {
     }
 
     /// The address of an access.
-    #[inline]
+    #[inline(never)]
     pub(super) fn address(&mut self, value: Value, memory: Memory) -> Address {
-        let mut address = self.realize(self.match_sum(value));
+        self.address_inline(value, memory)
+    }
+
+    #[inline(always)]
+    pub(super) fn address_inline(&mut self, value: Value, memory: Memory) -> Address {
+        let mut address = match self.dag.opcode_of(value) {
+            Some(Opcode::Frame(slot)) => Address::at(self.frame_anchor(slot), 0),
+            _ => self.realize(self.match_sum(value)),
+        };
         if memory.space != 0 {
+            std::hint::cold_path();
             address.segment = match memory.space {
                 256 => Some(Segment::Gs),
                 257 => Some(Segment::Fs),

@@ -122,7 +122,8 @@ impl Selection<'_, '_> {
                 "inline assembly with more than {MAX_OPERANDS} operands"
             )));
         }
-        let edge_args = matches!(self.dag.opcode(node), DagOp::Invoke(_)).then(|| self.edge_arguments());
+        let has_edges = matches!(self.dag.opcode(node), DagOp::Invoke(_));
+ if has_edges { self.demand_edge_arguments(); }
         let mut draft = self.draft(node, call, &constraints)?;
         let left_on_stack = self.push_x87_inputs(&mut draft, &constraints);
 
@@ -141,15 +142,15 @@ impl Selection<'_, '_> {
         });
         draft.outputs.into_iter().for_each(|(produced, destination)| self.deliver(produced, destination));
         (0..left_on_stack).for_each(|_| self.x87_stack(Opcode::FSTP_ST, [0, 0]));
-        match edge_args {
-            Some(_) if self.out.instrs.len() != before => Err(CodegenError::unsupported(
+        match has_edges {
+            true if self.out.instrs.len() != before => Err(CodegenError::unsupported(
                 "an output of `asm goto` that is not a register of its own class",
             )),
-            Some(args) => {
-                self.add_edges(&args);
+            true => {
+                self.add_edges();
                 Ok(())
             }
-            None => Ok(()),
+            false => Ok(()),
         }
     }
 

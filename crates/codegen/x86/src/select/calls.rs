@@ -10,7 +10,7 @@ use super::Selection;
 use super::address::Address;
 use super::rows::{Operands, add_address};
 use super::x87::pop_row;
-use crate::abi::{self, Arguments, Convention, Location};
+use crate::abi::{Arguments, Convention, Location, Results};
 use crate::code::{Anchor, CallSite, Kind, X87_RESULTS, template};
 use crate::regs::{R11, RAX, RCX, RDI, RDX, RSI, is_vector, xmm};
 
@@ -18,6 +18,7 @@ use crate::regs::{R11, RAX, RCX, RDI, RDX, RSI, is_vector, xmm};
 const UNROLLED_COPY: u32 = 256;
 
 impl Selection<'_, '_> {
+    #[inline(never)]
     pub(super) fn call(&mut self, node: Node, call: &CallData) -> Result<()> {
         let (args, callee) = match (call.callee, self.dag.operands(node)) {
             (Callee::Assembly(call), _) => return self.assembly(node, call),
@@ -25,7 +26,8 @@ impl Selection<'_, '_> {
             (_, args) => (args, None),
         };
         let convention = Convention::of(call.conv)?;
-        let arguments = Arguments::assign(convention, call, args.iter().map(|&arg| self.dag.type_of(arg)))?;
+        let mut arguments = Arguments::default();
+        arguments.fill(convention, call, args.iter().map(|&arg| self.dag.type_of(arg)))?;
         let mut site = CallSite {
             stack_bytes: arguments.stack_bytes,
             callee_pops: convention.callee_pops,
@@ -37,7 +39,8 @@ impl Selection<'_, '_> {
         if !is_tail {
             self.receive_results(node, call, &mut site, &mut operands)?;
         }
-        let edge_args = matches!(opcode, DagOp::Invoke(_)).then(|| self.edge_arguments());
+        let has_edges = matches!(opcode, DagOp::Invoke(_));
+ if has_edges { self.demand_edge_arguments(); }
         self.pass_arguments(args, &arguments, &mut site, &mut operands);
         if call.forwards_varargs {
             operands.extend(
@@ -75,14 +78,14 @@ impl Selection<'_, '_> {
             }
             self.push(Kind::TailCall(index), inst, anchor, &operands);
         } else {
-            let inst = self.push(Kind::Call(index), inst, anchor, &operands);
+            let inst = self.push_inline(Kind::Call(index), inst, anchor, &operands);
             // A callee does not preserve the registers of results, used or not, nor does the unwinder its two.
-            let unused = if convention == Convention::C { RegSet::EMPTY } else { RegSet::of(&[RDX, RCX]) };
+            let unused = const { RegSet::of(&[RDX, RCX]) };
             self.out.function.set_clobbers(inst, convention.clobbers() | unused);
             self.out.function.returns_twice |= call.returns_twice;
         }
-        if let Some(args) = edge_args {
-            self.add_edges(&args);
+        if has_edges {
+            self.add_edges();
         }
         Ok(())
     }
@@ -97,11 +100,9 @@ impl Selection<'_, '_> {
     ) -> Result<()> {
         let all = self.dag.results(node);
         let returned = all.len() - if call.pad.is_some() { 2 } else { 0 };
-        let locations = abi::results(all.clone().take(returned).map(|result| self.dag.ty(result)))
-            .ok_or_else(|| self.cannot_select(node))?;
-        let mut x87_count = 0;
-        for (result, location) in all.clone().zip(locations) {
-            let register = match location {
+        let (mut places, mut x87_count) = (Results::default(), 0);
+        for result in all.clone().take(returned) {
+            let register = match places.place(self.dag.ty(result)).ok_or_else(|| self.cannot_select(node))? {
                 Location::Register(register) => register,
                 _ => {
                     site.x87_results[x87_count] = Some((pop_row(self.dag.ty(result)), self.x87_slot()));
@@ -162,6 +163,7 @@ impl Selection<'_, '_> {
     }
 
     /// Copies a `byval` object without a call, which would overwrite the arguments that are in place.
+    #[inline(never)]
     fn copy_object(&mut self, object: Value, to: Address, size: u32) {
         if size > UNROLLED_COPY {
             let destination = self.constant(crate::code::Constant::Address(to.anchor, to.disp), Type::I64);

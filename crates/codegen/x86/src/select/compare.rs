@@ -221,6 +221,7 @@ impl Selection<'_, '_> {
                         &[Operand::read(a)],
                     );
                 }
+                Source::Mem(address) => self.memory_row(template(Opcode::CMP_RM_I, form).with_imm(imm), None, &address),
                 source => _ = self.row_imm(Opcode::CMP_RM_I, form, None, &[source], imm),
             },
             None if sole && self.foldable_load(b).is_none() && self.foldable_load(a).is_some() => {
@@ -253,7 +254,7 @@ impl Selection<'_, '_> {
                 }
                 // Only a branch has asked for all that it needs by now.
                 None if self.is_needed(node)
-                    || self.dag.opcode(self.current) != DagOp::Branch && !is_remade(node) =>
+                    || !matches!(self.dag.opcode(self.current), DagOp::Branch) && !is_remade(node) =>
                 {
                     break;
                 }
@@ -263,6 +264,7 @@ impl Selection<'_, '_> {
         None
     }
 
+    #[inline(always)]
     fn flags_of(&self, node: Node, a: Value, b: Value, cond: Cond) -> Option<Cond> {
         let DagOp::Binary(op) = self.dag.opcode(node) else { return None };
         let ([x, y], is_equality) = (self.dag.args(node), matches!(cond, Cond::E | Cond::Ne));

@@ -5,11 +5,12 @@ use quillon_ir::Type;
 use quillon_machine::{Operand, PReg, VReg};
 use quillon_selectiondag::{FrameSlot, Node, Result, Value};
 use quillon_x86_asm::Features;
+use smallvec::SmallVec;
 
 use super::Selection;
 use super::address::Address;
 use super::rows::Operands;
-use crate::abi::{self, Location, VECTOR_ARGS};
+use crate::abi::{Location, Results, VECTOR_ARGS};
 use crate::code::{Anchor, Constant, Kind};
 use crate::regs::{RAX, is_vector, number, xmm};
 
@@ -105,10 +106,12 @@ impl Selection<'_, '_> {
 
     pub(super) fn ret(&mut self, node: Node) -> Result<()> {
         let values = self.dag.operands(node);
-        let locations = abi::results(values.iter().map(|&value| self.dag.type_of(value)))
-            .ok_or_else(|| self.cannot_select(node))?;
+        let (mut places, mut locations) = (Results::default(), SmallVec::<[Location; 4]>::new());
+        for &value in values {
+            locations.push(places.place(self.dag.type_of(value)).ok_or_else(|| self.cannot_select(node))?);
+        }
         let (mut operands, mut wide) = (Operands::new(), false);
-        for (&value, location) in values.iter().zip(locations).rev() {
+        for (&value, &location) in values.iter().zip(&locations).rev() {
             match location {
                 Location::Register(register) => {
                     operands.push(Operand::read(self.reg(value)).fixed(register));

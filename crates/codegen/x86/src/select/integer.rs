@@ -8,7 +8,7 @@ use quillon_x86_asm::{Cond, Features, Form, Opcode};
 use super::Selection;
 use super::address::{Address, Sum};
 use super::rows::Source;
-use super::values::{exact_form, word_form};
+use super::values::{exact_form, width_rank, word_form};
 use crate::code::{Kind, template};
 use crate::regs::{RAX, RDX};
 
@@ -411,10 +411,11 @@ fn is_one_step(factor: i64) -> bool {
 /// The move that reads an integer of this type and clears the rest of the register.
 #[inline]
 pub(super) fn zero_extending_move(ty: Type) -> (Opcode, Form) {
-    match ty {
-        Type::I64 => (Opcode::MOV_R_RM, Form::B64),
-        Type::I32 => (Opcode::MOV_R_RM, Form::B32),
-        Type::I16 => (Opcode::MOVZX_R_RM16, Form::B32),
-        _ => (Opcode::MOVZX_R_RM8, Form::B32),
-    }
+    const MOVES: &[(Opcode, Form); 4] = &[
+        (Opcode::MOVZX_R_RM8, Form::B32),
+        (Opcode::MOVZX_R_RM16, Form::B32),
+        (Opcode::MOV_R_RM, Form::B32),
+        (Opcode::MOV_R_RM, Form::B64),
+    ];
+    MOVES[width_rank(ty)]
 }

@@ -11,7 +11,7 @@ use super::integer::{Alu, zero_extending_move};
 use super::rows::{Operands, Source, add_address};
 use super::values::exact_form;
 use crate::abi::Convention;
-use crate::code::{Anchor, Kind, NO_TEMPLATE, Test, step_by_one, template};
+use crate::code::{Anchor, Kind, NO_OPERAND, NO_TEMPLATE, Test, step_by_one, template};
 use crate::regs::{RAX, RBX, RCX, RDX};
 
 /// Where the C library keeps the stack protector's guard, from the thread pointer.
@@ -22,24 +22,24 @@ pub(super) fn thread_word(offset: i32) -> Address {
 }
 
 impl Selection<'_, '_> {
-    #[inline]
-    pub(super) fn load(&mut self, node: Node, memory: Memory) -> Result<()> {
-        let (dst, address) = (self.def(node), self.address(self.dag.operand(node, 0), memory));
+    #[inline(always)]
+    pub(super) fn load(&mut self, node: Node, memory: Memory) {
+        let (dst, address) = (self.def(node), self.address_inline(self.dag.operand(node, 0), memory));
         self.load_value(self.dag.ty(node), dst, &address);
-        Ok(())
     }
 
     /// Loads exactly the bytes of a type.
-    #[inline]
+    #[inline(always)]
     pub(super) fn load_value(&mut self, ty: Type, dst: VReg, address: &Address) {
         if ty.is_int() {
             let (opcode, form) = zero_extending_move(ty);
-            self.load_row(opcode, form, dst, address);
+            self.memory_row(template(opcode, form).with_regs([0]), Some(Operand::def(dst)), address);
         } else {
             self.load_vector(ty, dst, *address);
         }
     }
 
+    #[inline(never)]
     fn load_vector(&mut self, ty: Type, dst: VReg, address: Address) {
         let form = self.vector_form(ty);
         match ty.bits() {
@@ -61,34 +61,46 @@ impl Selection<'_, '_> {
         };
     }
 
-    #[inline]
-    pub(super) fn store(&mut self, node: Node, memory: Memory) -> Result<()> {
+    #[inline(always)]
+    pub(super) fn store(&mut self, node: Node, memory: Memory) {
         let [value, pointer] = self.dag.args(node);
-        if memory.access.is_plain() && self.update_in_memory(value, pointer, memory) {
-            return Ok(());
+        let is_update = matches!(self.dag.opcode_of(value), Some(DagOp::Binary(_))) && memory.access.is_plain();
+        if is_update && self.update_in_memory(value, pointer, memory) {
+            return;
         }
-        let (ty, address) = (self.dag.type_of(value), self.address(pointer, memory));
-        if memory.access.ordering != Ordering::SeqCst {
-            self.store_value(value, &address);
-        } else if ty.is_int() {
+        let address = self.address_inline(pointer, memory);
+        if memory.access.ordering == Ordering::SeqCst {
+            return self.store_in_order(value, address, memory);
+        }
+        self.store_value_inline(value, &address);
+    }
+
+    #[cold]
+    fn store_in_order(&mut self, value: Value, address: Address, memory: Memory) {
+        let ty = self.dag.type_of(value);
+        if ty.is_int() {
             let (old, new) = (self.temp(ty), self.reg(value));
             self.exchange(template(Opcode::XCHG_RM_R, exact_form(ty)), old, new, &address);
         } else {
             self.store_value(value, &address);
             self.fence(Ordering::SeqCst, memory.access.scope);
         }
-        Ok(())
     }
 
-    #[inline]
+    #[inline(never)]
     pub(super) fn store_value(&mut self, value: Value, address: &Address) {
+        self.store_value_inline(value, address);
+    }
+
+    #[inline(always)]
+    fn store_value_inline(&mut self, value: Value, address: &Address) {
         let ty = self.dag.type_of(value);
         let float_bits =
             || self.dag.cx().as_float_bits(value.as_const()?).filter(|_| ty == Type::F32 || ty == Type::F64);
         if let Some(imm) = self.imm(value) {
-            self.store_row(template(Opcode::MOV_RM_I, exact_form(ty)).with_imm(imm), address, None);
+            self.memory_row(template(Opcode::MOV_RM_I, exact_form(ty)).with_imm(imm), None, address);
         } else if let Some(bits) = float_bits() {
-            self.store_value(self.dag.int(Type::int(ty.bits()), bits as i64), address);
+            self.store_value(self.dag.int(Type::int(ty.bits()), bits as i64), &{ *address });
         } else {
             let source = self.reg(value);
             self.store_register(ty, source, address);
@@ -96,15 +108,17 @@ impl Selection<'_, '_> {
     }
 
     /// Stores exactly the bytes of a type.
-    #[inline]
+    #[inline(always)]
     pub(super) fn store_register(&mut self, ty: Type, source: VReg, address: &Address) {
         if ty.is_int() {
-            self.store_row(template(Opcode::MOV_RM_R, exact_form(ty)), address, Some(source));
+            let inst = template(Opcode::MOV_RM_R, exact_form(ty)).with_regs([NO_OPERAND, 0]);
+            self.memory_row(inst, Some(Operand::read(source)), address);
         } else {
             self.store_vector(ty, source, *address);
         }
     }
 
+    #[inline(never)]
     fn store_vector(&mut self, ty: Type, source: VReg, address: Address) {
         let (form, bits) = (self.vector_form(ty), ty.bits());
         let opcode = match bits {
@@ -124,7 +138,7 @@ impl Selection<'_, '_> {
     }
 
     /// Makes one instruction of a load, an operation and a store back to the same place.
-    #[inline]
+    #[inline(never)]
     fn update_in_memory(&mut self, value: Value, pointer: Value, memory: Memory) -> bool {
         let Some(node) = value.as_node() else { return false };
         let (DagOp::Binary(op), ty) = (self.dag.opcode(node), self.dag.ty(node)) else { return false };

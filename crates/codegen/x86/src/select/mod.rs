@@ -34,7 +34,7 @@ use hashbrown::HashMap;
 use quillon_ir::{Const, Function, Type};
 use quillon_machine::{MBlock, MInst, VReg};
 use quillon_selectiondag::{
-    self as dag, Block, CodegenError, Dag, FrameObject, FrameSlot, Node, Opcode, Result,
+    self as dag, Block, CodegenError, Dag, FrameObject, FrameSlot, Node, Opcode, Origin, Result,
 };
 use quillon_x86_asm::{Facts, Features};
 
@@ -57,6 +57,8 @@ pub struct Selector {
     /// By node: its register, once it is demanded.
     vregs: Vec<PackedOption<VReg>>,
     numbers: SecondaryMap<Block, PackedOption<MBlock>>,
+    /// The arguments of all the edges out of the current block, one edge after another.
+    edge_args: Vec<VReg>,
     constants: HashMap<Constant, VReg>,
     pooled: HashMap<(Const, u8), u32>,
 }
@@ -71,6 +73,9 @@ struct Selection<'a, 'm> {
     options: SelectOptions,
     /// The node being selected.
     current: Node,
+    /// Its block and its origin.
+    block: Block,
+    loc: Origin,
     /// The function's own arguments.
     arguments: Arguments,
     /// An operation whose flags a branch reads, in place of comparing its result with zero.
@@ -100,6 +105,7 @@ impl Selector {
         self.vregs.clear();
         self.vregs.resize(dag.node_capacity(), None.into());
         self.numbers.clear();
+        self.numbers.resize(dag.block_capacity());
         self.constants.clear();
         self.pooled.clear();
         for (number, &block) in dag.order().iter().enumerate() {
@@ -113,7 +119,8 @@ impl Selector {
         }
         let (entry, own) = dag.own_entry();
         out.convention = Convention::of(own.conv)?;
-        let arguments = Arguments::assign(out.convention, own, dag.results(entry).map(|arg| dag.ty(arg)))?;
+        let mut arguments = Arguments::default();
+        arguments.fill(out.convention, own, dag.results(entry).map(|arg| dag.ty(arg)))?;
         out.needs.incoming_bytes = arguments.stack_bytes;
 
         let mut selection = Selection {
@@ -124,6 +131,8 @@ impl Selector {
             subtarget: &settings.subtarget,
             options,
             current: entry,
+            block: dag.entry(),
+            loc: dag.loc_of(entry),
             arguments,
             flags_wanted: None,
             x87_scratch: None,
@@ -154,6 +163,7 @@ impl Selector {
 
 impl Selection<'_, '_> {
     fn block(&mut self, block: Block) -> Result<()> {
+        self.block = block;
         self.out.function.start_block(&[]);
         let mut at = self.dag.last_node(block);
         while let Some(node) = at {
@@ -161,9 +171,14 @@ impl Selection<'_, '_> {
             if !self.is_needed(node) {
                 continue;
             }
-            self.current = node;
+            (self.current, self.loc) = (node, self.dag.loc_of(node));
             let first = self.out.instrs.len();
-            self.node(node)?;
+            match self.dag.opcode(node) {
+                Opcode::Load(memory) => self.load(node, memory),
+                Opcode::Store(memory) => self.store(node, memory),
+                Opcode::Jump | Opcode::Branch => self.jump_or_branch(node),
+                _ => self.node(node)?,
+            }
             if self.out.instrs.len() > first + 1 {
                 self.out.instrs[first..].reverse();
                 self.out.function.reverse_insts_from(MInst::new(first));
@@ -173,7 +188,7 @@ impl Selection<'_, '_> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn is_needed(&self, node: Node) -> bool {
         self.is_demanded(node)
             || self.dag.has_effect(node)
@@ -186,12 +201,11 @@ impl Selection<'_, '_> {
         self.buffers.vregs[node.index()].is_some()
     }
 
-    #[inline]
+    /// Any node but those that [`Selection::block`] takes itself.
+    #[inline(never)]
     fn node(&mut self, node: Node) -> Result<()> {
         let ty = self.dag.ty(node);
         match self.dag.opcode(node) {
-            Opcode::Load(memory) => return self.load(node, memory),
-            Opcode::Store(memory) => return self.store(node, memory),
             Opcode::Call(id) | Opcode::Invoke(id) | Opcode::TailCall(id) => {
                 return self.call(node, self.dag.call(id));
             }
@@ -217,9 +231,7 @@ impl Selection<'_, '_> {
             Opcode::Target(op) => return self.target_node(node, op),
             Opcode::Entry(_) => self.entry(node),
             Opcode::Return => return self.ret(node),
-            Opcode::Jump
-            | Opcode::Branch
-            | Opcode::JumpTable(_)
+            Opcode::JumpTable(_)
             | Opcode::IndirectJump
             | Opcode::Unreachable => self.terminator(node),
             Opcode::Freeze if self.alias_of(node).is_none() => self.keep_lowest_bit(node),

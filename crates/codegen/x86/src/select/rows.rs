@@ -39,10 +39,15 @@ impl From<Address> for Source {
 /// Gives a template an address, whose registers become further operands.
 #[inline]
 pub(super) fn add_address(inst: &mut Inst, operands: &mut Operands, address: &Address, role: Role) -> Anchor {
-    let mut position = |vreg| {
+    address_with(inst, address, |vreg| {
         operands.push(Operand { vreg, role, constraint: Constraint::Register });
         operands.len() as u8 - 1
-    };
+    })
+}
+
+/// The same, where `position` adds an operand and says which it is.
+#[inline(always)]
+fn address_with(inst: &mut Inst, address: &Address, mut position: impl FnMut(VReg) -> u8) -> Anchor {
     let base = address.base.map_or(Base::None, |base| Base::Reg(position(base)));
     let index = address.index.map(|(index, _)| position(index));
     let scale = address.index.map_or(1, |(_, scale)| scale);
@@ -58,9 +63,15 @@ fn takes_any_source(inst: &Inst, facts: &asm::Facts) -> bool {
 }
 
 impl Selection<'_, '_> {
-    #[inline]
+    #[inline(never)]
     pub(super) fn push(&mut self, kind: Kind, template: Inst, anchor: Anchor, operands: &[Operand]) -> MInst {
-        self.out.instrs.push(Instr { kind, template, anchor, loc: self.dag.loc_of(self.current) });
+        self.push_inline(kind, template, anchor, operands)
+    }
+
+    /// [`Selection::push`] expanded in place, so that a template goes straight to where it is kept.
+    #[inline(always)]
+    pub(super) fn push_inline(&mut self, kind: Kind, template: Inst, anchor: Anchor, operands: &[Operand]) -> MInst {
+        self.out.instrs.push(Instr { kind, template, anchor, loc: self.loc });
         self.out.function.push_inst(operands)
     }
 
@@ -76,25 +87,32 @@ impl Selection<'_, '_> {
     }
 
     /// An integer row that writes a register from memory alone, or from its address.
-    #[inline]
+    #[inline(never)]
     pub(super) fn load_row(&mut self, opcode: Opcode, form: Form, dst: VReg, address: &Address) {
-        let (mut inst, mut operands) = (template(opcode, form), Operands::new());
-        operands.push(Operand::def(dst));
-        inst.regs[0] = 0;
-        let anchor = add_address(&mut inst, &mut operands, address, Role::Read);
-        self.push(Kind::Plain, inst, anchor, &operands);
+        self.memory_row(template(opcode, form).with_regs([0]), Some(Operand::def(dst)), address);
     }
 
     /// An integer row whose first operand is memory and whose second, if any, is a register or its immediate.
-    #[inline]
+    #[inline(never)]
     pub(super) fn store_row(&mut self, mut inst: Inst, address: &Address, source: Option<VReg>) {
-        let mut operands = Operands::new();
-        if let Some(source) = source {
-            operands.push(Operand::read(source));
+        if source.is_some() {
             inst.regs[1] = 0;
         }
-        let anchor = add_address(&mut inst, &mut operands, address, Role::Read);
-        self.push(Kind::Plain, inst, anchor, &operands);
+        self.memory_row(inst, source.map(Operand::read), address);
+    }
+
+    /// An integer row with an address, and perhaps one register, which its template has as operand 0.
+    #[inline(always)]
+    pub(super) fn memory_row(&mut self, mut template: Inst, register: Option<Operand>, address: &Address) {
+        let function = &mut self.out.function;
+        let first = function.operand_count();
+        register.into_iter().for_each(|register| function.push_operand(register));
+        let anchor = address_with(&mut template, address, |vreg| {
+            function.push_operand(Operand::read(vreg));
+            (function.operand_count() - first - 1) as u8
+        });
+        function.finish_inst(first);
+        self.out.instrs.push(Instr { kind: Kind::Plain, template, anchor, loc: self.loc });
     }
 
     /// Any row: see [`Selection::row_with`].
@@ -216,8 +234,8 @@ impl Selection<'_, '_> {
         if inst.mask != 0 {
             inst.mask = operands.len() as u8;
         }
-        operands.extend_from_slice(implicit);
-        self.push(kind, inst, anchor, &operands)
+        implicit.iter().for_each(|&operand| operands.push(operand));
+        self.push_inline(kind, inst, anchor, &operands)
     }
 
     fn same_class(&self, a: VReg, b: VReg) -> bool {

@@ -24,15 +24,16 @@ pub(super) fn storage(ty: Type) -> (RegClass, u8) {
     }
 }
 
+/// 1, 2 and 3 for `i16`, `i32` and `i64`, and otherwise 0: an index, where a branch would often be mispredicted.
+#[inline(always)]
+pub(super) fn width_rank(ty: Type) -> usize {
+    usize::from(ty == Type::I16) | (usize::from(ty == Type::I32) * 2) | (usize::from(ty == Type::I64) * 3)
+}
+
 /// The form that works on exactly the bits of an integer type.
 #[inline]
 pub(super) fn exact_form(ty: Type) -> Form {
-    match ty {
-        Type::I64 => Form::B64,
-        Type::I32 => Form::B32,
-        Type::I16 => Form::B16,
-        _ => Form::B8,
-    }
+    [Form::B8, Form::B16, Form::B32, Form::B64][width_rank(ty)]
 }
 
 /// The cheapest form for an operation whose low bits depend only on its operands' low bits.
@@ -51,24 +52,24 @@ impl Selection<'_, '_> {
     }
 
     /// The register that a node's own instruction writes.
-    #[inline]
+    #[inline(always)]
     pub(super) fn def(&mut self, node: Node) -> VReg {
-        if let Some(vreg) = self.buffers.vregs[node.index()].expand() {
-            return vreg;
-        }
+        self.buffers.vregs[node.index()].expand().unwrap_or_else(|| self.first_def(node))
+    }
+
+    #[inline(never)]
+    fn first_def(&mut self, node: Node) -> VReg {
         let ty = self.dag.ty(node);
         // Nothing relies on the upper half of such a register unless it is zero, which a 32-bit copy keeps.
         // But on its other edge, the register of an invoke's result holds the exception.
-        let is_narrow = ty.is_int()
-            && ty != Type::I64
-            && !matches!(self.dag.opcode(self.dag.producer(node).0), Opcode::Invoke(_));
-        let vreg = if is_narrow { self.out.function.new_vreg(RegClass::Int, 4) } else { self.temp(ty) };
+        let is_wide = (ty == Type::I64) | matches!(self.dag.opcode(self.dag.producer(node).0), Opcode::Invoke(_));
+        let vreg = if ty.is_int() { self.out.function.new_vreg(RegClass::Int, 4 << u8::from(is_wide)) } else { self.temp(ty) };
         self.buffers.vregs[node.index()] = vreg.into();
         vreg
     }
 
     /// Demands a value in a register.
-    #[inline]
+    #[inline(always)]
     pub(super) fn reg(&mut self, value: Value) -> VReg {
         match value.as_node() {
             Some(node) if matches!(self.dag.opcode(node), Opcode::Load(_) | Opcode::Binary(_)) => {
@@ -78,6 +79,7 @@ impl Selection<'_, '_> {
         }
     }
 
+    #[inline(never)]
     fn reg_behind_aliases(&mut self, mut value: Value) -> VReg {
         let mut frozen = false;
         while let Some(node) = value.as_node() {
@@ -88,7 +90,7 @@ impl Selection<'_, '_> {
                 return self.constant(Constant::Address(anchor, 0), Type::I64);
             }
             let Some(source) = self.alias_of(node) else { return self.def(node) };
-            frozen |= self.dag.opcode(node) == Opcode::Freeze;
+            frozen |= matches!(self.dag.opcode(node), Opcode::Freeze);
             value = source;
         }
         let (constant, ty) =
@@ -154,7 +156,7 @@ impl Selection<'_, '_> {
     }
 
     /// An integer constant as an immediate of its own type's form.
-    #[inline]
+    #[inline(always)]
     pub(super) fn imm(&self, value: Value) -> Option<i64> {
         let constant = value.as_const()?;
         let number = if constant == Const::TRUE {
@@ -182,6 +184,7 @@ impl Selection<'_, '_> {
         self.constant(Constant::Int(number), Type::I64)
     }
 
+    #[inline(never)]
     fn recipe(&mut self, constant: Const, ty: Type, frozen: bool) -> Constant {
         let cx = self.dag.cx();
         if let Some(id) = constant.as_global() {
@@ -240,7 +243,7 @@ impl Selection<'_, '_> {
     }
 
     /// Refers to an object of the DAG's frame, which gives it room.
-    #[inline]
+    #[inline(always)]
     pub(super) fn frame_anchor(&mut self, slot: FrameSlot) -> Anchor {
         self.out.objects[slot].size = self.dag.frame[slot].size;
         Anchor::Frame(slot)
@@ -251,16 +254,16 @@ impl Selection<'_, '_> {
     }
 
     /// The operands of a value that is this operation, and has no other user.
-    #[inline]
+    #[inline(always)]
     pub(super) fn sole_binary(&self, value: Value, op: BinaryOp) -> Option<[Value; 2]> {
         let node = value.as_node()?;
-        (self.dag.opcode(node) == Opcode::Binary(op) && self.dag.use_count(node) == 1 && self.is_here(node))
+        (matches!(self.dag.opcode(node), Opcode::Binary(found) if found == op) && self.dag.use_count(node) == 1 && self.is_here(node))
             .then(|| self.dag.args(node))
     }
 
     /// Whether a node is in the block being selected.
-    #[inline]
+    #[inline(always)]
     pub(super) fn is_here(&self, node: Node) -> bool {
-        self.dag.block_of(node) == self.dag.block_of(self.current)
+        self.dag.block_of(node) == Some(self.block)
     }
 }

@@ -5,6 +5,8 @@ use crate::error::{Error, Result, ensure};
 
 /// Literal fields take no room in the file, so their number must be bounded. LLVM uses about twenty.
 const MAX_FIELDS: u64 = 128;
+/// The most fields that an [`Expected`] layout has.
+pub(crate) const MAX_EXPECTED: usize = 4;
 const CHAR6: &[u8; 64] = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._";
 
 /// A literal, fixed-width, variable-width or six-bit-character field.
@@ -26,6 +28,14 @@ pub(super) enum Tail {
     None,
     Array(Scalar),
     Blob,
+}
+
+/// A field of a layout that a reader expects, and has code of its own for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Expected {
+    Fixed,
+    Vbr4,
+    Vbr6,
 }
 
 #[derive(Clone)]
@@ -115,6 +125,21 @@ impl Encoding {
 }
 
 impl Abbreviation {
+    /// The widths of the fields, if they are as expected and the record's code is always `code`.
+    pub(crate) fn widths_as(&self, code: u64, expected: &[Expected]) -> Option<[u8; MAX_EXPECTED]> {
+        let kind = |field: &Scalar| match field.escape {
+            _ if field.is_char6 || field.width == 0 => None,
+            0 => Some(Expected::Fixed),
+            8 => Some(Expected::Vbr4),
+            32 => Some(Expected::Vbr6),
+            _ => None,
+        };
+        let fits = (self.code.width, self.code.literal) == (0, code)
+            && matches!(self.tail, Tail::None)
+            && self.fields.iter().map(kind).eq(expected.iter().copied().map(Some));
+        fits.then(|| std::array::from_fn(|index| self.fields.get(index).map_or(0, |field| field.width as u8)))
+    }
+
     pub(super) fn read(bits: &mut Bits) -> Result<Self> {
         let count = bits.vbr(5)?;
         ensure((1..=MAX_FIELDS).contains(&count), "an abbreviation has no fields or too many")?;

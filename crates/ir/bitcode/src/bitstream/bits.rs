@@ -65,24 +65,20 @@ impl<'a> Bits<'a> {
     /// Fills `out` with numbers in chunks of six bits, taking several from each load.
     #[inline(always)]
     pub(super) fn vbr6_run(&mut self, out: &mut [u64]) -> Result<()> {
-        const FIRST_THREE_FLAGS: u64 = 0b100000_100000_100000;
         let (mut word, mut used) = (self.peek(), 0);
         for slot in out {
             if used > PEEK_BITS - 18 {
                 self.position += used as usize;
                 (word, used) = (self.peek(), 0);
             }
-            let last_chunks = !word & FIRST_THREE_FLAGS;
-            if last_chunks == 0 {
+            let Some((number, length)) = short_vbr6(word) else {
+                std::hint::cold_path();
                 self.position += used as usize;
                 *slot = self.vbr(6)?;
                 (word, used) = (self.peek(), 0);
                 continue;
-            }
-            // Lengths are unpredictable, so up to three chunks are joined without a branch.
-            let chunks = word & (last_chunks ^ (last_chunks - 1));
-            *slot = chunks & 31 | chunks >> 1 & 31 << 5 | chunks >> 2 & 31 << 10;
-            let length = last_chunks.trailing_zeros() + 1;
+            };
+            *slot = number;
             word >>= length;
             used += length;
         }
@@ -93,6 +89,16 @@ impl<'a> Bits<'a> {
     pub(super) fn align_to_word(&mut self) {
         self.position = self.position.next_multiple_of(32);
     }
+}
+
+/// The number at the start of `word` and its length in bits, if that is at most three chunks of six.
+#[inline(always)]
+pub(super) fn short_vbr6(word: u64) -> Option<(u64, u32)> {
+    const FIRST_THREE_FLAGS: u64 = 0b100000_100000_100000;
+    let last_chunks = std::num::NonZeroU64::new(!word & FIRST_THREE_FLAGS)?;
+    // Lengths are unpredictable, so the chunks are joined without a branch.
+    let chunks = word & (last_chunks.get() ^ (last_chunks.get() - 1));
+    Some((chunks & 31 | chunks >> 1 & 31 << 5 | chunks >> 2 & 31 << 10, last_chunks.trailing_zeros() + 1))
 }
 
 #[cold]

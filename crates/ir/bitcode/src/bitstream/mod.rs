@@ -14,8 +14,10 @@ mod record;
 use std::borrow::Cow;
 
 use abbreviation::{Abbreviation, Scalar, Tail};
+pub(crate) use abbreviation::{Expected, MAX_EXPECTED};
 pub(crate) use bits::Bits;
 pub use items::{Item, items};
+use bits::{PEEK_BITS, short_vbr6};
 pub(crate) use record::{Fields, Record, alignment, signed};
 
 use crate::error::{Error, Result, ensure, lookup};
@@ -83,6 +85,11 @@ impl<'a> Stream<'a> {
         bits.position = extent.start;
         let inherited = lookup(&self.inherited, extent.id, "block").map_or(&[][..], Vec::as_slice);
         Block { bits, end: extent.end, id_width: extent.id_width, abbreviations: Cow::Borrowed(inherited) }
+    }
+
+    /// The abbreviations that each block of a kind starts with, and their numbers.
+    pub(crate) fn inherited(&self, kind: u64) -> impl Iterator<Item = (u64, &Abbreviation)> {
+        (FIRST_ABBREVIATION..).zip(&self.inherited[kind as usize])
     }
 
     /// Calls `visit` with the code and the fields of each record of a block, skipping any child blocks.
@@ -182,6 +189,40 @@ impl<'a> Block<'a, '_> {
 
     pub(crate) fn seek(&mut self, position: usize) {
         self.bits.position = position.min(self.end);
+    }
+
+    /// The number of the abbreviation that comes next, and the bits after it.
+    #[inline(always)]
+    pub(crate) fn peek(&self) -> (u64, u64) {
+        let word = self.bits.peek();
+        (word & ((1 << self.id_width) - 1), word >> self.id_width)
+    }
+
+    /// Moves past a record whose layout is as expected and whose bits [`Block::peek`] has given.
+    /// If they are not all there, or a number is unusually long, it stays unread.
+    #[inline(always)]
+    pub(crate) fn read_expected<const N: usize>(
+        &mut self,
+        mut word: u64,
+        expected: [Expected; N],
+        widths: [u8; MAX_EXPECTED],
+    ) -> Option<[u64; N]> {
+        let (mut fields, mut used) = ([0; N], self.id_width);
+        for index in 0..N {
+            let length;
+            (fields[index], length) = match expected[index] {
+                Expected::Fixed => (word & ((1 << widths[index]) - 1), widths[index].into()),
+                Expected::Vbr4 => (word & 8 == 0).then_some((word & 7, 4))?,
+                Expected::Vbr6 => short_vbr6(word)?,
+            };
+            word >>= length;
+            used += length;
+        }
+        let end = self.bits.position + used as usize;
+        (used <= PEEK_BITS && end <= self.end).then(|| {
+            self.bits.position = end;
+            fields
+        })
     }
 
     #[inline(always)]

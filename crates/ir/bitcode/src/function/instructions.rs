@@ -1,6 +1,7 @@
 //! The records of instructions other than calls. The commonest are decoded in the loop over records itself.
 
-use quillon_ir::{Access, Align, AllocaKind, Flags, Function, Op, Ordering, RmwOp, SyncScope, Type};
+use quillon_ir::{Access, Align, AllocaKind, Flags, Function, Op, Ordering, RmwOp, SyncScope, Type, Value};
+use smallvec::SmallVec;
 
 use super::FunctionReader;
 use crate::bitstream::{Fields, alignment, signed};
@@ -137,18 +138,17 @@ impl FunctionReader<'_, '_> {
 
     #[inline(never)]
     fn gep(&mut self, body: &mut Function, mut fields: Fields) -> Result<()> {
-        self.emit_list(body, |this, body, operands| {
-            let [flags, source] = fields.array()?;
-            let base = this.typed(body, &mut fields)?;
-            let mut ty = base.ty;
-            operands.push(base.value);
-            while !fields.is_empty() {
-                let index = this.typed(body, &mut fields)?;
-                ty = in_shape_of(index.ty, ty)?;
-                operands.push(index.value);
-            }
-            Ok((Op::Gep(this.source.ty(source)?), operators::gep_flags(flags), ty))
-        })
+        let [flags, source] = fields.array()?;
+        let op = (Op::Gep(self.source.ty(source)?), operators::gep_flags(flags));
+        let base = self.typed(body, &mut fields)?;
+        let (mut ty, mut operands) = (base.ty, SmallVec::<[Value; 8]>::new());
+        operands.push(base.value);
+        while !fields.is_empty() {
+            let index = self.typed(body, &mut fields)?;
+            ty = in_shape_of(index.ty, ty)?;
+            operands.push(index.value);
+        }
+        self.emit(body, op, ty, &operands)
     }
 
     #[inline(never)]

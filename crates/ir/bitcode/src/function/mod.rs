@@ -8,6 +8,7 @@ mod calls;
 mod debug;
 mod instructions;
 mod operands;
+mod usual;
 
 use cranelift_entity::EntityRef;
 use cranelift_entity::packed_option::PackedOption;
@@ -29,6 +30,7 @@ pub(crate) struct FunctionReader<'s, 'a> {
     module: &'s Module,
     cx: &'s Context,
     record: Record,
+    usual: usual::UsualLayouts,
     values: Values<'s>,
     constants: ConstantReader,
     metadata: LocalMetadata<'a>,
@@ -71,6 +73,7 @@ impl<'s, 'a> FunctionReader<'s, 'a> {
             module,
             cx: &module.cx,
             record: Record::default(),
+            usual: usual::UsualLayouts::of(&source.stream),
             values: Values::after(&source.values),
             constants: ConstantReader::default(),
             metadata: LocalMetadata::default(),
@@ -111,6 +114,7 @@ impl<'s, 'a> FunctionReader<'s, 'a> {
         self.start(body, extent);
         let mut block = self.source.stream.enter(extent);
         loop {
+            self.usual_records(body, &mut block)?;
             match block.advance()? {
                 Entry::Record(layout) => {
                     self.record(body, block.read_inline(layout, record)?, record.fields())?
@@ -194,16 +198,11 @@ impl<'s, 'a> FunctionReader<'s, 'a> {
     ) -> Result<()> {
         ensure(self.current_block < self.block_count, "an instruction is in no block")?;
         let block = Block::new(self.current_block);
-        let reserved = self.reserved.get(self.values.own.len()).and_then(|inst| inst.expand());
-        let inst = match reserved {
-            Some(inst) if ty != Type::VOID => {
-                self.define_reserved(body, inst, op, ty, operands).map(|()| inst)?
-            }
-            _ => body.append(block, op, ty, operands),
+        let reserved = || self.reserved.get(self.values.own.len())?.expand();
+        let inst = match (self.undefined != 0 && ty != Type::VOID).then(reserved).flatten() {
+            Some(inst) => self.define_reserved(body, inst, (op, flags), ty, operands).map(|()| inst)?,
+            None => body.append_inline(block, op, flags, ty, operands),
         };
-        if !flags.is_empty() {
-            body.set_flags(inst, flags);
-        }
         if ty != Type::VOID {
             self.values.own.push(Slot::new(inst, ty));
         }
@@ -243,18 +242,19 @@ impl<'s, 'a> FunctionReader<'s, 'a> {
         Ok(())
     }
 
-    #[inline(never)]
+    #[cold]
     fn define_reserved(
         &mut self,
         body: &mut Function,
         inst: Inst,
-        op: Op,
+        (op, flags): (Op, Flags),
         ty: Type,
         operands: &[Value],
     ) -> Result<()> {
         ensure(body.ty(inst) == ty, "a value is used with one type and then defined with another")?;
         self.undefined -= 1;
         body.redefine(inst, op, ty, operands);
+        body.set_flags(inst, flags);
         body.place(inst, Position::End(Block::new(self.current_block)));
         Ok(())
     }

@@ -42,7 +42,7 @@ impl FunctionReader<'_, '_> {
         }
     }
 
-    #[inline(never)]
+    #[cold]
     fn forward(&mut self, body: &mut Function, id: usize, ty: Type) -> Result<Value> {
         let index = id - self.values.shared.len();
         if index >= self.limit {

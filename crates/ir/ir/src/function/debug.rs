@@ -154,6 +154,11 @@ impl DebugTables {
     }
 
     #[inline]
+    pub(super) fn has_records(&self) -> bool {
+        !self.records.is_empty()
+    }
+
+    #[inline]
     pub(super) fn adopt_trailing(&mut self, block: Block, inst: Inst) {
         if !self.records.is_empty() && self.trailing[block].first.is_some() {
             self.move_chain(Position::End(block), Position::Before(inst));
@@ -225,7 +230,7 @@ impl Function {
     /// Whether the function has ever had a debug record.
     #[inline]
     pub fn has_records(&self) -> bool {
-        !self.debug.records.is_empty()
+        self.debug.has_records()
     }
 
     /// Adds a record after those already at a position.

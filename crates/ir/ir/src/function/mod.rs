@@ -310,6 +310,34 @@ impl Function {
         inst
     }
 
+    /// [`Function::append`] with flags, for a reader's loop: it is expanded in place, and writes each field once.
+    #[inline(always)]
+    pub fn append_inline(&mut self, block: Block, op: Op, flags: Flags, ty: Type, operands: &[Value]) -> Inst {
+        let (inst, ends) = (self.insts.next_key(), &mut self.order.blocks[block]);
+        let prev = ends.last.expand().map(|prev| &mut self.insts[prev]);
+        let sequence = prev.as_ref().map_or(0, |prev| prev.sequence).saturating_add(order::STRIDE);
+        if self.users.enabled || self.debug.has_records() || sequence == u32::MAX {
+            return self.append_slowly(block, op, flags, ty, operands);
+        }
+        *prev.map_or(&mut ends.first, |prev| &mut prev.next) = inst.into();
+        let (prev, start) = (std::mem::replace(&mut ends.last, inst.into()), self.operands.len() as u32);
+        let data = InstData::new(op, ty, start, operands.len() as u32);
+        self.insts.push(InstData { flags, prev, block: block.into(), sequence, ..data });
+        self.placed += 1;
+        for &operand in operands {
+            self.operands.push(operand);
+            self.count_use(operand);
+        }
+        inst
+    }
+
+    #[cold]
+    fn append_slowly(&mut self, block: Block, op: Op, flags: Flags, ty: Type, operands: &[Value]) -> Inst {
+        let inst = self.append(block, op, ty, operands);
+        self.set_flags(inst, flags);
+        inst
+    }
+
     /// A handle that may be used before [`Function::redefine`] says what it is: a forward reference.
     pub fn reserve(&mut self, ty: Type) -> Inst {
         self.create(Op::Vacant, ty, &[])

@@ -17,7 +17,7 @@ struct Link {
 /// While it is off, no instruction or block has a first use.
 #[derive(Clone, Debug, Default)]
 pub(super) struct UserIndex {
-    enabled: bool,
+    pub(super) enabled: bool,
     /// By operand slot.
     links: Vec<Link>,
 }
@@ -72,10 +72,15 @@ impl UserIndex {
 /// Users. All but [`Function::index_users`] need the index, and list users in no particular but a repeatable order.
 impl Function {
     #[inline(always)]
-    pub(super) fn add_use(&mut self, user: Inst, slot: usize, value: Value) {
+    pub(super) fn count_use(&mut self, value: Value) {
         if let Some(inst) = value.as_inst() {
             self.insts[inst].use_count += 1;
         }
+    }
+
+    #[inline(always)]
+    pub(super) fn add_use(&mut self, user: Inst, slot: usize, value: Value) {
+        self.count_use(value);
         if self.users.enabled {
             self.link_use(user, slot, value);
         }

@@ -82,7 +82,7 @@ pub(crate) struct MetadataTables {
     nodes: boxcar::Vec<OnceLock<Metadata>>,
     /// Numbered on from the fixed ones.
     kinds: LazyInterner<Box<[u8]>>,
-    attachments: LazyInterner<Box<[(MdKind, MdRef)]>>,
+    pub(crate) attachments: LazyInterner<Box<[(MdKind, MdRef)]>>,
     sync_scopes: Mutex<Vec<Str>>,
 }
 

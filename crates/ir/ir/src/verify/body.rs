@@ -26,6 +26,15 @@ pub(super) struct Walk {
     cases: Vec<u32>,
 }
 
+/// An instruction, and what the walk has found before it.
+#[derive(Clone, Copy)]
+struct Site<'a> {
+    function: &'a Function,
+    inst: Inst,
+    block: Reach,
+    definitions: &'a [(Reach, Type)],
+}
+
 impl Verifier<'_> {
     pub(super) fn check_body(&mut self, function: &Function) -> Placed {
         let Some(entry) = function.blocks().next() else {
@@ -48,7 +57,7 @@ impl Verifier<'_> {
             };
             let reach = if block == entry { EVERYWHERE } else { number };
             for inst in function.insts(block) {
-                self.instruction(function, inst, number, &definitions, &mut types)
+                self.instruction(Site { function, inst, block: number, definitions: &definitions }, &mut types)
                     .map_err(|fault| (Some(inst), fault))?;
                 definitions[inst.index()] = (reach, function.ty(inst));
             }
@@ -59,22 +68,40 @@ impl Verifier<'_> {
         self.flow.finish(function)
     }
 
+    /// Each common shape of instruction gets a copy of the checks that is compiled for it alone.
     #[inline(always)]
-    fn instruction(
-        &mut self,
-        function: &Function,
-        inst: Inst,
-        block: Reach,
-        definitions: &[(Reach, Type)],
-        types: &mut Vec<Type>,
-    ) -> Check {
-        let (op, ty, flags, operands) =
-            (function.op(inst), function.ty(inst), function.flags(inst), function.operands(inst));
-        let needed = if let Op::Phi = op { EVERYWHERE } else { block };
+    fn instruction(&mut self, site: Site, types: &mut Vec<Type>) -> Check {
+        let operands = site.function.operands(site.inst);
+        match (site.function.op(site.inst), operands.len()) {
+            (op @ Op::Load(_), 1) => self.check(site, op, operands, &mut [Type::VOID; 1]),
+            (op @ Op::Store(_), 2) => self.check(site, op, operands, &mut [Type::VOID; 2]),
+            (op @ Op::Gep(_), 2) => self.check(site, op, operands, &mut [Type::VOID; 2]),
+            (op @ Op::Gep(_), 3) => self.check(site, op, operands, &mut [Type::VOID; 3]),
+            (op @ Op::Binary(_), 2) => self.check(site, op, operands, &mut [Type::VOID; 2]),
+            (op @ Op::ICmp(_), 2) => self.check(site, op, operands, &mut [Type::VOID; 2]),
+            (op @ Op::Cast(_), 1) => self.check(site, op, operands, &mut [Type::VOID; 1]),
+            (op @ Op::Alloca { .. }, 1) => self.check(site, op, operands, &mut [Type::VOID; 1]),
+            (Op::Jump, 1) => self.check(site, Op::Jump, operands, &mut [Type::VOID; 1]),
+            (Op::Branch, 3) => self.check(site, Op::Branch, operands, &mut [Type::VOID; 3]),
+            _ => self.any_instruction(site, types),
+        }
+    }
+
+    #[inline(never)]
+    fn any_instruction(&mut self, site: Site, types: &mut Vec<Type>) -> Check {
+        let operands = site.function.operands(site.inst);
         if types.len() < operands.len() {
             types.resize(operands.len(), Type::VOID);
         }
-        let types = &mut types[..operands.len()];
+        self.check(site, site.function.op(site.inst), operands, &mut types[..operands.len()])
+    }
+
+    /// `types` is room for those of the operands.
+    #[inline(always)]
+    fn check(&mut self, site: Site, op: Op, operands: &[Value], types: &mut [Type]) -> Check {
+        let Site { function, inst, block, definitions } = site;
+        let (ty, flags, attachments) = (function.ty(inst), function.flags(inst), function.attachments(inst));
+        let needed = if let Op::Phi = op { EVERYWHERE } else { block };
         for (index, (&operand, ty)) in operands.iter().zip(&mut *types).enumerate() {
             let place = Use { user: inst, index };
             *ty = match operand.kind() {
@@ -86,7 +113,7 @@ impl Verifier<'_> {
                     Ok(ty) => ty,
                     Err(fault) => self.callee_or(fault, function, constant, place)?,
                 },
-                ValueKind::Block(target) => self.block_use(function, target, place)?,
+                ValueKind::Block(target) => self.block_use(function, op, target, place)?,
             };
         }
 
@@ -101,6 +128,7 @@ impl Verifier<'_> {
             | Op::Alloca { .. } => {
                 operation.check()?;
             }
+            Op::Jump | Op::Branch => check_branch(function, inst, &operation)?,
             _ => self.other_instruction(&Call {
                 module: self.module,
                 function,
@@ -111,8 +139,8 @@ impl Verifier<'_> {
         if !flags.is_empty() {
             operation.check_flags(flags)?;
         }
-        if function.attachments(inst) != Attachments::EMPTY {
-            check_attachments(&{ operation }, function.attachments(inst))?;
+        if attachments != Attachments::EMPTY {
+            check_attachments(&{ operation }, attachments)?;
         }
         Ok(())
     }
@@ -149,15 +177,15 @@ impl Verifier<'_> {
         }
     }
 
-    #[inline(never)]
-    fn block_use(&mut self, function: &Function, target: Block, place: Use) -> Result<Type, Fault> {
+    #[inline(always)]
+    fn block_use(&mut self, function: &Function, op: Op, target: Block, place: Use) -> Result<Type, Fault> {
         require!(
             target.index() < function.block_capacity() && function.is_placed(target),
             "operand {} is a block that is not in the function",
             place.index + 1
         );
         if let Some(source) =
-            function.block_of(place.user).filter(|_| !matches!(function.op(place.user), Op::Phi))
+            function.block_of(place.user).filter(|_| !matches!(op, Op::Phi))
         {
             require!(target != function.entry(), "the entry block cannot be a target");
             self.flow.edges.push((target, source));
@@ -165,7 +193,7 @@ impl Verifier<'_> {
         Ok(Type::LABEL)
     }
 
-    #[inline(never)]
+    #[inline]
     fn other_instruction(&mut self, call: &Call<'_>) -> Check {
         match call.operation.op {
             Op::Call(info) => call.check(info, &self.constants, &mut self.calls),
@@ -189,22 +217,14 @@ impl Verifier<'_> {
         Ok(())
     }
 
-    /// Checks a terminator or a pad.
+    /// Checks a pad, or a terminator other than `br`.
     fn control(&mut self, call: &Call<'_>) -> Check {
         let Call { module, function, inst, operation } = *call;
         let (op, operands) = (operation.op, operation.operands);
-        require!(
-            !op.is_terminator() || function.next_inst(inst).is_none(),
-            "a terminator must end its block"
-        );
-        let all_blocks = |operands: &[Value]| operands.iter().all(|operand| operand.as_block().is_some());
+        if op.is_terminator() {
+            require_last(function, inst)?;
+        }
         match op {
-            Op::Jump => require!(operands.len() == 1 && all_blocks(operands), "expected a target"),
-            Op::Branch => {
-                let [condition, ..] = operation.types::<3>()?;
-                require!(condition == Type::I1, "the condition must be i1, not {condition:?}");
-                require!(all_blocks(&operands[1..]), "expected two targets");
-            }
             Op::Ret => {
                 let expected = module.cx.signature(module.global(function.id()).value_type).result;
                 let found = operation.types.first().copied().unwrap_or(Type::VOID);
@@ -287,6 +307,31 @@ impl Verifier<'_> {
         );
         Ok(())
     }
+}
+
+#[inline(always)]
+fn all_blocks(operands: &[Value]) -> bool {
+    operands.iter().all(|operand| operand.as_block().is_some())
+}
+
+#[inline(always)]
+fn require_last(function: &Function, terminator: Inst) -> Check {
+    require!(function.next_inst(terminator).is_none(), "a terminator must end its block");
+    Ok(())
+}
+
+/// Checks either form of `br`.
+#[inline(always)]
+fn check_branch(function: &Function, inst: Inst, operation: &Operation<'_>) -> Check {
+    require_last(function, inst)?;
+    if let Op::Jump = operation.op {
+        require!(operation.operands.len() == 1 && all_blocks(operation.operands), "expected a target");
+    } else {
+        let [condition, ..] = operation.types::<3>()?;
+        require!(condition == Type::I1, "the condition must be i1, not {condition:?}");
+        require!(all_blocks(&operation.operands[1..]), "expected two targets");
+    }
+    operation.gives(Type::VOID)
 }
 
 fn follows_only_phis(function: &Function, inst: Inst) -> bool {

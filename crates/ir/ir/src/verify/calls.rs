@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// How many kinds of call are remembered.
-const REMEMBERED: usize = 256;
+const REMEMBERED: usize = 1024;
 
 /// Calls whose types and attributes have passed. Most calls of a module are like an earlier one.
 #[derive(Default)]
@@ -59,10 +59,12 @@ impl<'a> Call<'a> {
         let intrinsic = callee.as_global().filter(|&id| !constants.has_passed(id));
         let mut args = &operation.operands[..callee_index];
 
-        accepted.calls.resize(REMEMBERED, None);
-        let (slot, key) =
-            (&mut accepted.calls[info.attrs.0 as usize % REMEMBERED], Some((info.attrs, info.signature)));
-        if *slot != key || *signature.params != operation.types[..callee_index] {
+        if accepted.calls.is_empty() {
+            accepted.calls.resize(REMEMBERED, None);
+        }
+        let hash = info.attrs.0.wrapping_mul(37) ^ { info.signature }.payload();
+        let (slot, key) = (&mut accepted.calls[hash as usize % REMEMBERED], Some((info.attrs, info.signature)));
+        if *slot != key || !signature.params.iter().eq(&operation.types[..callee_index]) {
             args = self.without_bundles(args, info.attrs)?;
             self.check_arguments(info, &operation.types[..args.len()], intrinsic.is_some())?;
             if intrinsic.is_none() && callee_index == signature.params.len() {
@@ -214,7 +216,9 @@ impl<'a> Call<'a> {
     ) -> Check {
         let (cx, result) = (&self.module.cx, self.operation.ty);
         let (mut args, mut types) = (self.operation.operands, self.operation.types);
-        accepted.intrinsics.resize(Intrinsic::ALL.len(), None);
+        if accepted.intrinsics.len() <= intrinsic as usize {
+            accepted.intrinsics.resize(intrinsic as usize + 1, None);
+        }
         let latest = &mut accepted.intrinsics[intrinsic as usize];
         if latest.as_ref().is_none_or(|latest| (latest.0, latest.1, &*latest.2) != (attrs, result, types)) {
             args = self.without_bundles(args, attrs)?;

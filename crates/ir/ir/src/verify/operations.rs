@@ -62,7 +62,7 @@ impl Operation<'_> {
             }
             Op::Cast(op) => {
                 let [from] = self.types()?;
-                require!(self.is_valid_cast(op, from), "`{}` cannot turn {from:?} into {ty:?}", op.name());
+                require!(is_valid_cast(self.cx, op, from, ty), "`{}` cannot turn {from:?} into {ty:?}", op.name());
                 Ok(())
             }
             Op::ICmp(_) | Op::FCmp(_) => {
@@ -78,7 +78,7 @@ impl Operation<'_> {
                 require!(ty.is_ptr(), "the result must be a pointer, not {ty:?}");
                 require_sized(self.cx, allocated)
             }
-            _ => self.check_rare(),
+            _ => { *self }.check_rare(),
         }
     }
 
@@ -134,39 +134,7 @@ impl Operation<'_> {
         }
     }
 
-    #[inline]
-    fn is_valid_cast(&self, op: CastOp, from: Type) -> bool {
-        use TypeKind::{Float, Int, Ptr};
-        let to = self.ty;
-        let kinds = (from.scalar().kind(), to.scalar().kind());
-        let lanes_fit = match op {
-            CastOp::Trunc => kinds == (Int, Int) && from.int_bits() > to.int_bits(),
-            CastOp::ZExt | CastOp::SExt => kinds == (Int, Int) && from.int_bits() < to.int_bits(),
-            CastOp::FpToUi | CastOp::FpToSi => kinds == (Float, Int),
-            CastOp::UiToFp | CastOp::SiToFp => kinds == (Int, Float),
-            CastOp::FpTrunc => kinds == (Float, Float) && from.scalar_bits() > to.scalar_bits(),
-            CastOp::FpExt => kinds == (Float, Float) && from.scalar_bits() < to.scalar_bits(),
-            CastOp::PtrToInt => kinds == (Ptr, Int),
-            CastOp::IntToPtr => kinds == (Int, Ptr),
-            CastOp::PtrToAddr => {
-                kinds == (Ptr, Int)
-                    && from.address_space().map(|space| self.cx.layout.index_bits(space)) == to.int_bits()
-            }
-            CastOp::AddrSpaceCast => kinds == (Ptr, Ptr) && from.scalar() != to.scalar(),
-            CastOp::Bitcast => {
-                let bits = |ty: Type| if ty == Type::X86_AMX { 8192 } else { ty.bits() };
-                let scalable = |ty: Type| ty.kind() == TypeKind::ScalableVector;
-                return scalable(from) == scalable(to)
-                    && match kinds {
-                        (Ptr, Ptr) => from.scalar() == to.scalar() && from.lanes() == to.lanes(),
-                        _ => bits(from) != 0 && bits(from) == bits(to),
-                    };
-            }
-        };
-        lanes_fit && same_shape(from, to)
-    }
-
-    #[inline]
+    #[inline(always)]
     fn gep(&self, source: Type) -> Check {
         let cx = self.cx;
         require!(!self.operands.is_empty(), "expected a base address");
@@ -210,7 +178,7 @@ impl Operation<'_> {
         if access.ordering == Ordering::NotAtomic {
             Ok(())
         } else {
-            self.atomic_access(value, access, forbidden)
+            { *self }.atomic_access(value, access, forbidden)
         }
     }
 
@@ -306,7 +274,7 @@ impl Operation<'_> {
             .ok_or_else(|| fault(format_args!("the indices select no member of {aggregate:?}")))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn check_flags(&self, flags: Flags) -> Check {
         use BinaryOp::*;
         let allowed = match self.op {
@@ -320,7 +288,7 @@ impl Operation<'_> {
             | Op::FNeg
             | Op::FCmp(_)
             | Op::Cast(CastOp::FpTrunc | CastOp::FpExt) => Flags::FAST,
-            Op::Phi | Op::Select | Op::Call(_) | Op::Intrinsic(..) if self.gives_floats() => Flags::FAST,
+            Op::Phi | Op::Select | Op::Call(_) | Op::Intrinsic(..) if { *self }.gives_floats() => Flags::FAST,
             _ => Flags::empty(),
         };
         require!(allowed.contains(flags), "this operation cannot have the flags {:?}", flags - allowed);
@@ -335,3 +303,35 @@ impl Operation<'_> {
         ty.is_float()
     }
 }
+
+    #[inline]
+    fn is_valid_cast(cx: &Context, op: CastOp, from: Type, to: Type) -> bool {
+        use TypeKind::{Float, Int, Ptr};
+        let kinds = (from.scalar().kind(), to.scalar().kind());
+        let lanes_fit = match op {
+            CastOp::Trunc => kinds == (Int, Int) && from.int_bits() > to.int_bits(),
+            CastOp::ZExt | CastOp::SExt => kinds == (Int, Int) && from.int_bits() < to.int_bits(),
+            CastOp::FpToUi | CastOp::FpToSi => kinds == (Float, Int),
+            CastOp::UiToFp | CastOp::SiToFp => kinds == (Int, Float),
+            CastOp::FpTrunc => kinds == (Float, Float) && from.scalar_bits() > to.scalar_bits(),
+            CastOp::FpExt => kinds == (Float, Float) && from.scalar_bits() < to.scalar_bits(),
+            CastOp::PtrToInt => kinds == (Ptr, Int),
+            CastOp::IntToPtr => kinds == (Int, Ptr),
+            CastOp::PtrToAddr => {
+                kinds == (Ptr, Int)
+                    && from.address_space().map(|space| cx.layout.index_bits(space)) == to.int_bits()
+            }
+            CastOp::AddrSpaceCast => kinds == (Ptr, Ptr) && from.scalar() != to.scalar(),
+            CastOp::Bitcast => {
+                let bits = |ty: Type| if ty == Type::X86_AMX { 8192 } else { ty.bits() };
+                let scalable = |ty: Type| ty.kind() == TypeKind::ScalableVector;
+                return scalable(from) == scalable(to)
+                    && match kinds {
+                        (Ptr, Ptr) => from.scalar() == to.scalar() && from.lanes() == to.lanes(),
+                        _ => bits(from) != 0 && bits(from) == bits(to),
+                    };
+            }
+        };
+        lanes_fit && same_shape(from, to)
+    }
+

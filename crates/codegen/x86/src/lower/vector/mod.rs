@@ -28,7 +28,7 @@ mod ternary;
 
 use hashbrown::HashMap;
 use quillon_ir::{BinaryOp, Type};
-use quillon_selectiondag::{Dag, Node, Opcode as DagOp, TargetDescription, Value};
+use quillon_selectiondag::{Dag, Node, Opcode as DagOp, Value};
 use quillon_x86_asm::Features;
 use smallvec::SmallVec;
 
@@ -49,7 +49,7 @@ impl Subtarget {
     /// Turns the vector operations of a legal DAG into nodes that the selector takes one by one.
     /// It is the last step before selection.
     pub fn lower_vectors(&self, dag: &mut Dag) {
-        if dag.is_trivially_legal(self.legal_types()) {
+        if dag.is_trivially_legal(self) {
             return;
         }
         dag.refresh_all();
