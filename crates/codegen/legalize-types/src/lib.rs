@@ -43,7 +43,7 @@ mod operations;
 mod parts;
 mod types;
 
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::{EntityRef, SecondaryMap};
 use quillon_ir::Type;
 use quillon_selectiondag::{
     Action, Block, CodegenError, Dag, LegalTypes, Node, Opcode, Result, TargetDescription, Value,
@@ -79,6 +79,8 @@ struct Rewriter<'a, 'm> {
     word: Type,
     /// Bit `n` says whether the integer of `n + 1` bits is legal.
     legal_widths: u64,
+    /// The nodes numbered below this have only legal types.
+    known_legal: usize,
     node_limit: usize,
 }
 
@@ -107,6 +109,7 @@ impl Legalizer {
         let mut rewriter = Rewriter {
             buffers: self,
             node_limit: (1 + NEW_NODES_PER_NODE) * dag.node_capacity() + MAX_NEW_NODES,
+            known_legal: if dag.has_only_legal_types(target) { dag.node_capacity() } else { 0 },
             dag,
             target,
             legal,
@@ -127,7 +130,7 @@ impl Rewriter<'_, '_> {
         let (mut passed, mut at) = (None, self.dag.first_node(block));
         while let Some(node) = at {
             self.dag.refresh(node);
-            let has_legal_types = self.has_legal_types(node);
+            let has_legal_types = node.index() < self.known_legal || self.has_legal_types(node);
             let action = if has_legal_types { self.action(node) } else { Action::Expand };
             if action != Action::Legal {
                 self.rewrite(node, has_legal_types.then_some(action))?;

@@ -138,7 +138,7 @@ impl<B: Branch> CodeBuffer<B> {
     #[inline(always)]
     fn push_break(&mut self, kind: BreakKind<B>, placeholder: u32) {
         self.breaks.push(Break { offset: self.offset(), growth: 0, kind });
-        self.bytes.extend((0..placeholder).map(|_| 0));
+        (0..placeholder).for_each(|_| self.bytes.push(0));
         self.end_run();
     }
 

@@ -62,7 +62,7 @@ impl<'a> SectionKey<'a> {
 
 pub(crate) struct Section<'a> {
     pub(crate) key: SectionKey<'a>,
-    pub(crate) pieces: Vec<PieceId>,
+    pub(crate) pieces: smallvec::SmallVec<[PieceId; 4]>,
 }
 
 /// Sections that the linker keeps or drops together.

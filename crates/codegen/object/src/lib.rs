@@ -66,7 +66,7 @@ impl Error {
     }
 }
 
-const BUFFER_BYTES: usize = 1 << 16;
+const BUFFER_BYTES: usize = 1 << 18;
 
 /// Writes a relocatable object. `functions` hold machine code and are in module order; a definition that is
 /// not among them is left out. `module_assembly` is [`Module::asm`], assembled. `out` needs no buffer.

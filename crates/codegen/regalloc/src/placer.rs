@@ -5,8 +5,8 @@
 //! against the old state; one parallel move then makes that true. So this fails only when no placement exists.
 
 use quillon_machine::{
-    Allocation, Constraint, Edge, MInst, MachineFunction, Operand, PReg, Place, RegSet, RegisterFile, Role,
-    VReg,
+    Allocation, Constraint, Edge, Edit, MInst, MachineFunction, Operand, PReg, Place, RegSet, RegisterFile,
+    Role, VReg,
 };
 
 use crate::moves::{ParallelMoves, Source};
@@ -196,8 +196,80 @@ impl Placer {
     ) -> Result<(), AllocError> {
         match self.step_plain(function, file, inst, policy, out) {
             Some(()) => Ok(()),
+            None if self.step_fixed(function, file, inst, policy, out).is_some() => Ok(()),
             None => self.step_general(function, file, inst, policy, out),
         }
+    }
+
+    /// The usual call or return: each operand is fixed to a register of its own, each read is in a register or is a
+    /// constant that ends here, the copies can run in any order, and nothing must make way. Otherwise changes nothing.
+    #[inline(never)]
+    fn step_fixed(
+        &mut self,
+        function: &MachineFunction,
+        file: &RegisterFile,
+        inst: MInst,
+        policy: &impl Policy,
+        out: &mut Allocation,
+    ) -> Option<()> {
+        let (range, operands) = (function.operand_range(inst), function.operands(inst));
+        let [mut reads, mut defs, mut dying, mut sources, mut loaded] = [RegSet::EMPTY; 5];
+        for (operand, place) in operands.iter().zip(&mut out.places[range.clone()]) {
+            let (Constraint::Fixed(register), info) = (operand.constraint, function.vreg(operand.vreg))
+            else {
+                return None;
+            };
+            let claimed = match operand.role {
+                Role::Read => &mut reads,
+                Role::Def => &mut defs,
+                Role::LateRead | Role::EarlyDef => return None,
+            };
+            if !(file.allocatable[info.class as usize] - *claimed).contains(register) {
+                return None;
+            }
+            (*claimed, *place) = (claimed.with(register), register.into());
+            if operand.role == Role::Read {
+                let (current, survives) = (self.registers.of(operand.vreg), policy.survives(operand.vreg));
+                if current.is_none() && (survives || info.recipe.is_none()) {
+                    return None;
+                }
+                dying |= set_of(current.filter(|_| !survives));
+                if current != Some(register) {
+                    (sources, loaded) = (sources | set_of(current), loaded.with(register));
+                }
+            }
+        }
+        let displaced = ((function.clobbers(inst) | defs | loaded) & self.registers.occupied) - dying;
+        if !(displaced | (sources & loaded)).is_empty() {
+            return None;
+        }
+        out.written |= loaded | defs;
+        let placed = || {
+            operands
+                .iter()
+                .zip(&out.places[range.clone()])
+                .filter_map(|(operand, place)| Some((operand, place.register()?)))
+        };
+        if !loaded.is_empty() {
+            for (&Operand { vreg, .. }, to) in
+                placed().filter(|(read, to)| !read.is_def() && loaded.contains(*to))
+            {
+                out.edits.push((
+                    inst,
+                    match self.registers.of(vreg) {
+                        Some(from) => {
+                            Edit::Move { from: from.into(), to: to.into(), bytes: function.vreg(vreg).bytes }
+                        }
+                        None => Edit::Materialize { vreg, to },
+                    },
+                ));
+            }
+        }
+        self.registers.release(dying);
+        for (def, register) in placed().filter(|(def, _)| def.is_def() && policy.survives(def.vreg)) {
+            self.registers.assign(register, def.vreg);
+        }
+        Some(())
     }
 
     /// The usual case: every read is in a register, and one is free for the only def. Otherwise changes nothing.

@@ -317,7 +317,7 @@ fn encode_any(inst: &Inst, out: &mut Vec<u8>) -> Encoded {
 
 #[inline(always)]
 fn open_window(out: &mut Vec<u8>) -> &mut [u8; WINDOW + 8] {
-    out.extend([0; WINDOW + 8]);
+    out.extend_from_slice(&[0; WINDOW + 8]);
     out.last_chunk_mut().expect("the window was just added")
 }
 
@@ -326,9 +326,9 @@ fn open_window(out: &mut Vec<u8>) -> &mut [u8; WINDOW + 8] {
 pub fn encode_jump(cond: Option<Cond>, short: bool, distance: i32, out: &mut Vec<u8>) {
     let [a, b, c, d] = distance.to_le_bytes();
     match (cond, short) {
-        (_, true) => out.extend([cond.map_or(0xEB, |cond| 0x70 | cond as u8), a]),
-        (None, false) => out.extend([0xE9, a, b, c, d]),
-        (Some(cond), false) => out.extend([0x0F, 0x80 | cond as u8, a, b, c, d]),
+        (_, true) => out.extend_from_slice(&[cond.map_or(0xEB, |cond| 0x70 | cond as u8), a]),
+        (None, false) => out.extend_from_slice(&[0xE9, a, b, c, d]),
+        (Some(cond), false) => out.extend_from_slice(&[0x0F, 0x80 | cond as u8, a, b, c, d]),
     }
 }
 

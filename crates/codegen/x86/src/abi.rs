@@ -80,7 +80,11 @@ pub(crate) struct Arguments {
 
 impl Arguments {
     /// Places arguments of legal types.
-    pub(crate) fn assign(convention: Convention, call: &CallData, types: impl Iterator<Item = Type>) -> Result<Self> {
+    pub(crate) fn assign(
+        convention: Convention,
+        call: &CallData,
+        types: impl Iterator<Item = Type>,
+    ) -> Result<Self> {
         let mut this = Self::default();
         this.fill(convention, call, types).map(|()| this)
     }

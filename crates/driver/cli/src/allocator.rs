@@ -17,16 +17,16 @@ use std::sync::{Mutex, PoisonError};
 const ALIGN: usize = 16;
 const CACHE_LINE: usize = 64;
 /// Larger blocks are the system's, which can grow them without copying and unmap them.
-const LARGEST: usize = 1 << 20;
+const LARGEST: usize = 8 << 20;
 /// Classes rise by [`ALIGN`] up to this size, and then by four steps to each doubling.
 const SMALL: usize = 128;
 const CLASSES: usize = class_of(LARGEST).0 + 1;
 /// What a thread takes at a time, and the smallest free block that it cuts up instead.
 const PIECE: usize = 64 << 10;
 const LEAST_CUT: usize = 2 << 10;
+const PAGE: usize = 4 << 10;
 const HUGE_PAGE: usize = 2 << 20;
-/// What is asked of the system at a time. The first region is small, so that a small job clears no huge page.
-const FIRST_REGION: usize = 4 * PIECE;
+/// What is asked of the system at a time.
 const REGION: usize = 16 * HUGE_PAGE;
 
 /// The index and the size of the class that serves a request.
@@ -73,20 +73,23 @@ thread_local! {
 
 static REGION_LEFT: Mutex<Span> = Mutex::new(Span(0, 0));
 
+/// Asks for huge pages under a block of the system's, or null. Clearing one costs less than forty small faults.
+fn in_huge_pages(block: *mut u8, size: usize) -> *mut u8 {
+    if !block.is_null() && size >= HUGE_PAGE {
+        let slack = block.addr() % PAGE;
+        // SAFETY: the pages are mapped, and the advice changes no contents.
+        unsafe { libc::madvise(block.wrapping_sub(slack).cast(), size + slack, libc::MADV_HUGEPAGE) };
+    }
+    block
+}
+
 fn take_from_region(size: usize) -> Option<usize> {
     let mut left = REGION_LEFT.lock().unwrap_or_else(PoisonError::into_inner);
     left.take(size).or_else(|| {
-        let is_small = left.1 == 0 && size <= FIRST_REGION;
-        let (bytes, align) = if is_small { (FIRST_REGION, CACHE_LINE) } else { (REGION, HUGE_PAGE) };
-        // SAFETY: the size is not zero, and the advice concerns memory that is ours and changes no contents.
-        let start = unsafe {
-            let start = System.alloc(Layout::from_size_align(bytes, align).ok()?);
-            if !is_small && !start.is_null() {
-                libc::madvise(start.cast(), bytes, libc::MADV_HUGEPAGE);
-            }
-            Some(start.expose_provenance()).filter(|&start| start != 0)?
-        };
-        *left = Span(start, start + bytes);
+        // SAFETY: the size is not zero.
+        let region = unsafe { System.alloc(Layout::from_size_align(REGION, HUGE_PAGE).ok()?) };
+        let start = Some(in_huge_pages(region, REGION).expose_provenance()).filter(|&start| start != 0)?;
+        *left = Span(start, start + REGION);
         left.take(size)
     })
 }
@@ -149,7 +152,7 @@ unsafe impl GlobalAlloc for Allocator {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         if !is_ours(layout) {
-            return unsafe { System.alloc(layout) };
+            return in_huge_pages(unsafe { System.alloc(layout) }, layout.size());
         }
         let (class, size) = class_of(layout.size());
         let carved = |heap: &Heap| heap.carve(size).map_or(null_mut(), std::ptr::with_exposed_provenance_mut);
@@ -179,7 +182,7 @@ unsafe impl GlobalAlloc for Allocator {
     unsafe fn realloc(&self, block: *mut u8, old: Layout, size: usize) -> *mut u8 {
         let new = unsafe { Layout::from_size_align_unchecked(size, old.align()) };
         match (is_ours(old), is_ours(new)) {
-            (false, false) => unsafe { System.realloc(block, old, size) },
+            (false, false) => in_huge_pages(unsafe { System.realloc(block, old, size) }, size),
             (true, true) if class_of(old.size()) == class_of(size) => block,
             _ => unsafe {
                 let moved = self.alloc(new);
@@ -200,12 +203,22 @@ mod tests {
     #[test]
     fn classes_rise_with_sizes_and_hold_them() {
         let mut before = class_of(1);
-        for size in 1..=LARGEST {
+        for size in 1..=LARGEST / 8 {
             let (class, room) = class_of(size);
             assert!(room >= size && room.is_multiple_of(ALIGN) && room <= size + size / 4 + ALIGN);
             assert!((class, room) == before || (class, size) == (before.0 + 1, before.1 + 1));
             assert_eq!(size_of_class(class), room);
             before = (class, room);
+        }
+    }
+
+    #[test]
+    fn blocks_keep_their_contents_to_and_from_the_system() {
+        let mut list = vec![7u8; 100];
+        for size in [LARGEST, LARGEST + 1, 3 * LARGEST, LARGEST, 100] {
+            list.resize(size, 7);
+            list.shrink_to_fit();
+            assert!(list.iter().step_by(PAGE - 1).all(|&byte| byte == 7));
         }
     }
 

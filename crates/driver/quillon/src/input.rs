@@ -187,7 +187,13 @@ impl Input<'_> {
         start_with_largest(&mut roots, total, size);
         session.workers.tracker.begin(crate::Stage::Reading, total);
 
-        let outcomes = Mutex::new((0..needed.flags.len()).map(|_| None).collect::<Vec<_>>());
+        let (mut ranks, mut outcomes) =
+            (vec![0; needed.flags.len()], Vec::with_capacity(module.definitions().count()));
+        for id in module.definitions() {
+            ranks[id.index()] = outcomes.len() as u32;
+            outcomes.push((id, None));
+        }
+        let outcomes = Mutex::new(outcomes);
         session.workers.drain(
             total,
             roots,
@@ -207,13 +213,12 @@ impl Input<'_> {
                     // Its buffers may be in any state.
                     *worker = None;
                 }
-                lock(&outcomes)[id.index()] = Some(outcome);
+                lock(&outcomes)[ranks[id.index()] as usize].1 = Some(outcome);
                 session.workers.tracker.advance(size(&id));
             },
         );
-        let mut outcomes = lock(&outcomes);
-        let in_order =
-            module.definitions().filter_map(|id| Some(outcomes[id.index()].take()?.map(|done| (id, done))));
+        let outcomes = std::mem::take(&mut *lock(&outcomes));
+        let in_order = outcomes.into_iter().filter_map(|(id, outcome)| Some(outcome?.map(|done| (id, done))));
         let results = in_order.collect::<Result<_, _>>().map_err(|error| self.locate(error))?;
         Ok(Streamed { results, needed })
     }

@@ -73,7 +73,7 @@ impl ConstantReader {
                 values.own.push(Slot::new(cx.constant(ConstData::Data(ty, bytes.into())), ty));
                 continue;
             }
-            let (code, mut fields) = (block.read(layout, record)?, record.fields());
+            let (code, mut fields) = (block.read_inline(layout, record)?, record.fields());
             let constant = match code {
                 code::SETTYPE => {
                     ty = *lookup(types, fields.next()?, "type")?;

@@ -60,6 +60,9 @@ pub const MAX_TYPE_BYTES: u64 = i64::MAX as u64;
 #[error("invalid data layout specification `{0}`")]
 pub struct DataLayoutError(String);
 
+/// The types whose extents are asked for all the time.
+const COMMON_TYPES: [Type; 4] = [Type::I8, Type::I32, Type::I64, Type::PTR];
+
 #[derive(Clone, Copy, Debug)]
 struct PointerSpec {
     address_space: u32,
@@ -106,8 +109,8 @@ pub struct DataLayout {
     vectors: AlignTable,
     aggregate: Align,
     native_ints: Vec<u32>,
-    /// Of `i32`, `i64` and `ptr`, which are asked for all the time.
-    common: [Extent; 3],
+    /// Of [`COMMON_TYPES`].
+    common: [Extent; COMMON_TYPES.len()],
 }
 
 /// The layout of x86-64 Linux, which a module without a layout string gets. Its text stays empty.
@@ -146,8 +149,10 @@ impl DataLayout {
         for spec in text.split('-') {
             layout.apply(spec).ok_or_else(|| DataLayoutError(spec.to_owned()))?;
         }
-        let (int, pointer) = (|bits| Extent::of(bits, layout.ints.next_wider_or_widest(bits)), layout.pointer(0));
-        layout.common = [int(32), int(64), Extent::of(pointer.bits, pointer.align)];
+        let (int, pointer) =
+            (|bits| Extent::of(bits, layout.ints.next_wider_or_widest(bits)), layout.pointer(0));
+        layout.common =
+            [Extent::of(8, Align::ONE), int(32), int(64), Extent::of(pointer.bits, pointer.align)];
         Ok(layout)
     }
 
@@ -268,14 +273,19 @@ impl Context {
     pub fn extent(&self, ty: Type) -> Option<Extent> {
         match ty {
             _ if ty.is_aggregate() => Some(self.aggregate_layout(ty, 0)?.extent),
-            Type::I8 => Some(Extent { size: 1, align: Align::ONE }),
-            Type::I32 => Some(self.layout.common[0]),
-            Type::I64 => Some(self.layout.common[1]),
-            Type::PTR => Some(self.layout.common[2]),
-            _ => self.packed_extent(ty),
+            _ => {
+                // An index, since these types follow each other in no pattern.
+                let index = COMMON_TYPES
+                    .iter()
+                    .zip(1..)
+                    .map(|(&common, at)| usize::from(ty == common) * at)
+                    .sum::<usize>();
+                self.layout.common.get(index.wrapping_sub(1)).copied().or_else(|| self.packed_extent(ty))
+            }
         }
     }
 
+    #[inline(never)]
     fn packed_extent(&self, ty: Type) -> Option<Extent> {
         let bits = self.bits_of(ty);
         let align = match ty.kind() {

@@ -18,7 +18,12 @@ pub(crate) struct Interner<T> {
 
 impl<T> Default for Interner<T> {
     fn default() -> Self {
-        Self { settled: Vec::new(), recent: boxcar::Vec::new(), shards: Default::default(), hasher: DefaultHashBuilder::default() }
+        Self {
+            settled: Vec::new(),
+            recent: boxcar::Vec::new(),
+            shards: Default::default(),
+            hasher: DefaultHashBuilder::default(),
+        }
     }
 }
 

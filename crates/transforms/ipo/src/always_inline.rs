@@ -45,7 +45,9 @@ fn demanded_callee(module: &Module, function: &Function, call: Inst, site: AttrL
     let is_demanded = demands(site)
         || demands(module.function_attrs(function.callee(call)?.as_global()?))
             && !module.cx.attrs_at(site, AttrPlace::Function).has(AttrKind::NoInline);
-    is_demanded.then(|| function.direct_callee(module, call))?.filter(|&id| !module.global(id).is_declaration())
+    is_demanded
+        .then(|| function.direct_callee(module, call))?
+        .filter(|&id| !module.global(id).is_declaration())
 }
 
 /// Inlines `alwaysinline` calls on one thread, keeping its buffers.

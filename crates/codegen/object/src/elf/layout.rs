@@ -92,10 +92,13 @@ impl<'a> Layout<'a> {
     pub(crate) fn new(image: &'a Image<'a>) -> Result<Self, Error> {
         let mut layout = Self {
             image,
-            offsets: SecondaryMap::with_capacity(image.pieces.len()),
-            sections: SecondaryMap::with_capacity(image.sections.len()),
-            anchors: SecondaryMap::with_capacity(image.symbols.len()),
+            offsets: SecondaryMap::new(),
+            sections: SecondaryMap::new(),
+            anchors: SecondaryMap::new(),
         };
+        layout.offsets.resize(image.pieces.len());
+        layout.sections.resize(image.sections.len());
+        layout.anchors.resize(image.symbols.len());
         for (id, piece) in &image.pieces {
             let section = &mut layout.sections[piece.section];
             layout.offsets[id] = piece.align.round_up(section.size);
@@ -138,6 +141,7 @@ impl<'a> Layout<'a> {
         let (section, start) = (image.pieces[piece].section, self.offsets[piece]);
         match *content {
             Content::Code(ref code) => {
+                self.sections[section].relocations.reserve(code.function.relocs.len());
                 for (reloc, &symbol) in code.function.relocs.iter().zip(&image.targets[code.targets..]) {
                     let offset = start + u64::from(reloc.offset);
                     self.refer(section, offset, relocation_type(reloc.kind), symbol, reloc.addend);

@@ -11,11 +11,14 @@ use cranelift_entity::{EntityRef, SecondaryMap};
 use object::write::elf::{Encoder, FileHeader, FileHeaderLayout, Rel, SectionHeader};
 use object::{LittleEndian, elf};
 use quillon_machine::{SymbolBinding, SymbolKind};
+use smallvec::SmallVec;
 
 use self::layout::{Anchor, Layout, Patch};
-use self::symbols::{Names, SymbolTable};
+use self::symbols::SymbolTable;
 use crate::Error;
 use crate::image::{Content, GroupId, Image, Run, SectionId};
+
+const RELA: &[u8] = b".rela";
 
 fn encoder() -> Encoder<LittleEndian> {
     Encoder::new(LittleEndian, true, elf::EM_X86_64)
@@ -30,6 +33,7 @@ enum Body<'a> {
     Image(SectionId),
     Relocations(SectionId),
     Bytes(&'a [u8]),
+    Names,
 }
 
 /// `address` gives each section's `sh_addr`.
@@ -39,26 +43,27 @@ pub(crate) fn write(
     out: &mut impl Write,
 ) -> Result<(), Error> {
     let (layout, encoder) = (Layout::new(image)?, encoder());
-    let symbols = SymbolTable::new(&layout)?;
+    let mut symbols = SymbolTable::new(&layout)?;
     let relocated: Vec<SectionId> =
         image.sections.keys().filter(|&id| !layout.sections[id].relocations.is_empty()).collect();
     let first_relocations = (1 + image.groups.len() + image.sections.len()) as u32;
     let symtab = first_relocations + relocated.len() as u32;
 
-    let mut members = SecondaryMap::<GroupId, Vec<u8>>::new();
+    let mut members = SecondaryMap::<GroupId, SmallVec<[u8; 24]>>::new();
+    members.resize(image.groups.len());
     for (id, group) in &image.groups {
-        members[id].extend(u32::from(group.is_comdat).to_le_bytes());
+        members[id].extend_from_slice(&u32::from(group.is_comdat).to_le_bytes());
     }
     let numbered = image.sections.keys().map(|id| (id, section_number(image, id)));
     for (id, number) in numbered.chain(relocated.iter().copied().zip(first_relocations..)) {
         if let Some(group) = image.sections[id].key.group {
-            members[group].extend(number.to_le_bytes());
+            members[group].extend_from_slice(&number.to_le_bytes());
         }
     }
 
-    let mut names = Names::default();
+    let names = &mut symbols.names;
     let mut sections = Vec::with_capacity(symtab as usize + 4);
-    let group_name = names.add(&[b".group"]);
+    let group_name = names.add(b"", b".group");
     for id in image.groups.keys() {
         let header = SectionHeader {
             sh_name: group_name,
@@ -68,14 +73,11 @@ pub(crate) fn write(
         };
         sections.push((header, Body::Bytes(&members[id])));
     }
-    // A section's name is the tail of the name of its relocations.
-    const RELA: &[u8] = b".rela";
     for (id, section) in &image.sections {
         let (key, placed) = (&section.key, &layout.sections[id]);
-        let prefix = if placed.relocations.is_empty() { b"" } else { RELA };
         let linked = key.linked_to.and_then(|symbol| layout.locate(symbol));
         let header = SectionHeader {
-            sh_name: names.add(&[prefix, &key.name]) + prefix.len() as u32,
+            sh_name: symbols.section_names[id],
             sh_type: key.kind,
             sh_flags: key.all_flags(),
             sh_addr: address(id),
@@ -91,7 +93,7 @@ pub(crate) fn write(
         let number = section_number(image, id);
         let group = image.sections[id].key.group.map_or(elf::SectionFlags(0), |_| elf::SHF_GROUP);
         let header = SectionHeader {
-            sh_name: sections[number as usize - 1].0.sh_name - RELA.len() as u32,
+            sh_name: symbols.section_names[id] - RELA.len() as u32,
             sh_flags: elf::SHF_INFO_LINK | group,
             sh_size: layout.sections[id].relocations.len() as u64 * encoder.rel_size(true),
             sh_link: symtab,
@@ -100,21 +102,29 @@ pub(crate) fn write(
         };
         sections.push((header, Body::Relocations(id)));
     }
-    let mut table = |name: &[u8], header: SectionHeader, bytes| {
-        sections.push((SectionHeader { sh_name: names.add(&[name]), ..header }, Body::Bytes(bytes)));
+    let mut table = |name: &'static [u8], header: SectionHeader, body| {
+        sections.push((SectionHeader { sh_name: names.add(b"", name), ..header }, body));
     };
-    table(b".symtab", encoder.symtab_section_header(symtab + 1, symbols.local_count), &symbols.entries);
-    table(b".strtab", encoder.strtab_section_header(), &symbols.names.bytes);
+    table(
+        b".symtab",
+        encoder.symtab_section_header(symtab + 1, symbols.local_count),
+        Body::Bytes(&symbols.entries),
+    );
+    table(b".strtab", encoder.strtab_section_header(), Body::Names);
     if symtab >= elf::SHN_LORESERVE.into() {
-        table(b".symtab_shndx", encoder.symtab_shndx_section_header(symtab), &symbols.section_numbers);
+        table(
+            b".symtab_shndx",
+            encoder.symtab_shndx_section_header(symtab),
+            Body::Bytes(&symbols.section_numbers),
+        );
     }
-    let header = SectionHeader { sh_name: names.add(&[b".shstrtab"]), ..encoder.strtab_section_header() };
-    sections.push((header, Body::Bytes(&names.bytes)));
 
     let mut end = encoder.file_header_size();
     for (header, body) in &mut sections {
-        if let Body::Bytes(bytes) = body {
-            header.sh_size = bytes.len() as u64;
+        match body {
+            Body::Bytes(bytes) => header.sh_size = bytes.len() as u64,
+            Body::Names => header.sh_size = symbols.names.size(),
+            Body::Image(_) | Body::Relocations(_) => {}
         }
         // The linker aligns the contents in memory; in the file they need only suit its loads.
         header.sh_offset = end.next_multiple_of(header.sh_addralign.clamp(1, 64));
@@ -124,7 +134,7 @@ pub(crate) fn write(
     let file = FileHeaderLayout {
         e_shoff: end.next_multiple_of(8),
         section_num: count + 1,
-        shstrtab_index: count,
+        shstrtab_index: symtab + 1,
         ..Default::default()
     };
     Ok(write_file(&layout, &symbols, &file, &sections, out)?)
@@ -154,6 +164,7 @@ fn write_file(
         position = header.sh_offset + header.sh_size;
         match *body {
             Body::Bytes(bytes) => out.write_all(bytes)?,
+            Body::Names => symbols.names.write(out)?,
             Body::Image(id) => write_contents(layout, id, out)?,
             Body::Relocations(id) => {
                 for batch in layout.sections[id].relocations.chunks(256) {
@@ -179,8 +190,12 @@ fn write_file(
     fill(out, 0, file.e_shoff - position)?;
     buffer.clear();
     encoder.null_section_header(&mut buffer, file);
-    sections.iter().for_each(|(header, _)| encoder.section_header(&mut buffer, header));
-    out.write_all(&buffer)
+    for batch in sections.chunks(256) {
+        batch.iter().for_each(|(header, _)| encoder.section_header(&mut buffer, header));
+        out.write_all(&buffer)?;
+        buffer.clear();
+    }
+    Ok(())
 }
 
 fn fill(out: &mut impl Write, byte: u8, mut count: u64) -> io::Result<()> {
@@ -206,7 +221,10 @@ impl<W: Write> Patcher<'_, W> {
         while let Some((patch, rest)) = self.patches.split_first().filter(|(patch, _)| patch.offset < end) {
             let (before, field) = bytes.split_at((patch.offset - self.position) as usize);
             self.out.write_all(before)?;
-            self.out.write_all(&patch.value.to_le_bytes()[..patch.bytes.into()])?;
+            match patch.bytes {
+                4 => self.out.write_all(&(patch.value as i32).to_le_bytes())?,
+                bytes => self.out.write_all(&patch.value.to_le_bytes()[..bytes.into()])?,
+            }
             (bytes, self.patches) = (&field[patch.bytes.into()..], rest);
             self.position = patch.offset + u64::from(patch.bytes);
         }

@@ -36,7 +36,10 @@ impl<'a> Lowering<'a> {
                 kind: SectionType(section.kind),
                 flags: SectionFlags(section.flags & !(elf::SHF_GROUP.0 | elf::SHF_LINK_ORDER.0)),
                 entry_size: section.entry_size,
-                group: section.group.as_ref().map(|(name, is_comdat)| self.group(name, *is_comdat)),
+                group: section
+                    .group
+                    .as_ref()
+                    .map(|(name, is_comdat)| self.group(name[..].into(), *is_comdat)),
                 linked_to: section.linked_to.map(symbol_of),
             };
             let id = self.section(key);

@@ -29,6 +29,7 @@ impl<'a> Lowering<'a> {
         })
     }
 
+    #[inline]
     pub(super) fn push_bytes(&mut self, bytes: &[u8]) {
         let start = self.image.bytes.len();
         self.image.bytes.extend_from_slice(bytes);
@@ -69,8 +70,12 @@ impl<'a> Lowering<'a> {
     }
 }
 
+#[inline]
 pub(super) fn push_unsigned(bytes: &mut Vec<u8>, value: u64) {
-    bytes.extend_from_slice(gimli::leb128::write::Leb128::unsigned(value).bytes());
+    match value {
+        ..0x80 => bytes.push(value as u8),
+        _ => bytes.extend_from_slice(gimli::leb128::write::Leb128::unsigned(value).bytes()),
+    }
 }
 
 pub(super) fn push_signed(bytes: &mut Vec<u8>, value: i64) {

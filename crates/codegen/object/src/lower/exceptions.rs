@@ -183,7 +183,7 @@ impl<'a> Lowering<'a> {
                 elf::SHT_PROGBITS,
                 elf::SHF_ALLOC | elf::SHF_WRITE,
             );
-            key.group = Some(self.group(&name, true));
+            key.group = Some(self.group(name.clone().into(), true));
         }
         let section = self.section(key);
         self.push_fixup(Fixup::absolute(symbol));

@@ -9,10 +9,12 @@ mod frames;
 mod sections;
 mod symbols;
 
+use std::borrow::Cow;
+
 use cranelift_entity::SecondaryMap;
-use hashbrown::HashMap;
+use hashbrown::{DefaultHashBuilder, HashMap, HashTable};
 use object::elf;
-use quillon_ir::{Align, BlockLabel, Const, GlobalId, GlobalKind, Linkage, Module, Str, Variable};
+use quillon_ir::{Align, BlockLabel, ComdatId, Const, GlobalId, GlobalKind, Linkage, Module, Str, Variable};
 use quillon_machine::{Assembled, CompiledFunction, PoolConstant, Symbol as CodeSymbol, SymbolKind};
 
 use self::data::OpenData;
@@ -43,8 +45,14 @@ struct Lowering<'a> {
     library_symbols: HashMap<Str, SymbolId>,
     unnamed_count: u32,
     labels: HashMap<(GlobalId, BlockLabel), SymbolId>,
-    section_ids: HashMap<SectionKey<'a>, SectionId>,
-    group_ids: HashMap<Vec<u8>, GroupId>,
+    /// With the hashes of their keys, whose names are too long to copy or to hash again.
+    section_ids: HashTable<(SectionId, u64)>,
+    hasher: DefaultHashBuilder,
+    group_ids: HashMap<Cow<'a, [u8]>, GroupId>,
+    /// The group of each comdat, once it has one.
+    comdat_groups: SecondaryMap<ComdatId, Option<GroupId>>,
+    /// A global that has its group's name, which saves looking for it.
+    namesakes: SecondaryMap<GroupId, Option<GlobalId>>,
     retained: SecondaryMap<GlobalId, bool>,
     code: SecondaryMap<GlobalId, Option<PieceId>>,
     pool: HashMap<&'a PoolConstant, SymbolId>,
@@ -60,6 +68,7 @@ pub(crate) fn lower<'a>(
     options: Options,
     form: CodeForm,
 ) -> Result<Image<'a>, Error> {
+    let comdats = module.comdats.len();
     let mut lowering = Lowering {
         module,
         options,
@@ -71,16 +80,22 @@ pub(crate) fn lower<'a>(
         library_symbols: HashMap::new(),
         unnamed_count: 0,
         labels: HashMap::new(),
-        section_ids: HashMap::new(),
-        group_ids: HashMap::new(),
+        section_ids: HashTable::with_capacity(comdats),
+        hasher: DefaultHashBuilder::default(),
+        group_ids: HashMap::with_capacity(comdats),
+        comdat_groups: SecondaryMap::with_capacity(comdats),
+        namesakes: SecondaryMap::with_capacity(comdats),
         retained: SecondaryMap::new(),
-        code: SecondaryMap::new(),
+        code: SecondaryMap::with_capacity(module.global_capacity()),
         pool: HashMap::new(),
         pointers: HashMap::new(),
         versions: Vec::new(),
     };
     lowering.image.symbols.reserve(module.globals().len() + 2 * functions.len());
-    lowering.image.pieces.reserve(module.globals().len());
+    lowering.image.pieces.reserve(module.globals().len() + functions.len() / 2);
+    lowering.image.runs.reserve(module.globals().len() + 2 * functions.len());
+    lowering.image.groups.reserve(comdats + 1);
+    lowering.image.sections.reserve(comdats + comdats / 2 + 16);
     lowering.image.targets.reserve(functions.iter().map(|(_, function)| function.relocs.len()).sum());
     lowering.run(functions, module_assembly)?;
     Ok(lowering.image)

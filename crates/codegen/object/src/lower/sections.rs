@@ -1,7 +1,12 @@
 //! Which section each thing goes in.
 
+use std::borrow::Cow;
+use std::hash::BuildHasher;
+
 use object::elf::{self, SectionFlags};
-use quillon_ir::{Align, ComdatSelection, Const, ConstData, Global, GlobalId, MdKind, UnnamedAddr, Variable};
+use quillon_ir::{
+    Align, ComdatSelection, Const, ConstData, Global, GlobalId, Linkage, MdKind, UnnamedAddr, Variable,
+};
 
 use super::Lowering;
 use crate::Error;
@@ -44,7 +49,7 @@ impl Class {
         };
         let plain =
             |name: &'static str, kind, flags| SectionKey::new(name.as_bytes(), kind, SHF_ALLOC | flags);
-        let merged = |name: std::borrow::Cow<'static, [u8]>, entry_size, flags| SectionKey {
+        let merged = |name: Cow<'static, [u8]>, entry_size, flags| SectionKey {
             entry_size,
             ..SectionKey::new(name, SHT_PROGBITS, SHF_ALLOC | flags)
         };
@@ -111,24 +116,35 @@ fn named_section(name: &[u8], class: Class) -> SectionKey<'_> {
 
 impl<'a> Lowering<'a> {
     pub(super) fn section(&mut self, key: SectionKey<'a>) -> SectionId {
-        let sections = &mut self.image.sections;
-        let new = |key: &SectionKey<'a>| sections.push(Section { key: key.clone(), pieces: Vec::new() });
-        *self.section_ids.entry(key).or_insert_with_key(new)
+        let (sections, hash) = (&mut self.image.sections, self.hasher.hash_one(&key));
+        let is_it = |&(id, other): &(SectionId, u64)| other == hash && sections[id].key == key;
+        let entry = self.section_ids.entry(hash, is_it, |entry| entry.1);
+        entry.or_insert_with(|| (sections.push(Section { key, pieces: Default::default() }), hash)).get().0
     }
 
-    pub(super) fn group(&mut self, name: &[u8], is_comdat: bool) -> GroupId {
+    pub(super) fn group(&mut self, name: Cow<'a, [u8]>, is_comdat: bool) -> GroupId {
         let groups = &mut self.image.groups;
-        let new = || groups.push(Group { name: name.to_vec().into(), is_comdat, signature: None });
-        *self.group_ids.entry_ref(name).or_insert_with(new)
+        let new =
+            |name: &Cow<'a, [u8]>| groups.push(Group { name: name.clone(), is_comdat, signature: None });
+        *self.group_ids.entry(name).or_insert_with_key(new)
     }
 
     pub(super) fn group_of(&mut self, id: GlobalId) -> Result<Option<GroupId>, Error> {
-        let Some(comdat) = self.module.global(id).comdat else { return Ok(None) };
-        let comdat = &self.module.comdats[comdat];
+        let (module, global) = (self.module, self.module.global(id));
+        let Some((index, comdat)) = global.comdat.map(|index| (index, &module.comdats[index])) else {
+            return Ok(None);
+        };
         if !matches!(comdat.selection, ComdatSelection::Any | ComdatSelection::NoDeduplicate) {
             return Err(self.fail(id, format!("ELF has no comdats of kind `{}`", comdat.selection.name())));
         }
-        Ok(Some(self.group(&comdat.name, comdat.selection == ComdatSelection::Any)))
+        let group = self.comdat_groups[index].unwrap_or_else(|| {
+            self.group(Cow::Borrowed(&comdat.name), comdat.selection == ComdatSelection::Any)
+        });
+        self.comdat_groups[index] = Some(group);
+        if global.linkage != Linkage::Private && *comdat.name == *global.name() {
+            self.namesakes[group] = Some(id);
+        }
+        Ok(Some(group))
     }
 
     /// The class of a variable whose initialiser is the open data.

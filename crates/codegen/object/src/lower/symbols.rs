@@ -13,6 +13,11 @@ use crate::image::{Definition, PieceId, Size, Symbol, SymbolId};
 const VERBATIM: &[u8] = b"\x01";
 const PRIVATE: &[u8] = b".L";
 
+/// With no early exit this is vectorised, which suits the long names of templates.
+fn has_zero(name: &[u8]) -> bool {
+    name.iter().fold(u8::MAX, |least, &byte| least.min(byte)) == 0
+}
+
 impl<'a> Lowering<'a> {
     pub(super) fn anonymous(&mut self, piece: PieceId, offset: u64) -> SymbolId {
         self.image.symbols.push(Symbol { definition: Definition::At(piece, offset), ..Symbol::default() })
@@ -148,7 +153,7 @@ impl<'a> Lowering<'a> {
         self.apply_versions();
         for symbol in self.image.symbols.values() {
             let undefined = symbol.definition == Definition::Undefined;
-            if symbol.name.contains(&0) {
+            if has_zero(&symbol.name) {
                 return Err(Error::new(&symbol.name, "a symbol's name cannot hold a zero byte"));
             } else if undefined && (symbol.is_local() || symbol.name.is_empty()) {
                 return Err(Error::new(&symbol.name, "the local symbol is not defined"));
@@ -157,14 +162,15 @@ impl<'a> Lowering<'a> {
         let section_names = self.image.sections.values().map(|section| &section.key.name);
         if let Some(name) = section_names
             .chain(self.image.groups.values().map(|group| &group.name))
-            .find(|name| name.contains(&0))
+            .find(|name| has_zero(name))
         {
             return Err(Error::new(name, "the name of a section or comdat cannot hold a zero byte"));
         }
         for group in self.image.groups.keys() {
             let name = &*self.image.groups[group].name;
-            let symbol = self
-                .global_named(name)
+            let symbol = self.namesakes[group]
+                .filter(|_| !name.starts_with(VERBATIM))
+                .or_else(|| self.global_named(name))
                 .map_or(self.other_symbols.get(name).copied(), |id| self.global_symbols[id]);
             self.image.groups[group].signature = symbol.filter(|&symbol| {
                 let data = &self.image.symbols[symbol];

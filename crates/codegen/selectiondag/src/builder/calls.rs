@@ -2,7 +2,8 @@
 //! taking aggregates apart, and returning through memory what does not fit in registers.
 
 use quillon_ir::{
-    self as ir, AttrKind, AttrList, AttrPlace, CallAttrs, CallConv, CallInfo, CallTraits, CastOp, Inst, Op, Tail, Type,
+    self as ir, AttrKind, AttrList, AttrPlace, CallAttrs, CallConv, CallInfo, CallTraits, CastOp, Inst, Op,
+    Tail, Type,
 };
 use quillon_target::LibFunc;
 use smallvec::SmallVec;
@@ -61,7 +62,10 @@ impl<'m> Lowering<'_, 'm> {
     #[inline]
     fn attrs(&self, lists: Lists, place: AttrPlace) -> CallAttrs<'m> {
         let site = self.cx.attrs_at(lists.site, place);
-        CallAttrs { site, callee: if lists.site == lists.callee { site } else { self.cx.attrs_at(lists.callee, place) } }
+        CallAttrs {
+            site,
+            callee: if lists.site == lists.callee { site } else { self.cx.attrs_at(lists.callee, place) },
+        }
     }
 
     #[inline]
@@ -189,8 +193,8 @@ impl<'m> Lowering<'_, 'm> {
                 self.add_hint(arg);
                 let attrs = self.attrs(lists, AttrPlace::Param(index)).site;
                 let promise = self.promised_extension(self.function.ty(arg), attrs);
-                if let Some((flags, truncation)) =
-                    promise.and_then(|flags| Some((flags, self.buffers.values[arg.as_u32() as usize].as_node()?)))
+                if let Some((flags, truncation)) = promise
+                    .and_then(|flags| Some((flags, self.buffers.values[arg.as_u32() as usize].as_node()?)))
                 {
                     self.dag.set_flags(truncation, flags);
                 }
@@ -224,10 +228,17 @@ impl<'m> Lowering<'_, 'm> {
 
     /// With `result_address`, results that need memory go there and not to a temporary.
     #[inline(always)]
-    fn prepare(&mut self, inst: Inst, info: CallInfo, result_address: Option<Value>, call: &mut Prepared) -> Result<()> {
+    fn prepare(
+        &mut self,
+        inst: Inst,
+        info: CallInfo,
+        result_address: Option<Value>,
+        call: &mut Prepared,
+    ) -> Result<()> {
         let (module, ty) = (self.dag.module, self.function.ty(inst));
         let callee_index = self.function.callee_index(inst).expect("a call has a callee");
-        let (args, callee) = (&self.function.operands(inst)[..callee_index], self.function.operand(inst, callee_index));
+        let (args, callee) =
+            (&self.function.operands(inst)[..callee_index], self.function.operand(inst, callee_index));
         let declared = self.function.direct_callee(module, inst).map(|id| module.function_attrs(id));
         let lists = Lists { site: info.attrs, callee: declared.unwrap_or_default() };
         if lists.site.traits().contains(CallTraits::HAS_BUNDLES) {
@@ -267,7 +278,11 @@ impl<'m> Lowering<'_, 'm> {
         if !is_assembly {
             let address = self.value(callee)?;
             let is_narrow = self.ir_type(callee) != Type::PTR;
-            operands.push(if is_narrow { self.dag.resize(CastOp::ZExt, address, self.dag.pointer_type()) } else { address });
+            operands.push(if is_narrow {
+                self.dag.resize(CastOp::ZExt, address, self.dag.pointer_type())
+            } else {
+                address
+            });
         }
         Ok(())
     }

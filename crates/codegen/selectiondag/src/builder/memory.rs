@@ -34,12 +34,8 @@ impl Lowering<'_, '_> {
         if ty == Type::PTR {
             return Ok(Pointer { address, memory: Memory { access, space: 0 } });
         }
-        self.far_pointer(pointer, access)
-    }
-
-    #[cold]
-    fn far_pointer(&mut self, pointer: ir::Value, access: Access) -> Result<Pointer> {
-        let space = self.ir_type(pointer).address_space().unwrap_or(0);
+        std::hint::cold_path();
+        let space = ty.address_space().unwrap_or(0);
         let address =
             self.operation(Op::Cast(CastOp::AddrSpaceCast), Flags::empty(), Type::PTR, &[pointer])?;
         Ok(Pointer { address, memory: Memory { access, space: space.try_into().unwrap_or(u16::MAX) } })
@@ -64,7 +60,7 @@ impl Lowering<'_, '_> {
     pub(super) fn load(&mut self, inst: Inst, pointer: ir::Value, access: Access) -> Result<()> {
         let (from, ty) = (self.pointer(pointer, access)?, self.function.ty(inst));
         if ty.is_aggregate() {
-            return self.load_aggregate(inst, ty, from);
+            return self.load_aggregate(inst, from.address, from.memory);
         }
         let ty = self.lower_type(ty)?;
         let value = self.dag.push_inline(Opcode::Load(from.memory), Flags::empty(), ty, &[from.address]);
@@ -73,8 +69,8 @@ impl Lowering<'_, '_> {
     }
 
     #[inline(never)]
-    fn load_aggregate(&mut self, inst: Inst, ty: Type, from: Pointer) -> Result<()> {
-        let values = self.load_leaves(&self.leaves_of(ty)?, from);
+    fn load_aggregate(&mut self, inst: Inst, address: Value, memory: Memory) -> Result<()> {
+        let values = self.load_leaves(&self.leaves_of(self.function.ty(inst))?, Pointer { address, memory });
         self.define_leaves(inst, &values);
         Ok(())
     }
@@ -83,7 +79,7 @@ impl Lowering<'_, '_> {
     pub(super) fn store(&mut self, value: ir::Value, pointer: ir::Value, access: Access) -> Result<()> {
         let (to, ty) = (self.pointer(pointer, access)?, self.ir_type(value));
         if ty.is_aggregate() {
-            return self.store_aggregate(value, ty, to);
+            return self.store_aggregate(value, to.address, to.memory);
         }
         let operands = [self.value(value)?, to.address];
         self.dag.push_inline(Opcode::Store(to.memory), Flags::empty(), Type::VOID, &operands);
@@ -91,10 +87,9 @@ impl Lowering<'_, '_> {
     }
 
     #[inline(never)]
-    fn store_aggregate(&mut self, value: ir::Value, ty: Type, to: Pointer) -> Result<()> {
-        if self.cx.size_of(ty) > 64
-            && value.as_const().is_some_and(|constant| self.cx.is_zero(constant))
-        {
+    fn store_aggregate(&mut self, value: ir::Value, address: Value, memory: Memory) -> Result<()> {
+        let (ty, to) = (self.ir_type(value), Pointer { address, memory });
+        if self.cx.size_of(ty) > 64 && value.as_const().is_some_and(|constant| self.cx.is_zero(constant)) {
             let size = self.dag.int(self.dag.pointer_type(), self.cx.size_of(ty) as i64);
             self.fill(to, self.dag.int(Type::I8, 0), size, INLINE_ACCESSES)?;
         } else {

@@ -11,7 +11,13 @@ const SIGNED_POINTER_SPACE: u32 = 270;
 
 impl Lowering<'_, '_> {
     #[inline(never)]
-    pub(super) fn operation(&mut self, op: Op, flags: Flags, ty: Type, operands: &[ir::Value]) -> Result<Value> {
+    pub(super) fn operation(
+        &mut self,
+        op: Op,
+        flags: Flags,
+        ty: Type,
+        operands: &[ir::Value],
+    ) -> Result<Value> {
         self.operation_inline(op, flags, ty, operands)
     }
 

@@ -83,7 +83,9 @@ impl Lowering<'_, '_> {
         let mut collect = |member, at: u64| self.collect_leaves(member, offset + at, leaves);
         match (self.cx.array_parts(ty), self.cx.struct_body(ty)) {
             _ if extent.size == 0 => Ok(()),
-            (Some((element, len)), _) => (0..len).try_for_each(|index| collect(element, index * (extent.size / len))),
+            (Some((element, len)), _) => {
+                (0..len).try_for_each(|index| collect(element, index * (extent.size / len)))
+            }
             (_, body) => {
                 let fields = body.map_or(&[][..], |body| &body.fields);
                 fields.iter().zip(self.cx.field_offsets(ty)).try_for_each(|(&field, &at)| collect(field, at))

@@ -174,7 +174,11 @@ impl Dag<'_> {
 
     /// Makes the neighbours of a position lead to `node`, and gives the links that it must have itself.
     #[inline(always)]
-    pub(super) fn splice(&mut self, node: Node, at: Position) -> (PackedOption<Block>, PackedOption<Node>, PackedOption<Node>) {
+    pub(super) fn splice(
+        &mut self,
+        node: Node,
+        at: Position,
+    ) -> (PackedOption<Block>, PackedOption<Node>, PackedOption<Node>) {
         let (block, prev, next) = match at {
             Position::End(block) => {
                 (block, std::mem::replace(&mut self.cfg.blocks[block].last, node.into()), None)

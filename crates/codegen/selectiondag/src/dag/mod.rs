@@ -174,7 +174,8 @@ pub struct Dag<'m> {
     masks: Vec<Option<u16>>,
     cfg: cfg::Cfg,
     calls: calls::Calls,
-    all_basic: bool,
+    has_basic_types: bool,
+    has_basic_operations: bool,
     has_forwards: bool,
 }
 
@@ -212,14 +213,16 @@ impl<'m> Dag<'m> {
             masks: Vec::new(),
             cfg: cfg::Cfg::default(),
             calls: calls::Calls::default(),
-            all_basic: true,
+            has_basic_types: true,
+            has_basic_operations: true,
             has_forwards: false,
         }
     }
 
     /// Empties the DAG, keeping its buffers.
     pub fn clear(&mut self) {
-        (self.strict_float, self.loc, self.all_basic, self.has_forwards) = (false, None.into(), true, false);
+        (self.strict_float, self.loc, self.has_forwards) = (false, None.into(), false);
+        (self.has_basic_types, self.has_basic_operations) = (true, true);
         self.frame.clear();
         self.nodes.clear();
         self.values.clear();
@@ -248,13 +251,22 @@ impl<'m> Dag<'m> {
 
     /// Whether nothing was built that the target could lack.
     pub fn is_trivially_legal(&self, target: &dyn TargetDescription) -> bool {
-        self.all_basic && target.has_basic_types()
+        self.has_basic_operations && self.has_only_legal_types(target)
+    }
+
+    /// Whether it is known without a look that the target has all the types in use.
+    pub fn has_only_legal_types(&self, target: &dyn TargetDescription) -> bool {
+        self.has_basic_types && target.has_basic_types()
     }
 
     /// Records a type that is in use, though perhaps only by a constant.
     #[inline(always)]
     pub fn note_type(&mut self, ty: Type) {
-        self.all_basic &= ty == Type::VOID || BASIC_TYPES.contains(&ty);
+        // The widths of integers follow each other in no pattern, so one test serves for all.
+        const BASIC_WIDTHS: u64 = 1 << 0 | 1 << 7 | 1 << 15 | 1 << 31 | 1 << 63;
+        if !(ty.is_int() && BASIC_WIDTHS.unbounded_shr(ty.bits() - 1) & 1 != 0 || ty == Type::VOID) {
+            self.has_basic_types &= BASIC_TYPES.contains(&ty);
+        }
     }
 
     /// A node's operation.
@@ -467,7 +479,7 @@ impl<'m> Dag<'m> {
             }
             _ => false,
         };
-        self.all_basic &= opcode.is_basic() && !is_unusual;
+        self.has_basic_operations &= opcode.is_basic() && !is_unusual;
         let operands = self.push_values(operands);
         let (block, prev, next) =
             if is_listed { self.splice(self.nodes.next_key(), self.position) } else { Default::default() };
@@ -522,7 +534,7 @@ impl<'m> Dag<'m> {
 
     /// Changes a node's operation to one with the same operands and results.
     pub fn set_opcode(&mut self, node: Node, opcode: Opcode) {
-        self.all_basic &= opcode.is_basic();
+        self.has_basic_operations &= opcode.is_basic();
         self.nodes[node].opcode = opcode;
     }
 

@@ -279,9 +279,11 @@ impl<'a> Emission<'a> {
         let instr = self.code.instr(last);
         match instr.kind {
             Kind::Return { wide } => self.ret(wide, false),
-            _ => {
-                self.fill(&instr.template, &instr.anchor, self.allocation.places_of(&self.code.function, last))
-            }
+            _ => self.fill(
+                &instr.template,
+                &instr.anchor,
+                self.allocation.places_of(&self.code.function, last),
+            ),
         }
     }
 

@@ -243,7 +243,9 @@ impl Emission<'_> {
     /// The usual case: machine code for a plain row with at most two registers, none spilled, and no symbol.
     #[inline(always)]
     fn fill_plain(&mut self, template: &Inst, anchor: &Anchor, places: &[Place]) -> Option<()> {
-        let ([first, second, NO_OPERAND, NO_OPERAND], false) = (template.regs, matches!(anchor, Anchor::Symbol(..))) else {
+        let ([first, second, NO_OPERAND, NO_OPERAND], false) =
+            (template.regs, matches!(anchor, Anchor::Symbol(..)))
+        else {
             return None;
         };
         let placed = |position| match position {
@@ -251,7 +253,9 @@ impl Emission<'_> {
             _ => places.get(usize::from(position))?.register().map(number),
         };
         let regs = [placed(first)?, placed(second)?, 0, 0];
-        let Some(mem) = template.mem else { return self.writer.plain(&Inst { regs, mem: None, ..*template }) };
+        let Some(mem) = template.mem else {
+            return self.writer.plain(&Inst { regs, mem: None, ..*template });
+        };
         let inst = Inst { regs, mem: Some(with_registers(mem, places)), ..*template };
         self.writer.plain(&self.in_frame(inst, *anchor))
     }

@@ -4,7 +4,9 @@ use std::io::Write;
 
 use quillon_ir::Align;
 use quillon_machine::{Branch, CodeBuffer, Label, Reloc, RelocKind, Symbol};
-use quillon_x86_asm::{Cond, Form, Inst, Mem, Opcode, Prefixes, Symbols, encode, encode_jump, encode_plain, pad_with_nops};
+use quillon_x86_asm::{
+    Cond, Form, Inst, Mem, Opcode, Prefixes, Symbols, encode, encode_jump, encode_plain, pad_with_nops,
+};
 
 /// A jump, conditional or not.
 #[derive(Clone, Copy)]

@@ -123,7 +123,9 @@ impl Selection<'_, '_> {
             )));
         }
         let has_edges = matches!(self.dag.opcode(node), DagOp::Invoke(_));
- if has_edges { self.demand_edge_arguments(); }
+        if has_edges {
+            self.demand_edge_arguments();
+        }
         let mut draft = self.draft(node, call, &constraints)?;
         let left_on_stack = self.push_x87_inputs(&mut draft, &constraints);
 

@@ -40,7 +40,9 @@ impl Selection<'_, '_> {
             self.receive_results(node, call, &mut site, &mut operands)?;
         }
         let has_edges = matches!(opcode, DagOp::Invoke(_));
- if has_edges { self.demand_edge_arguments(); }
+        if has_edges {
+            self.demand_edge_arguments();
+        }
         self.pass_arguments(args, &arguments, &mut site, &mut operands);
         if call.forwards_varargs {
             operands.extend(

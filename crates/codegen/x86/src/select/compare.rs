@@ -221,7 +221,9 @@ impl Selection<'_, '_> {
                         &[Operand::read(a)],
                     );
                 }
-                Source::Mem(address) => self.memory_row(template(Opcode::CMP_RM_I, form).with_imm(imm), None, &address),
+                Source::Mem(address) => {
+                    self.memory_row(template(Opcode::CMP_RM_I, form).with_imm(imm), None, &address)
+                }
                 source => _ = self.row_imm(Opcode::CMP_RM_I, form, None, &[source], imm),
             },
             None if sole && self.foldable_load(b).is_none() && self.foldable_load(a).is_some() => {

@@ -64,7 +64,8 @@ impl Selection<'_, '_> {
     #[inline(always)]
     pub(super) fn store(&mut self, node: Node, memory: Memory) {
         let [value, pointer] = self.dag.args(node);
-        let is_update = matches!(self.dag.opcode_of(value), Some(DagOp::Binary(_))) && memory.access.is_plain();
+        let is_update =
+            matches!(self.dag.opcode_of(value), Some(DagOp::Binary(_))) && memory.access.is_plain();
         if is_update && self.update_in_memory(value, pointer, memory) {
             return;
         }

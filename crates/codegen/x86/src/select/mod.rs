@@ -168,16 +168,23 @@ impl Selection<'_, '_> {
         let mut at = self.dag.last_node(block);
         while let Some(node) = at {
             at = self.dag.prev_node(node);
-            if !self.is_needed(node) {
-                continue;
-            }
             (self.current, self.loc) = (node, self.dag.loc_of(node));
             let first = self.out.instrs.len();
             match self.dag.opcode(node) {
-                Opcode::Load(memory) => self.load(node, memory),
+                Opcode::Load(memory) if self.is_demanded(node) || !memory.access.is_plain() => {
+                    self.load(node, memory)
+                }
                 Opcode::Store(memory) => self.store(node, memory),
                 Opcode::Jump | Opcode::Branch => self.jump_or_branch(node),
-                _ => self.node(node)?,
+                Opcode::Load(_) => continue,
+                Opcode::Binary(_) | Opcode::ICmp(_) | Opcode::Cast(_)
+                    if !self.is_demanded(node) && !self.dag.strict_float =>
+                {
+                    continue;
+                }
+                Opcode::Call(id) => self.call(node, self.dag.call(id))?,
+                _ if self.is_needed(node) => self.node(node)?,
+                _ => continue,
             }
             if self.out.instrs.len() > first + 1 {
                 self.out.instrs[first..].reverse();
@@ -206,7 +213,7 @@ impl Selection<'_, '_> {
     fn node(&mut self, node: Node) -> Result<()> {
         let ty = self.dag.ty(node);
         match self.dag.opcode(node) {
-            Opcode::Call(id) | Opcode::Invoke(id) | Opcode::TailCall(id) => {
+            Opcode::Invoke(id) | Opcode::TailCall(id) => {
                 return self.call(node, self.dag.call(id));
             }
             Opcode::Binary(op) if ty.is_int() => self.int_binary(node, op),
@@ -231,9 +238,7 @@ impl Selection<'_, '_> {
             Opcode::Target(op) => return self.target_node(node, op),
             Opcode::Entry(_) => self.entry(node),
             Opcode::Return => return self.ret(node),
-            Opcode::JumpTable(_)
-            | Opcode::IndirectJump
-            | Opcode::Unreachable => self.terminator(node),
+            Opcode::JumpTable(_) | Opcode::IndirectJump | Opcode::Unreachable => self.terminator(node),
             Opcode::Freeze if self.alias_of(node).is_none() => self.keep_lowest_bit(node),
             // In a strict function these count as effects, but are still only other names for their operand.
             _ if self.alias_of(node).is_some() => {}

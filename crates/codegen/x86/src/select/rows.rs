@@ -70,7 +70,13 @@ impl Selection<'_, '_> {
 
     /// [`Selection::push`] expanded in place, so that a template goes straight to where it is kept.
     #[inline(always)]
-    pub(super) fn push_inline(&mut self, kind: Kind, template: Inst, anchor: Anchor, operands: &[Operand]) -> MInst {
+    pub(super) fn push_inline(
+        &mut self,
+        kind: Kind,
+        template: Inst,
+        anchor: Anchor,
+        operands: &[Operand],
+    ) -> MInst {
         self.out.instrs.push(Instr { kind, template, anchor, loc: self.loc });
         self.out.function.push_inst(operands)
     }

@@ -62,8 +62,13 @@ impl Selection<'_, '_> {
         let ty = self.dag.ty(node);
         // Nothing relies on the upper half of such a register unless it is zero, which a 32-bit copy keeps.
         // But on its other edge, the register of an invoke's result holds the exception.
-        let is_wide = (ty == Type::I64) | matches!(self.dag.opcode(self.dag.producer(node).0), Opcode::Invoke(_));
-        let vreg = if ty.is_int() { self.out.function.new_vreg(RegClass::Int, 4 << u8::from(is_wide)) } else { self.temp(ty) };
+        let is_wide =
+            (ty == Type::I64) | matches!(self.dag.opcode(self.dag.producer(node).0), Opcode::Invoke(_));
+        let vreg = if ty.is_int() {
+            self.out.function.new_vreg(RegClass::Int, 4 << u8::from(is_wide))
+        } else {
+            self.temp(ty)
+        };
         self.buffers.vregs[node.index()] = vreg.into();
         vreg
     }
@@ -257,8 +262,10 @@ impl Selection<'_, '_> {
     #[inline(always)]
     pub(super) fn sole_binary(&self, value: Value, op: BinaryOp) -> Option<[Value; 2]> {
         let node = value.as_node()?;
-        (matches!(self.dag.opcode(node), Opcode::Binary(found) if found == op) && self.dag.use_count(node) == 1 && self.is_here(node))
-            .then(|| self.dag.args(node))
+        (matches!(self.dag.opcode(node), Opcode::Binary(found) if found == op)
+            && self.dag.use_count(node) == 1
+            && self.is_here(node))
+        .then(|| self.dag.args(node))
     }
 
     /// Whether a node is in the block being selected.

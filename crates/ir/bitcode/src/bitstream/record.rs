@@ -2,7 +2,7 @@
 
 use quillon_ir::{Align, ApInt};
 
-use crate::error::{Error, Result, ensure, narrow, no_such};
+use crate::error::{Error, Result, ensure, no_such};
 
 /// The buffer that records are decoded into. It only grows.
 #[derive(Default)]
@@ -139,6 +139,6 @@ pub(crate) fn signed(field: u64) -> i64 {
 #[inline(always)]
 pub(crate) fn alignment(field: u64) -> Result<Option<Align>> {
     let Some(log2) = field.checked_sub(1) else { return Ok(None) };
-    let what = "alignment of 2 to the power";
-    Align::from_log2(narrow(log2, what)?).map(Some).ok_or_else(|| no_such(what, log2))
+    let align = Align::from_log2(log2.min(u32::MAX.into()) as u32);
+    align.map(Some).ok_or_else(|| no_such("alignment of 2 to the power", log2))
 }

@@ -14,7 +14,7 @@ use cranelift_entity::EntityRef;
 use cranelift_entity::packed_option::PackedOption;
 use quillon_ir::{
     Block, BlockLabel, BodyReader, Bundle, Context, Flags, Function, GlobalId, Inst, Loc, Module, Op,
-    Position, ReadError, Type, Value, upgrade,
+    ReadError, Type, Value, upgrade,
 };
 
 use crate::bitstream::{Entry, Extent, Fields, Record};
@@ -198,12 +198,11 @@ impl<'s, 'a> FunctionReader<'s, 'a> {
     ) -> Result<()> {
         ensure(self.current_block < self.block_count, "an instruction is in no block")?;
         let block = Block::new(self.current_block);
-        let reserved = || self.reserved.get(self.values.own.len())?.expand();
-        let inst = match (self.undefined != 0 && ty != Type::VOID).then(reserved).flatten() {
-            Some(inst) => self.define_reserved(body, inst, (op, flags), ty, operands).map(|()| inst)?,
-            None => body.append_inline(block, op, flags, ty, operands),
-        };
+        let mut inst = body.append_inline(block, op, flags, ty, operands);
         if ty != Type::VOID {
+            if self.undefined != 0 {
+                inst = self.take_reserved(body, inst)?;
+            }
             self.values.own.push(Slot::new(inst, ty));
         }
         self.insts.push(inst.into());
@@ -242,20 +241,18 @@ impl<'s, 'a> FunctionReader<'s, 'a> {
         Ok(())
     }
 
+    /// The handle for an instruction that has just been appended: a reserved one, if its value was used already.
     #[cold]
-    fn define_reserved(
-        &mut self,
-        body: &mut Function,
-        inst: Inst,
-        (op, flags): (Op, Flags),
-        ty: Type,
-        operands: &[Value],
-    ) -> Result<()> {
-        ensure(body.ty(inst) == ty, "a value is used with one type and then defined with another")?;
+    fn take_reserved(&mut self, body: &mut Function, inst: Inst) -> Result<Inst> {
+        let Some(reserved) = self.reserved.get(self.values.own.len()).and_then(|inst| inst.expand()) else {
+            return Ok(inst);
+        };
+        ensure(
+            body.ty(reserved) == body.ty(inst),
+            "a value is used with one type and then defined with another",
+        )?;
         self.undefined -= 1;
-        body.redefine(inst, op, ty, operands);
-        body.set_flags(inst, flags);
-        body.place(inst, Position::End(Block::new(self.current_block)));
-        Ok(())
+        body.fulfil(reserved);
+        Ok(reserved)
     }
 }

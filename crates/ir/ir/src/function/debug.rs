@@ -154,11 +154,6 @@ impl DebugTables {
     }
 
     #[inline]
-    pub(super) fn has_records(&self) -> bool {
-        !self.records.is_empty()
-    }
-
-    #[inline]
     pub(super) fn adopt_trailing(&mut self, block: Block, inst: Inst) {
         if !self.records.is_empty() && self.trailing[block].first.is_some() {
             self.move_chain(Position::End(block), Position::Before(inst));
@@ -230,7 +225,7 @@ impl Function {
     /// Whether the function has ever had a debug record.
     #[inline]
     pub fn has_records(&self) -> bool {
-        self.debug.has_records()
+        !self.debug.records.is_empty()
     }
 
     /// Adds a record after those already at a position.

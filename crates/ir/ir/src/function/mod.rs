@@ -303,39 +303,63 @@ impl Function {
     }
 
     /// Makes an instruction at the end of a block.
-    #[inline]
     pub fn append(&mut self, block: Block, op: Op, ty: Type, operands: &[Value]) -> Inst {
-        let inst = self.create(op, ty, operands);
-        self.link(inst, Position::End(block));
-        inst
+        self.append_inline(block, op, Flags::empty(), ty, operands)
     }
 
-    /// [`Function::append`] with flags, for a reader's loop: it is expanded in place, and writes each field once.
+    /// [`Function::append`] with flags, expanded in place for a reader's loop.
     #[inline(always)]
-    pub fn append_inline(&mut self, block: Block, op: Op, flags: Flags, ty: Type, operands: &[Value]) -> Inst {
+    pub fn append_inline(
+        &mut self,
+        block: Block,
+        op: Op,
+        flags: Flags,
+        ty: Type,
+        operands: &[Value],
+    ) -> Inst {
         let (inst, ends) = (self.insts.next_key(), &mut self.order.blocks[block]);
-        let prev = ends.last.expand().map(|prev| &mut self.insts[prev]);
-        let sequence = prev.as_ref().map_or(0, |prev| prev.sequence).saturating_add(order::STRIDE);
-        if self.users.enabled || self.debug.has_records() || sequence == u32::MAX {
-            return self.append_slowly(block, op, flags, ty, operands);
-        }
-        *prev.map_or(&mut ends.first, |prev| &mut prev.next) = inst.into();
-        let (prev, start) = (std::mem::replace(&mut ends.last, inst.into()), self.operands.len() as u32);
-        let data = InstData::new(op, ty, start, operands.len() as u32);
+        let prev = std::mem::replace(&mut ends.last, inst.into());
+        let (link, before) = match prev.expand().map(|prev| &mut self.insts[prev]) {
+            Some(prev) => (&mut prev.next, prev.sequence),
+            None => (&mut ends.first, 0),
+        };
+        *link = inst.into();
+        let sequence = before.saturating_add(order::STRIDE);
+        let data = InstData::new(op, ty, self.operands.len() as u32, operands.len() as u32);
         self.insts.push(InstData { flags, prev, block: block.into(), sequence, ..data });
         self.placed += 1;
         for &operand in operands {
             self.operands.push(operand);
             self.count_use(operand);
         }
+        if self.users.enabled || self.has_records() || sequence == u32::MAX {
+            self.finish_appending(block, inst);
+        }
         inst
     }
 
     #[cold]
-    fn append_slowly(&mut self, block: Block, op: Op, flags: Flags, ty: Type, operands: &[Value]) -> Inst {
-        let inst = self.append(block, op, ty, operands);
-        self.set_flags(inst, flags);
-        inst
+    fn finish_appending(&mut self, block: Block, inst: Inst) {
+        if self.users.enabled {
+            self.users.cover(self.operands.len());
+            self.insts[inst].slots().for_each(|slot| self.link_use(inst, slot, self.operands[slot]));
+        }
+        if self.insts[inst].sequence == u32::MAX {
+            self.number_inserted(inst, 1, None.into());
+        }
+        self.debug.adopt_trailing(block, inst);
+    }
+
+    /// Gives the handle of a [reserved](Function::reserve) instruction to the one that has just been appended.
+    ///
+    /// It is for readers: there may be no index of users and no debug record yet.
+    pub fn fulfil(&mut self, reserved: Inst) {
+        assert!(!self.users.enabled && !self.has_records());
+        let mut insts = Vec::from(std::mem::take(&mut self.insts));
+        let data = insts.pop().expect("an instruction was appended");
+        self.insts = insts.into();
+        self.insts[reserved] = InstData { use_count: self.use_count(reserved), ..data };
+        self.join(data.block.expect("it was appended"), data.prev, [reserved; 2], None.into());
     }
 
     /// A handle that may be used before [`Function::redefine`] says what it is: a forward reference.

@@ -44,7 +44,13 @@ pub enum Position {
 impl Function {
     /// Puts the run from `first` to `last`, whose inner links are made, between two neighbours in a block.
     #[inline(always)]
-    fn join(&mut self, block: Block, prev: PackedOption<Inst>, run: [Inst; 2], next: PackedOption<Inst>) {
+    pub(super) fn join(
+        &mut self,
+        block: Block,
+        prev: PackedOption<Inst>,
+        run: [Inst; 2],
+        next: PackedOption<Inst>,
+    ) {
         let [first, last] = run;
         (self.insts[first].prev, self.insts[last].next) = (prev, next);
         match prev.expand() {
@@ -88,7 +94,7 @@ impl Function {
     /// It spreads out the shortest run from them whose gap exceeds the square of its length, which costs
     /// amortised logarithmic time however insertions cluster. Long runs need only the power 1.5, or a block of
     /// more than 2^16 instructions would never have room.
-    fn number_inserted(&mut self, first: Inst, mut count: u64, mut limit: PackedOption<Inst>) {
+    pub(super) fn number_inserted(&mut self, first: Inst, mut count: u64, mut limit: PackedOption<Inst>) {
         let floor = self.insts[first].prev.expand().map_or(0, |prev| self.insts[prev].sequence);
         let inserted = count;
         let step = loop {

@@ -87,7 +87,7 @@ impl Function {
     }
 
     #[inline(always)]
-    fn link_use(&mut self, user: Inst, slot: usize, value: Value) {
+    pub(super) fn link_use(&mut self, user: Inst, slot: usize, value: Value) {
         match value.kind() {
             ValueKind::Inst(inst) => self.users.link(user, slot, &mut self.insts[inst].first_use),
             ValueKind::Block(block) if !matches!(self.insts[user].op, Op::Phi) => {

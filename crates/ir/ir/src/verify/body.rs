@@ -9,7 +9,7 @@ use super::calls::Call;
 use super::flow::Placed;
 use super::operations::Operation;
 use super::{Check, Fault, Verifier, fault, is_value_type};
-use crate::{Attachments, Block, Const, Function, Inst, MdKind, Op, Type, TypeKind, Use, Value, ValueKind};
+use crate::{Attachments, Block, Const, Context, Function, Inst, MdKind, Op, Type, TypeKind, Use, Value};
 
 /// Where a definition is known to be available: in the block of this number, from 1, or everywhere.
 /// Numbers rise along the walk, so a use is settled if its own is no greater.
@@ -57,8 +57,11 @@ impl Verifier<'_> {
             };
             let reach = if block == entry { EVERYWHERE } else { number };
             for inst in function.insts(block) {
-                self.instruction(Site { function, inst, block: number, definitions: &definitions }, &mut types)
-                    .map_err(|fault| (Some(inst), fault))?;
+                self.instruction(
+                    Site { function, inst, block: number, definitions: &definitions },
+                    &mut types,
+                )
+                .map_err(|fault| (Some(inst), fault))?;
                 definitions[inst.index()] = (reach, function.ty(inst));
             }
             // The result of an invoke is not there on every edge.
@@ -83,17 +86,25 @@ impl Verifier<'_> {
             (op @ Op::Alloca { .. }, 1) => self.check(site, op, operands, &mut [Type::VOID; 1]),
             (Op::Jump, 1) => self.check(site, Op::Jump, operands, &mut [Type::VOID; 1]),
             (Op::Branch, 3) => self.check(site, Op::Branch, operands, &mut [Type::VOID; 3]),
-            _ => self.any_instruction(site, types),
+            _ => self.any_instruction(site.function, site.inst, site.block, site.definitions, types),
         }
     }
 
+    /// It takes no [`Site`], which would then be kept in memory for all the others too.
     #[inline(never)]
-    fn any_instruction(&mut self, site: Site, types: &mut Vec<Type>) -> Check {
-        let operands = site.function.operands(site.inst);
+    fn any_instruction(
+        &mut self,
+        function: &Function,
+        inst: Inst,
+        block: Reach,
+        definitions: &[(Reach, Type)],
+        types: &mut Vec<Type>,
+    ) -> Check {
+        let (site, operands) = (Site { function, inst, block, definitions }, function.operands(inst));
         if types.len() < operands.len() {
             types.resize(operands.len(), Type::VOID);
         }
-        self.check(site, site.function.op(site.inst), operands, &mut types[..operands.len()])
+        self.check(site, function.op(inst), operands, &mut types[..operands.len()])
     }
 
     /// `types` is room for those of the operands.
@@ -104,16 +115,18 @@ impl Verifier<'_> {
         let needed = if let Op::Phi = op { EVERYWHERE } else { block };
         for (index, (&operand, ty)) in operands.iter().zip(&mut *types).enumerate() {
             let place = Use { user: inst, index };
-            *ty = match operand.kind() {
-                ValueKind::Inst(def) => match definitions[def.index()] {
+            *ty = if let Some(def) = operand.as_inst() {
+                match definitions[def.index()] {
                     (reach, ty) if reach >= needed => ty,
                     _ => self.distant_use(function, def, place)?,
-                },
-                ValueKind::Const(constant) => match self.constants.check(self.module, constant) {
+                }
+            } else if let Some(constant) = operand.as_const() {
+                match self.constants.check(self.module, constant) {
                     Ok(ty) => ty,
                     Err(fault) => self.callee_or(fault, function, constant, place)?,
-                },
-                ValueKind::Block(target) => self.block_use(function, op, target, place)?,
+                }
+            } else {
+                self.block_use(function, op, operand.as_block().expect("nothing else is left"), place)?
             };
         }
 
@@ -140,7 +153,7 @@ impl Verifier<'_> {
             operation.check_flags(flags)?;
         }
         if attachments != Attachments::EMPTY {
-            check_attachments(&{ operation }, attachments)?;
+            check_attachments(&self.module.cx, ty, attachments)?;
         }
         Ok(())
     }
@@ -184,9 +197,7 @@ impl Verifier<'_> {
             "operand {} is a block that is not in the function",
             place.index + 1
         );
-        if let Some(source) =
-            function.block_of(place.user).filter(|_| !matches!(op, Op::Phi))
-        {
+        if let Some(source) = function.block_of(place.user).filter(|_| !matches!(op, Op::Phi)) {
             require!(target != function.entry(), "the entry block cannot be a target");
             self.flow.edges.push((target, source));
         }
@@ -353,8 +364,7 @@ fn check_funclet(operation: &Operation<'_>) -> Check {
     operation.gives(result)
 }
 
-fn check_attachments(operation: &Operation<'_>, attachments: Attachments) -> Check {
-    let (cx, ty) = (operation.cx, operation.ty);
+fn check_attachments(cx: &Context, ty: Type, attachments: Attachments) -> Check {
     for &(kind, node) in cx.attachments(attachments) {
         if kind == MdKind::RANGE {
             let bounds = cx.md_operands(node);

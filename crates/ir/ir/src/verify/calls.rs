@@ -63,7 +63,8 @@ impl<'a> Call<'a> {
             accepted.calls.resize(REMEMBERED, None);
         }
         let hash = info.attrs.0.wrapping_mul(37) ^ { info.signature }.payload();
-        let (slot, key) = (&mut accepted.calls[hash as usize % REMEMBERED], Some((info.attrs, info.signature)));
+        let (slot, key) =
+            (&mut accepted.calls[hash as usize % REMEMBERED], Some((info.attrs, info.signature)));
         if *slot != key || !signature.params.iter().eq(&operation.types[..callee_index]) {
             args = self.without_bundles(args, info.attrs)?;
             self.check_arguments(info, &operation.types[..args.len()], intrinsic.is_some())?;

@@ -62,14 +62,19 @@ impl Operation<'_> {
             }
             Op::Cast(op) => {
                 let [from] = self.types()?;
-                require!(is_valid_cast(self.cx, op, from, ty), "`{}` cannot turn {from:?} into {ty:?}", op.name());
+                require!(
+                    is_valid_cast(self.cx, op, from, ty),
+                    "`{}` cannot turn {from:?} into {ty:?}",
+                    op.name()
+                );
                 Ok(())
             }
             Op::ICmp(_) | Op::FCmp(_) => {
                 let [a, b] = self.types()?;
                 require!(a == b, "the operands must have one type, not {a:?} and {b:?}");
                 let fits = a.scalar().is_scalar() && a.scalar().is_float() == matches!(self.op, Op::FCmp(_));
-                require!(fits, "`{}` does not work on {a:?}", self.op.name());
+                let name = if let Op::FCmp(_) = self.op { "fcmp" } else { "icmp" };
+                require!(fits, "`{name}` does not work on {a:?}");
                 self.gives(a.with_scalar(Type::I1))
             }
             Op::Alloca { allocated, .. } => {
@@ -178,23 +183,8 @@ impl Operation<'_> {
         if access.ordering == Ordering::NotAtomic {
             Ok(())
         } else {
-            { *self }.atomic_access(value, access, forbidden)
+            atomic_access(self.cx, value, access, forbidden)
         }
-    }
-
-    #[inline(never)]
-    fn atomic_access(&self, value: Type, access: Access, forbidden: &[Ordering]) -> Check {
-        require!(
-            !forbidden.contains(&access.ordering),
-            "the ordering cannot be `{}`",
-            access.ordering.name()
-        );
-        let bits = self.cx.bits_of(value);
-        require!(
-            bits >= 8 && bits.is_power_of_two(),
-            "an atomic access needs a scalar or vector of 8, 16, 32 ... bits, not {value:?}"
-        );
-        Ok(())
     }
 
     fn atomic(&self) -> Check {
@@ -288,50 +278,61 @@ impl Operation<'_> {
             | Op::FNeg
             | Op::FCmp(_)
             | Op::Cast(CastOp::FpTrunc | CastOp::FpExt) => Flags::FAST,
-            Op::Phi | Op::Select | Op::Call(_) | Op::Intrinsic(..) if { *self }.gives_floats() => Flags::FAST,
+            Op::Phi | Op::Select | Op::Call(_) | Op::Intrinsic(..) if holds_floats(self.cx, self.ty) => {
+                Flags::FAST
+            }
             _ => Flags::empty(),
         };
         require!(allowed.contains(flags), "this operation cannot have the flags {:?}", flags - allowed);
         Ok(())
     }
-
-    fn gives_floats(&self) -> bool {
-        let mut ty = self.ty;
-        while let Some(member) = self.cx.element_type(ty, 0) {
-            ty = member;
-        }
-        ty.is_float()
-    }
 }
 
-    #[inline]
-    fn is_valid_cast(cx: &Context, op: CastOp, from: Type, to: Type) -> bool {
-        use TypeKind::{Float, Int, Ptr};
-        let kinds = (from.scalar().kind(), to.scalar().kind());
-        let lanes_fit = match op {
-            CastOp::Trunc => kinds == (Int, Int) && from.int_bits() > to.int_bits(),
-            CastOp::ZExt | CastOp::SExt => kinds == (Int, Int) && from.int_bits() < to.int_bits(),
-            CastOp::FpToUi | CastOp::FpToSi => kinds == (Float, Int),
-            CastOp::UiToFp | CastOp::SiToFp => kinds == (Int, Float),
-            CastOp::FpTrunc => kinds == (Float, Float) && from.scalar_bits() > to.scalar_bits(),
-            CastOp::FpExt => kinds == (Float, Float) && from.scalar_bits() < to.scalar_bits(),
-            CastOp::PtrToInt => kinds == (Ptr, Int),
-            CastOp::IntToPtr => kinds == (Int, Ptr),
-            CastOp::PtrToAddr => {
-                kinds == (Ptr, Int)
-                    && from.address_space().map(|space| cx.layout.index_bits(space)) == to.int_bits()
-            }
-            CastOp::AddrSpaceCast => kinds == (Ptr, Ptr) && from.scalar() != to.scalar(),
-            CastOp::Bitcast => {
-                let bits = |ty: Type| if ty == Type::X86_AMX { 8192 } else { ty.bits() };
-                let scalable = |ty: Type| ty.kind() == TypeKind::ScalableVector;
-                return scalable(from) == scalable(to)
-                    && match kinds {
-                        (Ptr, Ptr) => from.scalar() == to.scalar() && from.lanes() == to.lanes(),
-                        _ => bits(from) != 0 && bits(from) == bits(to),
-                    };
-            }
-        };
-        lanes_fit && same_shape(from, to)
-    }
+#[inline]
+fn is_valid_cast(cx: &Context, op: CastOp, from: Type, to: Type) -> bool {
+    use TypeKind::{Float, Int, Ptr};
+    let kinds = (from.scalar().kind(), to.scalar().kind());
+    let lanes_fit = match op {
+        CastOp::Trunc => kinds == (Int, Int) && from.int_bits() > to.int_bits(),
+        CastOp::ZExt | CastOp::SExt => kinds == (Int, Int) && from.int_bits() < to.int_bits(),
+        CastOp::FpToUi | CastOp::FpToSi => kinds == (Float, Int),
+        CastOp::UiToFp | CastOp::SiToFp => kinds == (Int, Float),
+        CastOp::FpTrunc => kinds == (Float, Float) && from.scalar_bits() > to.scalar_bits(),
+        CastOp::FpExt => kinds == (Float, Float) && from.scalar_bits() < to.scalar_bits(),
+        CastOp::PtrToInt => kinds == (Ptr, Int),
+        CastOp::IntToPtr => kinds == (Int, Ptr),
+        CastOp::PtrToAddr => {
+            kinds == (Ptr, Int)
+                && from.address_space().map(|space| cx.layout.index_bits(space)) == to.int_bits()
+        }
+        CastOp::AddrSpaceCast => kinds == (Ptr, Ptr) && from.scalar() != to.scalar(),
+        CastOp::Bitcast => {
+            let bits = |ty: Type| if ty == Type::X86_AMX { 8192 } else { ty.bits() };
+            let scalable = |ty: Type| ty.kind() == TypeKind::ScalableVector;
+            return scalable(from) == scalable(to)
+                && match kinds {
+                    (Ptr, Ptr) => from.scalar() == to.scalar() && from.lanes() == to.lanes(),
+                    _ => bits(from) != 0 && bits(from) == bits(to),
+                };
+        }
+    };
+    lanes_fit && same_shape(from, to)
+}
 
+#[inline(never)]
+fn atomic_access(cx: &Context, value: Type, access: Access, forbidden: &[Ordering]) -> Check {
+    require!(!forbidden.contains(&access.ordering), "the ordering cannot be `{}`", access.ordering.name());
+    let bits = cx.bits_of(value);
+    require!(
+        bits >= 8 && bits.is_power_of_two(),
+        "an atomic access needs a scalar or vector of 8, 16, 32 ... bits, not {value:?}"
+    );
+    Ok(())
+}
+
+fn holds_floats(cx: &Context, mut ty: Type) -> bool {
+    while let Some(member) = cx.element_type(ty, 0) {
+        ty = member;
+    }
+    ty.is_float()
+}
