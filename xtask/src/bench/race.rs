@@ -19,12 +19,16 @@ use crate::quillon::Quillon;
 use crate::trial::{self, Trial};
 
 const TPDE: &str = "tpde-llc";
+/// The module of the `tiny` race, and its number of instructions.
+const TINY: (&str, usize) = ("tests/bench/tiny.ll", 4);
+/// A process of a millisecond needs this many times more runs for a steady best.
+const TINY_REPEATS: u32 = 20;
 
 #[derive(clap::Args)]
 #[group(id = "race-options", conflicts_with = "untimed")]
 pub struct Options {
     /// Races to run
-    #[arg(long, value_delimiter = ',', default_value = "O0,O0-text,raw,opt,build")]
+    #[arg(long, value_delimiter = ',', default_value = "O0,O0-text,tiny,raw,opt,build")]
     races: Vec<Race>,
     /// Keep the best of this many runs
     #[arg(long, value_name = "N", default_value = "5")]
@@ -58,6 +62,8 @@ enum Race {
     /// The same from text
     #[value(name = "O0-text")]
     O0Text,
+    /// The same on a module of ten lines, which measures start-up
+    Tiny,
     /// `quillon compile -O2` against `clang -O2`
     Raw,
     /// The same, with clang's vectorisers off
@@ -99,7 +105,7 @@ impl Race {
         const AT_O0: &[Contender] = &[Llc("-O0"), Quillon(&["compile", "-O0"]), Tpde];
         match self {
             Self::O0 => (Form::O0, Encoding::Bc, AT_O0),
-            Self::O0Text => (Form::O0, Encoding::Ll, AT_O0),
+            Self::O0Text | Self::Tiny => (Form::O0, Encoding::Ll, AT_O0),
             Self::Raw => (Form::Raw, Encoding::Bc, &[Clang, Quillon(&["compile", "-O2"])]),
             Self::Build => (Form::Raw, Encoding::Bc, &[]),
             Self::Scalar => (Form::Raw, Encoding::Bc, &[ScalarClang, Quillon(&["compile", "-O2"])]),
@@ -138,6 +144,22 @@ impl Contender {
         matches!(self, Self::Llc(_) | Self::Clang | Self::ScalarClang | Self::Opt)
     }
 
+    /// TPDE is optional, and does not compile every module.
+    fn takes_part(self, quillon: &Quillon, input: &Path, object: &Path) -> Result<bool> {
+        if !matches!(self, Self::Tpde) {
+            return Ok(true);
+        }
+        let path = std::env::var_os("PATH").unwrap_or_default();
+        if !std::env::split_paths(&path).any(|folder| folder.join(TPDE).is_file()) {
+            return Ok(false);
+        }
+        let finished = self.steps(quillon, input, object)[0].finish()?;
+        if !finished.status.success() {
+            println!("({TPDE} cannot compile {})", input.display());
+        }
+        Ok(finished.status.success())
+    }
+
     fn makes_object(self) -> bool {
         !matches!(self, Self::Opt | Self::QuillonOpt)
     }
@@ -168,6 +190,10 @@ impl Contender {
 pub fn run(options: &Options, quillon: &Quillon, programs: &[Inputs], selection: &Selection) -> Result<()> {
     let mut failures = 0;
     for &race in &options.races {
+        if matches!(race, Race::Tiny) {
+            Trial::attempt(|trial| race_tiny(trial, quillon, options.runs.get() * TINY_REPEATS))?;
+            continue;
+        }
         let name = crate::value_name(&race);
         let takes_part = |Inputs { program, .. }: &&Inputs| {
             !matches!(race, Race::Build)
@@ -194,6 +220,26 @@ pub fn run(options: &Options, quillon: &Quillon, programs: &[Inputs], selection:
         print!("{}", table.summary(programs.len()));
     }
     ensure!(failures == 0, "{failures} failed");
+    Ok(())
+}
+
+fn race_tiny(trial: &mut Trial, quillon: &Quillon, runs: u32) -> Result<()> {
+    let mut table = Table::start(&format!("Race tiny, best of {runs}"));
+    let (module, object) = (crate::root().join(TINY.0), trial.file("tiny.o"));
+    let mut lanes = Vec::new();
+    for &contender in Race::Tiny.line_up().2 {
+        if contender.takes_part(quillon, &module, &object)? {
+            let row = Row { contender: contender.label(), reused_timing: false, figures: Figures::default() };
+            lanes.push((contender.steps(quillon, &module, &object), row));
+        }
+    }
+    for _ in 0..runs {
+        for (steps, row) in &mut lanes {
+            row.figures.add_compile(trial.run_all(steps)?);
+        }
+    }
+    table.add("tiny", TINY.1, &lanes.into_iter().map(|(_, row)| row).collect::<Vec<_>>());
+    print!("{}", table.summary(1));
     Ok(())
 }
 
@@ -234,7 +280,7 @@ impl<'a> Heat<'a> {
         for (index, &contender) in self.contenders.iter().enumerate() {
             let cached = contender.is_llvm() && (self.options.reuse_timings || !self.times_compiler);
             let object = trial.file(format!("{index}.o"));
-            if !matches!(contender, Contender::Tpde) || self.tpde_takes_part(&object)? {
+            if contender.takes_part(self.quillon, &self.module.path, &object)? {
                 lanes.push(Lane { contender, object, cached, figures: Figures::default() });
             }
         }
@@ -251,19 +297,6 @@ impl<'a> Heat<'a> {
             },
         };
         Ok(lanes.into_iter().map(row).collect())
-    }
-
-    /// TPDE is optional, and does not compile every program.
-    fn tpde_takes_part(&self, object: &Path) -> Result<bool> {
-        let path = std::env::var_os("PATH").unwrap_or_default();
-        if !std::env::split_paths(&path).any(|folder| folder.join(TPDE).is_file()) {
-            return Ok(false);
-        }
-        let finished = Contender::Tpde.steps(self.quillon, &self.module.path, object)[0].finish()?;
-        if !finished.status.success() {
-            println!("({TPDE} cannot compile {})", self.inputs.program.name);
-        }
-        Ok(finished.status.success())
     }
 
     fn compile(&self, trial: &mut Trial, lanes: &mut [Lane]) -> Result<()> {
