@@ -59,10 +59,15 @@ impl Lowering<'_, '_> {
             leaves.push(Leaf { ty: self.lower_type(ty)?, offset: 0 });
         }
         if leaves.spilled() {
-            let exhausted = || CodegenError::unsupported("a function with so many huge aggregate values");
-            self.leaf_budget.set(self.leaf_budget.get().checked_sub(leaves.len()).ok_or_else(exhausted)?);
+            self.charge_for_leaves(leaves.len())?;
         }
         Ok(leaves)
+    }
+
+    fn charge_for_leaves(&self, count: usize) -> Result<()> {
+        let exhausted = || CodegenError::unsupported("a function with so many huge aggregate values");
+        self.leaf_budget.set(self.leaf_budget.get().checked_sub(count).ok_or_else(exhausted)?);
+        Ok(())
     }
 
     fn collect_leaves(&self, ty: Type, offset: u64, leaves: &mut Leaves) -> Result<()> {
@@ -197,7 +202,9 @@ impl Lowering<'_, '_> {
             }
         } else {
             let first = self.value(value)?.as_node().expect("an aggregate has a stand-in").index();
-            out.extend_from_slice(&self.buffers.leaves[first..][..self.leaf_count(ty)]);
+            let count = self.leaf_count(ty);
+            self.charge_for_leaves(count)?;
+            out.extend_from_slice(&self.buffers.leaves[first..][..count]);
         }
         Ok(())
     }

@@ -16,8 +16,8 @@ use std::borrow::Cow;
 use abbreviation::{Abbreviation, Scalar, Tail};
 pub(crate) use abbreviation::{Expected, MAX_EXPECTED};
 pub(crate) use bits::Bits;
-pub use items::{Item, items};
 use bits::{PEEK_BITS, short_vbr6};
+pub use items::{Item, items};
 pub(crate) use record::{Fields, Record, alignment, signed};
 
 use crate::error::{Error, Result, ensure, lookup};
