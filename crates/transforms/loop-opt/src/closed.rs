@@ -9,14 +9,6 @@ use smallvec::SmallVec;
 
 use crate::form::{Form, Nest};
 
-/// The block at which an operand is read: for a phi, the one that the edge comes from.
-pub fn block_of_use(function: &Function, operand: Use) -> Block {
-    match function.op(operand.user) {
-        Op::Phi => function.block_operand(operand.user, operand.index + 1),
-        _ => function.block_of(operand.user).expect("a user is in a block"),
-    }
-}
-
 /// Makes a phi at the top of a block.
 pub(crate) fn insert_phi(function: &mut Function, block: Block, ty: Type, entries: &[Value]) -> Inst {
     let phi = function.create(Op::Phi, ty, entries);
@@ -28,7 +20,7 @@ impl Nest {
     /// Closes a loop whose exits are dedicated. Returns whether that took an edit.
     pub fn close(&self, module: &Module, function: &mut Function, of: Loop, ssa: &mut SsaUpdater) -> bool {
         let is_outside =
-            |function: &Function, operand| !self.loops.contains(of, block_of_use(function, operand));
+            |function: &Function, operand| !self.loops.contains(of, function.block_of_use(operand));
         let escapes = |&inst: &Inst| {
             function.ty(inst) != Type::TOKEN
                 && function.uses(inst).any(|operand| is_outside(function, operand))
@@ -56,7 +48,7 @@ impl Nest {
                 }
             }
             for operand in uses {
-                let block = block_of_use(function, operand);
+                let block = function.block_of_use(operand);
                 match phis.iter().find(|phi| phis.len() == 1 || phi.0 == block) {
                     Some(&(_, phi)) => function.set_operand(operand.user, operand.index, phi.into()),
                     None => ssa.rewrite_use(module, function, operand),

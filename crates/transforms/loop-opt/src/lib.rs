@@ -38,7 +38,7 @@ mod unroll;
 mod unswitch;
 mod widen;
 
-pub use closed::{block_of_use, lcssa};
+pub use closed::lcssa;
 pub use deletion::loop_deletion;
 pub use form::{FINISHED_HINT, Form, Nest, add_hints, loop_simplify, sweep_unreachable};
 pub use idiom::loop_idiom;

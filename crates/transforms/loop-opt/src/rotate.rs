@@ -14,7 +14,7 @@ use quillon_loops::Loop;
 use quillon_target::CostKind;
 use smallvec::SmallVec;
 
-use crate::closed::{block_of_use, insert_phi};
+use crate::closed::insert_phi;
 use crate::copy::Copier;
 use crate::form::{Blocks, Form, Nest, can_copy, move_hints};
 
@@ -186,7 +186,7 @@ impl Rotation {
         ssa: &mut SsaUpdater,
     ) {
         let uses: SmallVec<[Use; 8]> =
-            function.uses(inst).filter(|&operand| block_of_use(function, operand) != self.header).collect();
+            function.uses(inst).filter(|&operand| function.block_of_use(operand) != self.header).collect();
         let (ty, mut merged) = (function.ty(inst), None);
         if !uses.is_empty() {
             let entries = [copy, self.preheader.into(), inst.into(), self.header.into()];
@@ -200,7 +200,7 @@ impl Rotation {
                 ssa.define(block, value);
             }
             for operand in uses {
-                if nest.loops.contains(self.of, block_of_use(function, operand)) {
+                if nest.loops.contains(self.of, function.block_of_use(operand)) {
                     function.set_operand(operand.user, operand.index, phi.into());
                 } else {
                     ssa.rewrite_use(module, function, operand);

@@ -66,7 +66,7 @@ impl LateTest {
     }
 }
 
-/// Moves each step down to its first user in the latch. Returns how many moved.
+/// Moves each step down to its first user in the latch. Returns the number of edits.
 pub(crate) fn delay_steps(module: &Module, function: &mut Function, nest: &Nest, of: Loop) -> usize {
     let (header, mut moved) = (nest.loops.header(of), 0);
     let Some(latch) = nest.loops.latch(of).filter(|&latch| nest.loops.loop_of(latch) == Some(of)) else {
@@ -74,6 +74,7 @@ pub(crate) fn delay_steps(module: &Module, function: &mut Function, nest: &Nest,
     };
     for phi in function.phis(header).take(MAX_PHIS).collect::<SmallVec<[Inst; 8]>>() {
         let place = step_of(function, nest, of, phi)
+            .inspect(|&next| moved += test_new_value(module, function, phi, next, latch))
             .and_then(|next| Some((next, last_place(function, phi, next, latch)?)));
         if let Some((next, place)) = place.filter(|&(next, place)| function.next_inst(next) != Some(place)) {
             salvage_records(module, function, next);
@@ -83,6 +84,27 @@ pub(crate) fn delay_steps(module: &Module, function: &mut Function, nest: &Nest,
         }
     }
     moved
+}
+
+/// Makes the tests for equality in a latch, such as those in a compound condition, read a counter's next value.
+fn test_new_value(module: &Module, function: &mut Function, phi: Inst, next: Inst, latch: Block) -> usize {
+    let number = |function: &Function, inst| module.cx.as_int(function.operand(inst, 1).as_const()?);
+    let is_test = |&user: &Inst| {
+        matches!(function.op(user), Op::ICmp(predicate) if predicate.is_equality())
+            && function.block_of(user) == Some(latch)
+            && function.block_of(next) == Some(latch)
+            && number(function, user).is_some()
+    };
+    let tests: SmallVec<[Inst; 2]> = function.users(phi).filter(is_test).collect();
+    for &test in &tests {
+        if let Some((bound, step)) = number(function, test).zip(number(function, next)) {
+            function.set_flags(next, Flags::empty());
+            function.set_flags(test, Flags::empty());
+            function.set_operand(test, 0, next.into());
+            function.set_operand(test, 1, module.cx.ap_int(function.ty(phi), &(bound + step)).into());
+        }
+    }
+    tests.len()
 }
 
 fn last_place(function: &Function, phi: Inst, next: Inst, latch: Block) -> Option<Inst> {

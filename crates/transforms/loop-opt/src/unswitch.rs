@@ -13,7 +13,6 @@ use quillon_loops::Loop;
 use quillon_values::Values;
 use smallvec::SmallVec;
 
-use crate::closed::block_of_use;
 use crate::copy::Copier;
 use crate::deletion::has_no_effect;
 use crate::form::{Blocks, Form, Nest, sweep_unreachable};
@@ -163,7 +162,7 @@ fn hoist_exits(
             for_each_phi(function, header, |function, phi| {
                 let outside = function
                     .uses(phi)
-                    .filter(|&operand| !nest.loops.contains(of, block_of_use(function, operand)));
+                    .filter(|&operand| !nest.loops.contains(of, function.block_of_use(operand)));
                 let outside: SmallVec<[Use; 8]> = outside.collect();
                 ssa.start(function.ty(phi));
                 ssa.define(header, phi.into());

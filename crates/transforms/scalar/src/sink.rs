@@ -1,22 +1,80 @@
-//! Code generation keeps the order of a block. Where that would hold more values than there are registers, as
-//! when many elements are loaded before any is stored, loads and conversions move down to their one user.
+//! Moving instructions down to where they are needed, since code generation keeps them where they are.
+//!
+//! Arithmetic goes to a block that runs less often. Within a block that would hold more values than there are
+//! registers, as when many elements are loaded before any is stored, loads and conversions go to their one user.
 
 use quillon_alias::{AliasCache, Aliases};
 use quillon_editing::{Changed, Dominators, PassContext, drop_line, salvage_records};
-use quillon_ir::{Block, Function, Inst, Op, Position, Type, Value};
+use quillon_frequency::Frequencies;
+use quillon_ir::{Block, Function, Inst, Module, Op, Position, Type, Value};
 use quillon_target::RegisterKind;
 
 /// How many instructions a load is moved past, and how many in all for each of its block.
 const MAX_DISTANCE: usize = 256;
 const STEPS_PER_INSTRUCTION: usize = 64;
+/// An instruction leaves for a block that runs less than this share as often. Its operands then live longer.
+const RARER: f64 = 0.7;
+/// The most uses of such an instruction, and how many of their common dominators are considered.
+const MAX_USES: u32 = 8;
+const MAX_CLIMB: usize = 8;
 
 /// The pass `sink`.
 pub fn sink(function: &mut Function, cx: &mut PassContext) -> Changed {
+    let count = sink_to_rarer_blocks(function, cx) + sink_within_blocks(function, cx);
+    cx.count("instructions sunk", count);
+    Changed::Instructions.when(count > 0)
+}
+
+fn move_down(module: &Module, function: &mut Function, inst: Inst, to: Position) {
+    salvage_records(module, function, inst);
+    function.place(inst, to);
+    drop_line(function, inst);
+}
+
+fn sink_to_rarer_blocks(function: &mut Function, cx: &mut PassContext) -> usize {
+    if function.next_block(function.entry()).is_none() {
+        return 0;
+    }
+    let (dominators, frequencies) =
+        (cx.analysis::<Dominators>(function), cx.analysis::<Frequencies>(function));
+    let mut count = 0;
+    for &block in dominators.reverse_post_order().iter().rev() {
+        let mut earlier = function.prev_inst(function.terminator(block));
+        while let Some(inst) = earlier {
+            earlier = function.prev_inst(inst);
+            let is_movable = match function.op(inst) {
+                Op::Gep(_) | Op::Binary(_) | Op::Cast(_) | Op::Select => function.use_count(inst) <= MAX_USES,
+                _ => false,
+            };
+            if !is_movable {
+                continue;
+            }
+            let common = function.uses(inst).try_fold(None, |common: Option<Block>, operand| {
+                let home = function.block_of_use(operand);
+                dominators.is_reachable(home).then_some(())?;
+                let common = common.map_or(home, |common| dominators.common_dominator(common, home));
+                (common != block).then_some(Some(common))
+            });
+            let path = std::iter::successors(common.flatten(), |&below| dominators.idom(below));
+            let target = (path.take(MAX_CLIMB).take_while(|&at| at != block))
+                .min_by(|&a, &b| frequencies.get(a).total_cmp(&frequencies.get(b)))
+                .filter(|&target| frequencies.get(target) < RARER * frequencies.get(block));
+            if let Some(target) = target.filter(|&target| !function.op(function.terminator(target)).is_pad())
+            {
+                move_down(cx.module, function, inst, function.start_of(target));
+                count += 1;
+            }
+        }
+    }
+    count
+}
+
+fn sink_within_blocks(function: &mut Function, cx: &mut PassContext) -> usize {
     // The rest is left to the values that have several users or come from other blocks.
     let room = cx.target.register_count(cx.features, RegisterKind::General) as usize * 3 / 4;
     let crowded: Vec<_> = function.blocks().filter(|&block| is_crowded(function, block, room)).collect();
     if crowded.is_empty() {
-        return Changed::Nothing;
+        return 0;
     }
     let (module, dominators, mut count) = (cx.module, cx.analysis::<Dominators>(function), 0);
     cx.with_scratch(|_, cache: &mut AliasCache| {
@@ -42,16 +100,13 @@ pub fn sink(function: &mut Function, cx: &mut PassContext) -> Changed {
                 };
                 budget -= steps.start;
                 if stop == Some(user) && function.next_inst(inst) != stop {
-                    salvage_records(module, function, inst);
-                    function.place(inst, Position::Before(user));
-                    drop_line(function, inst);
+                    move_down(module, function, inst, Position::Before(user));
                     count += 1;
                 }
             }
         }
     });
-    cx.count("instructions sunk", count);
-    Changed::Instructions.when(count > 0)
+    count
 }
 
 fn only_user_here(function: &Function, inst: Inst) -> Option<Inst> {

@@ -64,8 +64,10 @@ impl Selection<'_, '_> {
     #[inline]
     fn is_step(&self, sum: Node, old: Value) -> bool {
         let passes_on = |block| {
-            let args = self.dag.edges(block).take(2).flat_map(|edge| self.dag.edge_args(edge));
-            args.take(MAX_STEPS).any(|&arg| arg == sum.into())
+            self.dag.edges(block).take(2).any(|edge| {
+                let pairs = self.dag.params(self.dag.target(edge)).iter().zip(self.dag.edge_args(edge));
+                pairs.take(MAX_STEPS).any(|(&param, &arg)| (param.into(), arg) == (old, sum.into()))
+            })
         };
         self.dag.opcode_of(old) == Some(Opcode::Param)
             && self.dag.use_count(sum) > 1
@@ -111,7 +113,10 @@ impl Selection<'_, '_> {
         let mut disp = 0;
         let value = self.peel_constants(value, 1, &mut disp);
         // Folding a sum from another block would keep two registers alive in place of one.
-        match self.as_addition(value).filter(|&(node, _)| self.is_here(node)) {
+        match self
+            .as_addition(value)
+            .filter(|&(node, [old, _])| self.is_here(node) && !self.is_step(node, old))
+        {
             Some((_, [a, b])) => self.match_terms(a, b, disp),
             None => Sum { base: Some(value), index: None, disp },
         }

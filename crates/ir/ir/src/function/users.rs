@@ -166,6 +166,15 @@ impl Function {
             .map(|(user, slot)| Use { user, index: (slot - self.insts[user].start) as usize })
     }
 
+    /// The block in which an operand is needed. A phi needs its own at the end of the entry's block.
+    #[inline]
+    pub fn block_of_use(&self, operand: Use) -> Block {
+        match self.op(operand.user) {
+            Op::Phi => self.block_operand(operand.user, operand.index + 1),
+            _ => self.block_of(operand.user).expect("a user is in a block"),
+        }
+    }
+
     /// The user of each of [`Function::uses`], so one may come several times.
     #[inline]
     pub fn users(&self, value: impl Into<Value>) -> impl Iterator<Item = Inst> + Clone {

@@ -336,6 +336,7 @@ fn shuffling_module(seed: u64) -> String {
 
 #[test]
 fn sinking_refines() {
+    check_general(&[sink], &["instructions sunk"]);
     check(&[sink], 20, |seed| quillon_text::parse(shuffling_module(seed)).unwrap(), &["instructions sunk"]);
 }
 

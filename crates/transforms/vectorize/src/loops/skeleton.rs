@@ -13,7 +13,7 @@ use quillon_editing::{PassContext, fold_terminator, for_each_phi, rename_incomin
 use quillon_ir::{
     BinaryOp, Block, Builder, CastOp, Const, Flags, Function, IntPredicate, Op, Position, Type, Value,
 };
-use quillon_loop_opt::{FINISHED_HINT, Nest, add_hints, block_of_use};
+use quillon_loop_opt::{FINISHED_HINT, Nest, add_hints};
 
 use super::body::Last;
 use super::dependence::Check;
@@ -126,7 +126,7 @@ fn sink(function: &mut Function, preheader: Block, guarded: Block, first_new: us
         function.insts_rev(preheader).skip(1).filter(|inst| inst.as_u32() as usize >= first_new).collect();
     for inst in new {
         if function.op(inst) != Op::Phi
-            && function.uses(inst).all(|operand| block_of_use(function, operand) >= guarded)
+            && function.uses(inst).all(|operand| function.block_of_use(operand) >= guarded)
         {
             function.place(inst, function.start_of(guarded));
         }
