@@ -20,14 +20,16 @@ mod threshold {
     pub const SMALLEST: i32 = 5;
     pub const COLD: i32 = 45;
     pub const SMALL: i32 = 50;
-    pub const ORDINARY: i32 = 225;
+    pub const ORDINARY: i32 = 160;
+    pub const REPEATED: i32 = 225;
     pub const EAGER: i32 = 250;
     pub const HINTED: i32 = 325;
     pub const HOT: i32 = 525;
 }
 
-/// A call is cold if it runs less often than this for each run of its function, and hot if more than this.
+/// How often a call runs for each run of its function: less than this if cold, and more than these if not ordinary.
 const COLD_FREQUENCY: f64 = 0.02;
+const REPEATED_FREQUENCY: f64 = 2.0;
 const HOT_FREQUENCY: f64 = 60.0;
 const MAX_WAVES: usize = 4;
 /// The instructions that may be copied into one function: this many times its own, and this many more.
@@ -45,7 +47,9 @@ const MAX_KNOWN_ARGS: usize = 16;
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Heat {
     Cold,
+    /// Outside any loop.
     Ordinary,
+    Repeated,
     Hot,
 }
 
@@ -64,7 +68,7 @@ struct Price {
     estimate: Estimate,
     saved: i32,
     /// The thresholds, by [`Heat`].
-    thresholds: [i32; 3],
+    thresholds: [i32; 4],
 }
 
 impl Price {
@@ -173,6 +177,7 @@ impl Chooser {
                 *heat = match function.block_of(*call).map_or(0.0, |block| frequencies.get(block)) {
                     ..COLD_FREQUENCY => Heat::Cold,
                     HOT_FREQUENCY.. => Heat::Hot,
+                    REPEATED_FREQUENCY.. => Heat::Repeated,
                     _ => Heat::Ordinary,
                 };
             }
@@ -258,30 +263,30 @@ impl Chooser {
 }
 
 /// The thresholds of a call, by [`Heat`].
-fn thresholds(function: &Function, cx: &PassContext<'_>, call: Inst) -> [i32; 3] {
+fn thresholds(function: &Function, cx: &PassContext<'_>, call: Inst) -> [i32; 4] {
     use threshold::*;
     let attrs = function.call_attrs(cx.module, call, AttrPlace::Function);
     let after = match function.op(call) {
         Op::Invoke(_) => function.block_of(call).and_then(|block| function.successors(block).next()),
         _ => function.block_of(call),
     };
-    let ordinary = if attrs.has(AttrKind::InlineHint) || attrs.has(AttrKind::Hot) {
-        HINTED
+    let [ordinary, repeated] = if attrs.has(AttrKind::InlineHint) || attrs.has(AttrKind::Hot) {
+        [HINTED; 2]
     } else if cx.level == OptLevel::O3 {
-        EAGER
+        [EAGER; 2]
     } else {
-        ORDINARY
+        [ORDINARY, REPEATED]
     };
     match cx.level {
         _ if after.is_none_or(|block| function.op(function.terminator(block)) == Op::Unreachable) => {
-            [NEVER_RUN; 3]
+            [NEVER_RUN; 4]
         }
-        _ if cx.module.attrs_of(function.id(), AttrPlace::Function).has(AttrKind::MinSize) => [SMALLEST; 3],
-        _ if attrs.has(AttrKind::Cold) => [COLD; 3],
-        _ if cx.prefers_size(function) => [COLD, SMALL, SMALL],
-        OptLevel::O3 => [COLD, ordinary, HOT],
-        OptLevel::O2 => [COLD, ordinary, HINTED],
-        _ => [COLD, ordinary, ordinary],
+        _ if cx.module.attrs_of(function.id(), AttrPlace::Function).has(AttrKind::MinSize) => [SMALLEST; 4],
+        _ if attrs.has(AttrKind::Cold) => [COLD; 4],
+        _ if cx.prefers_size(function) => [COLD, SMALL, SMALL, SMALL],
+        OptLevel::O3 => [COLD, ordinary, repeated, HOT],
+        OptLevel::O2 => [COLD, ordinary, repeated, HINTED],
+        _ => [COLD, ordinary, repeated, repeated],
     }
 }
 
