@@ -80,7 +80,7 @@ pub fn options(cpu: &str) -> Options {
 }
 
 /// Only the input may be at fault, and it must be possible to say so.
-fn judge<T>(outcome: Result<T, Error>, input: &[u8], flags: impl Display) -> Result<Option<T>, Fault> {
+pub fn judge<T>(outcome: Result<T, Error>, input: &[u8], flags: impl Display) -> Result<Option<T>, Fault> {
     match outcome {
         Ok(value) => Ok(Some(value)),
         Err(error) if error.kind == ErrorKind::Input && !error.message.is_empty() => {

@@ -51,7 +51,7 @@ pub struct Sandbox(*mut Shared);
 
 impl Shared {
     /// Clears the counters, and says whether any edge was taken for the first time.
-    fn absorb_counters(&mut self) -> bool {
+    fn absorb_counters(&mut self, is_noted: bool) -> bool {
         let Some(range) = COUNTERS.get() else { return false };
         let mut is_novel = false;
         for (seen, address) in
@@ -63,7 +63,7 @@ impl Shared {
                 unsafe { *(address as *mut u64) = 0 };
                 let taken = u64::from_le_bytes(counts.to_le_bytes().map(|count| count.min(1)));
                 is_novel |= taken & !*seen != 0;
-                *seen |= taken;
+                *seen |= if is_noted { taken } else { 0 };
             }
         }
         is_novel
@@ -79,13 +79,16 @@ impl Shared {
                 (&raw mut self.seed).write_volatile(seed);
             }
             match Fault::catch(|| check(seed)) {
-                Ok(depth) => self.deep += u64::from(depth == Depth::Accepted),
+                // What is refused seldom mutates into anything else, so it is not kept.
+                Ok(Depth::Refused) => _ = self.absorb_counters(false),
+                Ok(Depth::Accepted) => {
+                    (self.deep, self.is_novel[index]) = (self.deep + 1, self.absorb_counters(true))
+                }
                 Err(Fault { kind, message }) => {
                     let text = format!("{kind:.200}\0{message:.1500}\0");
                     return self.fault[..text.len()].copy_from_slice(text.as_bytes());
                 }
             }
-            self.is_novel[index] = self.absorb_counters();
         }
     }
 }

@@ -12,7 +12,7 @@ mod pipeline;
 mod shrink;
 mod text;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -26,7 +26,7 @@ use crate::checks::{Fault, Verdict};
 use crate::isolation::{BATCH, Sandbox};
 
 /// Larger inputs are slow to try, and are not kept for mutation.
-const MAX_KEPT_BYTES: usize = 40_000;
+const MAX_KEPT_BYTES: usize = 25_000;
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum Target {
@@ -75,7 +75,8 @@ impl Target {
             Self::Verifier if rng.u8(..8) == 0 => text::mutate(&mut rng.fork(), &[pipeline::generate(rng)]),
             Self::Verifier => text::mutate(rng, corpus),
             Self::Assembler => assembly::mutate(rng, corpus),
-            Self::Pipeline => pipeline::generate(rng),
+            Self::Pipeline if corpus.is_empty() || rng.bool() => pipeline::generate(rng),
+            Self::Pipeline => text::vary(rng, corpus),
         }
     }
 
@@ -112,10 +113,10 @@ fn fuzz(options: &Options, sandbox: &Sandbox) -> Result<()> {
     let (target, name) = (options.target, options.target.name());
     let kept = options.folder.join("corpus").join(&name);
     fs::create_dir_all(&kept)?;
-    let mut paths = options.corpus.clone();
+    // Only what the generator writes may be run.
+    let mut paths = if target == Target::Pipeline { Vec::new() } else { options.corpus.clone() };
     if isolation::is_guided() {
-        paths.extend(fs::read_dir(&kept)?.flatten().map(|entry| entry.path()));
-        paths[options.corpus.len()..].sort();
+        paths.extend(fs::read_dir(&kept)?.flatten().map(|entry| entry.path()).collect::<BTreeSet<_>>());
     }
     paths.retain(|path| path.extension().is_some_and(|extension| extension == target.extension()));
     let mut corpus = paths.iter().map(|path| read(path)).collect::<Result<Vec<_>>>()?;
@@ -132,7 +133,7 @@ fn fuzz(options: &Options, sandbox: &Sandbox) -> Result<()> {
                 save(options, sandbox, seed - 1, target.make(seed - 1, &corpus), fault)?;
             }
         }
-        let novel = batch.novel.into_iter().filter(|_| target != Target::Pipeline);
+        let novel = batch.novel.into_iter();
         for (seed, input) in novel.map(|seed| (seed, target.make(seed, &corpus))).collect::<Vec<_>>() {
             if input.len() <= MAX_KEPT_BYTES {
                 fs::write(kept.join(format!("{seed}.{}", target.extension())), &input)?;

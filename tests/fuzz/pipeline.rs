@@ -5,7 +5,7 @@ use quillon::ir::{Align, Builder, CastOp, Flags, Function, Global, Module, Op, T
 use quillon::{CodegenOptions, Jit, OptLevel, PASSES, Pipeline};
 use quillon_interp::{Freedom, Input, Interpreter, Outcome, Shape, Stop, random_int, random_module};
 
-use crate::checks::{Depth, Fault, PROCESSORS, Verdict, options};
+use crate::checks::{Depth, Fault, PROCESSORS, Verdict, judge, options};
 use crate::native;
 use crate::text::pick;
 
@@ -145,8 +145,8 @@ pub fn check(seed: u64, text: &[u8]) -> Verdict {
     let flags = format!("opt -passes='{passes}' -mcpu={cpu}, then llc -{level:?} -mcpu={cpu}");
     let failed = |error| Fault::of(&error, &flags);
     let jit = Jit::new(options(cpu));
-    let parse = || jit.session.parse(text).map_err(failed);
-    let (source, mut optimised) = (parse()?, parse()?);
+    let Some(source) = judge(jit.session.parse(text), text, &flags)? else { return Ok(Depth::Refused) };
+    let mut optimised = jit.session.parse(text).map_err(failed)?;
     jit.session.optimise(&mut optimised, &Pipeline::parse(&passes).map_err(failed)?).map_err(failed)?;
     let mut runs = Vec::new();
     for run in 0..RUNS {

@@ -20,6 +20,8 @@ const FUNCTION_ATTRIBUTES: &str = "alwaysinline noinline naked noreturn nounwind
     null_pointer_is_valid alignstack(64) allocsize(0) allockind(\"alloc\") strictfp convergent noduplicate nobuiltin \
     presplitcoroutine \"frame-pointer\"=\"all\" \"probe-stack\"=\"inline-asm\" \"stackrealign\" \
     \"target-features\"=\"-sse\" \"target-features\"=\"-sse2,-x87\" \"target-features\"=\"+avx512f\"";
+/// How many of the classes are those of arithmetic.
+const OPERATOR_CLASSES: usize = 6;
 /// Words that can stand for each other, with `~` for a space.
 const CLASSES: &[&str] = &[
     "add sub mul udiv sdiv urem srem shl lshr ashr and or xor",
@@ -196,6 +198,64 @@ pub fn mutate(rng: &mut Rng, corpus: &[Vec<u8>]) -> Vec<u8> {
             edit_lines(rng, &mut text, &other);
         } else {
             (0..20).find_map(|_| edit_word(rng, &mut text, &other));
+        }
+    }
+    text.into_bytes()
+}
+
+/// Changes an operation, a constant or an operand in a line of pure arithmetic, or feeds its result to a copy of it.
+fn edit_arithmetic(rng: &mut Rng, text: &mut String) -> Option<()> {
+    let line = any_line(rng, text);
+    let (result, rest) = text[line.clone()].strip_prefix("  ")?.split_once(" = ")?;
+    let has_promises = ["ptr", "alloca", "invoke", "landingpad", "@helper", "@second", "@f("]
+        .iter()
+        .any(|word| rest.contains(word));
+    (!has_promises).then_some(())?;
+    let place = rng
+        .choice(words(rest))
+        .map(|word| line.end - rest.len() + word.start..line.end - rest.len() + word.end)?;
+    let (word, earlier) =
+        (&text[place.clone()], &text[text.floor_char_boundary(line.start.saturating_sub(400))..line.start]);
+    let nearby = |rng: &mut Rng, wanted: fn(&str) -> bool| {
+        let all: Vec<_> =
+            words(earlier).into_iter().map(|word| &earlier[word]).filter(|word| wanted(word)).collect();
+        rng.choice(all).map(String::from)
+    };
+    let new = match (word.parse::<i128>(), rng.u8(..4)) {
+        (Ok(_), 0) => word_of(rng, NUMBERS),
+        (Ok(number), 1) => {
+            pick(rng, &[number.wrapping_add(1), number.wrapping_sub(1), !number, number / 2]).to_string()
+        }
+        (Ok(_), 2) => nearby(rng, |word| word.parse::<i128>().is_ok())?,
+        (_, 0) if word.starts_with('%') => word_of(rng, NUMBERS),
+        (_, 1) if word.starts_with('%') && !rest.starts_with("phi") => {
+            let name = format!("%copy{}", rng.u32(..));
+            let copy = text[line.clone()].replacen(result, &name, 1);
+            text.replace_range(place, &name);
+            text.insert_str(line.start, &copy);
+            return Some(());
+        }
+        (number, _) if number.is_ok() || word.starts_with('%') => nearby(rng, |word| word.starts_with('%'))?,
+        _ => word_of(
+            rng,
+            CLASSES
+                .iter()
+                .take(OPERATOR_CLASSES)
+                .find(|class| class.split(' ').any(|member| member == word))?,
+        ),
+    };
+    text.replace_range(place, &new);
+    Some(())
+}
+
+/// A generated program with other arithmetic. The interpreter can still tell whether a run of it is defined.
+pub fn vary(rng: &mut Rng, corpus: &[Vec<u8>]) -> Vec<u8> {
+    let mut text = any_text(rng, corpus);
+    for _ in 0..rng.u8(1..6) {
+        let mut changed = text.clone();
+        (0..200).find_map(|_| edit_arithmetic(rng, &mut changed));
+        if quillon::text::parse(&changed).is_ok() {
+            text = changed;
         }
     }
     text.into_bytes()

@@ -42,7 +42,11 @@ pub fn run(options: &Options) -> Result<()> {
     let build = build.arg(crate::target());
     let fuzzer = if options.guided {
         // With a target named, build scripts are left without counters.
-        build.args(["--target", HOST]).env("RUSTFLAGS", COVERAGE).show()?;
+        build
+            .args(["--target", HOST])
+            .env("RUSTFLAGS", COVERAGE)
+            .env("CARGO_PROFILE_CHECKED_OPT_LEVEL", "2")
+            .show()?;
         crate::target().join(HOST)
     } else {
         // Naming both packages gives their dependencies the features that a build of the program alone has.

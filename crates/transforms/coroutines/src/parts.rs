@@ -61,6 +61,10 @@ impl Part {
         }
         shape.decide_role(module, &mut body, false);
         shape.ends.iter().filter(|end| !end.1).for_each(|end| return_after(&mut body, end.0));
+        // A path may also reach the coroutine's own `ret` without passing an end.
+        for exit in body.placed_insts().filter(|&inst| body.op(inst) == Op::Ret).collect::<Vec<_>>() {
+            body.truncate_operands(exit, 0);
+        }
         for &transfer in &shape.transfers {
             let info = body.op(transfer).call_info().expect("a transfer is a call");
             body.set_op(transfer, Op::Call(CallInfo { tail: Tail::MustTail, ..info }));

@@ -61,7 +61,7 @@ pub struct Shape {
     pub tangles: bool,
     /// Calls of `@unwind_if`, with handlers and clean-ups.
     pub exceptions: bool,
-    /// Atomic and masked accesses, variable lanes and sizes, tables, scoped objects and more intrinsics.
+    /// Atomic and masked accesses, variable lanes and sizes, tables, scoped objects, more intrinsics and other ways to call.
     pub rare: bool,
 }
 
@@ -189,12 +189,15 @@ pub fn random_module(seed: u64, shape: &Shape) -> Module {
         let signature = module.cx.function_type(Type::I32, &[types[0]], false);
         callees.push(module.add_global(Global::function(b"effect", signature)).expect("the names differ"));
     }
-    let functions =
-        [(&b"helper"[..], shape.size / 4, Linkage::Internal), (b"f", shape.size, Linkage::External)];
-    for (name, size, linkage) in functions.into_iter().skip(usize::from(!shape.calls)) {
+    let helpers = [&b"helper"[..], b"second"].map(|name| (name, shape.size / 4, Linkage::Internal));
+    let helpers = helpers.into_iter().take(usize::from(shape.calls) * (1 + usize::from(shape.rare)));
+    for (name, size, linkage) in helpers.chain([(&b"f"[..], shape.size, Linkage::External)]) {
         let id = declare(&mut module, &mut rng, name, &types, shape.memory);
         module.global_mut(id).linkage = linkage;
         module.global_mut(id).as_function_mut().expect("a function").personality = personality;
+        if shape.rare && linkage.is_local() {
+            rare::vary_header(&mut module, &mut rng, id);
+        }
         let mut function = Function::new(&module, id);
         let entry = function.append_block();
         let (pointers, pool): (Vec<Value>, _) =

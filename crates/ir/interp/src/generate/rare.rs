@@ -1,9 +1,36 @@
 //! Operations that few programs have, and that so have the least-trodden paths through a compiler.
 
+use fastrand::Rng;
 use quillon_arith::ApInt;
-use quillon_ir::{Access, Align, BinaryOp, CastOp, Flags, Intrinsic, Op, Ordering, RmwOp, Type, Value};
+use quillon_ir::{
+    Access, Align, AttrKind, AttrPlace, AttrValue, BinaryOp, CallConv, CastOp, Flags, GlobalId, Intrinsic,
+    Module, Op, Ordering, RmwOp, Type, Value,
+};
 
 use super::{Generator, OBJECT_ALIGN, OBJECT_BYTES};
+
+/// Gives a function another convention, and other attributes.
+pub(super) fn vary_header(module: &mut Module, rng: &mut Rng, id: GlobalId) {
+    let (cx, mut attrs) = (&module.cx, module.function_attrs(id));
+    let add = |attrs, place, kind| cx.edit_attrs(attrs, place, |attrs| attrs.add(kind));
+    for (index, ty) in cx.signature(module.global(id).value_type).params.iter().enumerate() {
+        let (place, object) =
+            (AttrPlace::Param(index), AttrValue::Type(cx.array_type(Type::I8, OBJECT_BYTES)));
+        attrs = match rng.u8(..4) {
+            0 if ty.is_ptr() => cx.edit_attrs(attrs, place, |attrs| attrs.set(AttrKind::ByVal, object)),
+            0 if ty.is_int() => add(attrs, place, AttrKind::ZeroExt),
+            1 if ty.is_int() => add(attrs, place, AttrKind::SignExt),
+            _ => attrs,
+        };
+    }
+    let kinds =
+        [AttrKind::NoInline, AttrKind::NoInline, AttrKind::AlwaysInline, AttrKind::Cold, AttrKind::SspReq];
+    attrs = add(attrs, AttrPlace::Function, kinds[rng.usize(..kinds.len())]);
+    let conventions =
+        [CallConv::C, CallConv::C, CallConv::FAST, CallConv::PRESERVE_MOST, CallConv::PRESERVE_NONE];
+    let header = module.global_mut(id).as_function_mut().expect("a function");
+    (header.attrs, header.conv) = (attrs, conventions[rng.usize(..conventions.len())]);
+}
 
 impl Generator<'_> {
     /// A well-defined `i32` that is less than `limit`.

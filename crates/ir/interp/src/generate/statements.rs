@@ -237,6 +237,12 @@ impl Generator<'_> {
             }
         }
         self.region(nesting);
+        let breaks = self.shape.tangles && self.chance(4);
+        if breaks {
+            let (rest, goes_on) = (self.builder.function.create_block(), self.condition(Type::I1));
+            self.builder.branch(goes_on, rest, exit);
+            self.switch_to(rest);
+        }
         let next_carried = if reduces {
             self.reduction(carried.into())
         } else {
@@ -253,11 +259,13 @@ impl Generator<'_> {
         self.builder.function.add_incoming(carried, next_carried, latch);
         if tests_first {
             self.builder.jump(header);
-            self.pool.truncate(in_header);
-            self.pool.extend(reduces.then_some(Value::from(carried)));
         } else {
             let goes_on = self.builder.icmp(predicate, next, bound);
             self.builder.branch(goes_on, header, exit);
+        }
+        if tests_first || breaks {
+            self.pool.truncate(in_header);
+            self.pool.extend(reduces.then_some(Value::from(carried)));
         }
         self.switch_to(exit);
     }

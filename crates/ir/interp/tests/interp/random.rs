@@ -10,7 +10,11 @@ fn random_functions_are_valid_mostly_defined_and_refine_themselves() {
         formats: FloatFormat::ALL[..6].to_vec(),
         ..Shape::default()
     };
-    for (shape, least_percent) in [(Shape::straight_line(), 90), (Shape::default(), 60), (exotic, 30)] {
+    let wild =
+        Shape { arrays: true, tangles: true, exceptions: true, rare: true, size: 12, ..Shape::default() };
+    for (shape, least_percent) in
+        [(wild, 50), (Shape::straight_line(), 90), (Shape::default(), 60), (exotic, 30)]
+    {
         let mut conclusive = 0;
         for seed in 0..100 {
             let module = random_module(seed, &shape);

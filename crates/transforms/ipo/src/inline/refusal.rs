@@ -1,7 +1,8 @@
 //! The calls that cannot be inlined without changing what they mean.
 
+use quillon_editing::pad_of;
 use quillon_ir::{
-    AllocaKind, AttrKind, AttrPlace, Block, CallTraits, Function, Inst, Intrinsic, Module, Op, Tail,
+    AllocaKind, AttrKind, AttrPlace, Block, CallTraits, Function, Inst, Intrinsic, Module, Op, Tail, Type,
 };
 
 /// Why a call cannot be inlined.
@@ -25,7 +26,7 @@ pub enum Refusal {
     /// The callee is naked, a coroutine that is not split, or otherwise tied to a frame of its own.
     #[error("the callee needs its own frame")]
     OwnFrame,
-    /// The two functions have different personalities or collectors, or there are Windows exception pads.
+    /// The two functions have different personalities, types of exception or collectors, or there are Windows exception pads.
     #[error("the functions unwind in different ways")]
     Personality,
     /// The callee is `strictfp` and the caller is not, or the reverse.
@@ -42,6 +43,7 @@ pub(crate) struct Survey {
     /// The blocks that can run, in their order.
     pub(super) blocks: Vec<Block>,
     pub(super) handles_exceptions: bool,
+    exception_type: Option<Type>,
     pub(super) has_dynamic_alloca: bool,
     has_must_tail: bool,
     has_floats: bool,
@@ -49,6 +51,26 @@ pub(crate) struct Survey {
 
 fn refuse_if(condition: bool, refusal: Refusal) -> Result<(), Refusal> {
     if condition { Err(refusal) } else { Ok(()) }
+}
+
+/// The type of a block's landing pad, or of what it resumes.
+fn exception_type(module: &Module, function: &Function, block: Block) -> Option<Type> {
+    let resume = function.last_inst(block).filter(|&last| function.op(last) == Op::Resume);
+    let exception = resume.map(|last| function.operand(last, 0)).or(pad_of(function, block).map(Into::into));
+    exception.map(|exception| function.type_of(&module.cx, exception))
+}
+
+/// The type of a function's exceptions. The search spreads from a block, so that it soon meets what was last inlined.
+fn exception_type_near(module: &Module, function: &Function, block: Block) -> Option<Type> {
+    let step = |&[before, after]: &[Option<Block>; 2]| {
+        let next = [
+            before.and_then(|block| function.prev_block(block)),
+            after.and_then(|block| function.next_block(block)),
+        ];
+        (next != [None; 2]).then_some(next)
+    };
+    let mut blocks = std::iter::successors(Some([Some(block); 2]), step).flatten().flatten();
+    blocks.find_map(|block| exception_type(module, function, block))
 }
 
 pub(super) fn survey(module: &Module, callee: &Function) -> Result<Survey, Refusal> {
@@ -76,7 +98,11 @@ pub(super) fn survey(module: &Module, callee: &Function) -> Result<Survey, Refus
             }
             Op::Intrinsic(Intrinsic::VaStart, _) => return Err(Refusal::Variadic),
             Op::IndirectBr => return Err(Refusal::BlockAddress),
-            Op::LandingPad { .. } | Op::Resume => survey.handles_exceptions = true,
+            Op::LandingPad { .. } | Op::Resume => {
+                survey.handles_exceptions = true;
+                survey.exception_type =
+                    callee.block_of(inst).and_then(|block| exception_type(module, callee, block));
+            }
             op => refuse_if(op.is_pad(), Refusal::Personality)?,
         }
     }
@@ -108,11 +134,15 @@ pub(super) fn check_site(
     let [our_gc, their_gc] = [our_header, their_header].map(|header| header?.gc);
     let other_personality =
         module.personality(ours).is_some_and(|own| Some(own) != module.personality(theirs));
+    let other_type = || {
+        let own = caller.block_of(call).and_then(|block| exception_type_near(module, caller, block));
+        own.is_some() && own != survey.exception_type
+    };
     let unwinds_to_funclet =
         matches!(caller.op(call), Op::Invoke(_)) && super::unwind::landing_pad(caller, call).is_none();
     refuse_if(
         their_gc.is_some() && our_gc != their_gc
-            || survey.handles_exceptions && other_personality
+            || survey.handles_exceptions && (other_personality || other_type())
             || unwinds_to_funclet,
         Refusal::Personality,
     )?;
