@@ -6,6 +6,7 @@
 mod assembly;
 mod bitcode;
 mod checks;
+mod invent;
 mod isolation;
 mod native;
 mod pipeline;
@@ -73,6 +74,7 @@ impl Target {
             Self::Text => text::damage(rng, corpus),
             Self::Bitcode => bitcode::mutate(rng, corpus),
             Self::Verifier if rng.u8(..8) == 0 => text::mutate(&mut rng.fork(), &[pipeline::generate(rng)]),
+            Self::Verifier if rng.u8(..3) == 0 => invent::invent(rng),
             Self::Verifier => text::mutate(rng, corpus),
             Self::Assembler => assembly::mutate(rng, corpus),
             Self::Pipeline if corpus.is_empty() || rng.bool() => pipeline::generate(rng),

@@ -23,7 +23,7 @@ const FUNCTION_ATTRIBUTES: &str = "alwaysinline noinline naked noreturn nounwind
 /// How many of the classes are those of arithmetic.
 const OPERATOR_CLASSES: usize = 6;
 /// Words that can stand for each other, with `~` for a space.
-const CLASSES: &[&str] = &[
+pub const CLASSES: &[&str] = &[
     "add sub mul udiv sdiv urem srem shl lshr ashr and or xor",
     "fadd fsub fmul fdiv frem",
     "trunc zext sext fptrunc fpext fptoui fptosi uitofp sitofp ptrtoint ptrtoaddr inttoptr bitcast addrspacecast",
