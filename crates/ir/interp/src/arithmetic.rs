@@ -85,7 +85,12 @@ impl Lane<'_> {
         };
         let reads_sign_of_zero =
             matches!(self.op.operation, Operation::FloatBinary(FloatBinary::Div | FloatBinary::CopySign));
-        let free_sign = self.flags.contains(Flags::NSZ)
+        // The Language Reference orders the zeros for these two, but code for x86 does not, LLVM's or ours.
+        let confuses_zeros =
+            matches!(self.op.operation, Operation::FloatBinary(FloatBinary::MinNum | FloatBinary::MaxNum))
+                && has(FloatClasses::POS_ZERO)
+                && has(FloatClasses::NEG_ZERO);
+        let free_sign = (self.flags.contains(Flags::NSZ) || confuses_zeros)
             && (result.is_zero() || reads_sign_of_zero && has(FloatClasses::ZERO));
         let sign = if free_sign { ApInt::signed_min(width) } else { ApInt::zero(width) };
         if self.is_sign_operation() {

@@ -6,6 +6,8 @@ use smallvec::SmallVec;
 
 use crate::erase_dead_recursively;
 
+const MAX_ORDERED_ENTRIES: usize = 32;
+
 type Blocks = SmallVec<[Block; 8]>;
 type Values = SmallVec<[Value; 8]>;
 
@@ -271,14 +273,23 @@ fn erase_with_poison(module: &Module, function: &mut Function, inst: Inst) {
     function.erase(inst);
 }
 
+/// Drops the entries for all the edges out of a block. A short phi keeps its order, and a long one is not searched.
+fn remove_outgoing_entries(function: &mut Function, block: Block) {
+    for successor in function.successors(block).collect::<Blocks>() {
+        for_each_phi(function, successor, |function, phi| {
+            if function.incoming(phi).len() <= MAX_ORDERED_ENTRIES {
+                retain_incoming(function, phi, |source| source != block);
+            } else if let Some(position) = function.incoming_position(phi, block) {
+                function.swap_remove_operand_pair(phi, position);
+            }
+        });
+    }
+}
+
 /// Replaces `first`, which is no phi or pad, and all after it in its block with `unreachable`.
 pub fn make_unreachable(module: &Module, function: &mut Function, first: Inst) {
     let block = function.block_of(first).expect("the instruction is in a block");
-    for successor in distinct_successors(function, block) {
-        for_each_phi(function, successor, |function, phi| {
-            retain_incoming(function, phi, |source| source != block)
-        });
-    }
+    remove_outgoing_entries(function, block);
     let end = Builder::before(module, function, first).unreachable();
     while let Some(inst) = function.next_inst(end) {
         erase_with_poison(module, function, inst);
@@ -294,6 +305,10 @@ pub fn erase_blocks(
 ) {
     let mut survivors: Blocks =
         dead.iter().flat_map(|&block| function.successors(block)).filter(|&block| !is_dead(block)).collect();
+    if let &[only] = dead {
+        remove_outgoing_entries(function, only);
+        survivors.clear();
+    }
     survivors.sort_unstable();
     survivors.dedup();
     for block in survivors {

@@ -95,6 +95,8 @@ fn is_already_there(editor: &mut MemoryEditor, write: Inst, location: Location) 
                 editor.clobber(start, &location, &mut Walk { steps: STEPS_FOR_CONSTANT, floor: None });
             match editor.contents(clobber, &location) {
                 Some(Contents::Repeated(byte)) if !is_store => byte == value,
+                // A load may take padding and undef for zeros, but the store did not write those.
+                Some(Contents::Stored(held, _)) if held != value && !editor.fills_its_bytes(held) => false,
                 Some(contents) if is_store => {
                     matches!(Source::of(editor, contents, ty), Some(Source::Ready(held)) if held == value)
                 }

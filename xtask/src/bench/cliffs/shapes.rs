@@ -35,6 +35,7 @@ pub const SHAPES: &[Shape] = &[
     Shape { name: "stores", write: stores },
     Shape { name: "live", write: live },
     Shape { name: "switch", write: switch },
+    Shape { name: "decided", write: decided },
     Shape { name: "diamonds", write: diamonds },
     Shape { name: "loops", write: loops },
     Shape { name: "calls", write: calls },
@@ -105,6 +106,12 @@ fn switch(text: &mut Text, size: usize) {
     put!(text.body, "join:\n%result = phi i64 [0, %entry]");
     (0..size).for_each(|i| put!(text.body, ", [%c{i}, %case{i}]"));
     put!(text.body, "ret i64 %result");
+}
+
+/// The same switch on a constant, so that all but one of its cases die.
+fn decided(text: &mut Text, size: usize) {
+    switch(text, size);
+    text.body = text.body.replacen("switch i64 %key", "switch i64 6", 1);
 }
 
 /// Many diamonds over many stack variables.

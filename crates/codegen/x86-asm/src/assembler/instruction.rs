@@ -79,7 +79,7 @@ fn match_string_operation<'a>(inst: Inst, arguments: &'a [Argument]) -> Option<M
     for argument in arguments {
         let fits = match argument {
             &Argument::Register(Register { class: RegClass::Gpr, bytes, number }) => {
-                uses(number) && [(reg::RAX, size), (reg::RDX, 2)].contains(&(number, bytes))
+                [(reg::RAX, size), (reg::RDX, 2)].contains(&(number, bytes)) && uses(number)
             }
             Argument::Memory(memory)
                 if memory.mem.index.is_none() && memory.bytes.is_none_or(|n| n == size.into()) =>

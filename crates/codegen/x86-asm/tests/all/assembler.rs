@@ -195,6 +195,7 @@ fn errors_say_what_and_where() {
     for (text, expected) in [
         ("nop\n  frob %eax", "2:3: unknown instruction `frob`"),
         ("nop; /* x */ mov %eax, %bx", "1:14: `mov` does not take these operands"),
+        ("stosb %ah, (%rdi)", "1:1: `stosb` does not take these operands"),
         ("inc (%rax)", "1:1: the operand size is ambiguous"),
         ("shl %cl, (%rax)", "1:1: the operand size is ambiguous"),
         ("mov %zmm32, %rax", "1:5: expected a register, found `%zmm32, %rax`"),

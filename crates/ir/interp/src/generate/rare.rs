@@ -216,7 +216,9 @@ impl Generator<'_> {
                         self.builder.insert_value(loaded, value, &[0]),
                         self.builder.extract_value(loaded, &[1]),
                     );
-                    self.builder.store(changed, to, Align::ONE);
+                    let constant = cx.aggregate(pair, &[self.constant(ty), self.constant(other)]).into();
+                    let stored = self.pick(&[changed, constant]);
+                    self.builder.store(stored, to, Align::ONE);
                     self.pool.push(second);
                 }
             }

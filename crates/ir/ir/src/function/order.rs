@@ -91,12 +91,11 @@ impl Function {
 
     /// Numbers the `count` instructions that were put between two neighbours.
     ///
-    /// It spreads out the shortest run from them whose gap exceeds the square of its length, which costs
-    /// amortised logarithmic time however insertions cluster. Long runs need only the power 1.5, or a block of
-    /// more than 2^16 instructions would never have room.
+    /// It spreads out the shortest run from them, of 1, 4, 16... instructions, whose gap exceeds its length to the
+    /// power 1.5. That costs amortised logarithmic time however insertions cluster, up to a million in a block.
     pub(super) fn number_inserted(&mut self, first: Inst, mut count: u64, mut limit: PackedOption<Inst>) {
         let floor = self.insts[first].prev.expand().map_or(0, |prev| self.insts[prev].sequence);
-        let inserted = count;
+        let (inserted, mut length) = (count, 1);
         let step = loop {
             let Some(next) = limit.expand() else {
                 let room = u64::from(u32::MAX - floor) / 2 / count;
@@ -104,9 +103,10 @@ impl Function {
             };
             let gap = u64::from(self.insts[next].sequence - floor);
             let moved = count - inserted + 1;
-            if gap > count * if moved < 64 { moved } else { 56 + moved.isqrt() } {
+            if moved == length && gap > count * (2 * moved.isqrt() - 1) {
                 break gap / (count + 1);
             }
+            length *= if moved == length { 4 } else { 1 };
             (count, limit) = (count + 1, self.insts[next].next);
         };
         if limit.is_none() && step < STRIDE.into() {

@@ -24,6 +24,12 @@ pub(crate) enum Contents {
 }
 
 impl MemoryEditor<'_> {
+    /// Whether storing a value gives each bit that it covers a definite value.
+    pub(crate) fn fills_its_bytes(&self, value: Value) -> bool {
+        is_bytes(self.module, self.function.type_of(&self.module.cx, value))
+            && self.values().is_well_defined(value)
+    }
+
     /// What a location holds, if `clobber`, the last state to change it, wrote all of it.
     pub(crate) fn contents(&mut self, clobber: Memory, location: &Location) -> Option<Contents> {
         use Intrinsic::*;

@@ -29,6 +29,11 @@ const MAX_PREPARATIONS: usize = 6;
 /// How many addresses are visited in search of the objects that a pointer is based on.
 const MAX_BASE_SEARCH: u32 = 12;
 
+/// Many variables that are written in many nested loops need a phi for each pair. Past this much work, the rest
+/// stay in memory.
+const SPARE_STEPS: usize = 4_000_000;
+const STEPS_PER_BLOCK: usize = 128;
+
 /// `mem2reg`: promotes the objects that are only loaded and stored whole, with one type.
 pub fn mem2reg(function: &mut Function, cx: &mut PassContext) -> Changed {
     run(function, cx, false)
@@ -43,6 +48,7 @@ pub fn sroa(function: &mut Function, cx: &mut PassContext) -> Changed {
 fn run(function: &mut Function, cx: &mut PassContext, may_cut: bool) -> Changed {
     cx.with_scratch(|cx, pass: &mut Sroa| {
         (pass.may_cut, pass.changed) = (may_cut, Changed::Nothing);
+        pass.promoter.budget = SPARE_STEPS + STEPS_PER_BLOCK * function.block_capacity();
         let mut objects = std::mem::take(&mut pass.waiting);
         objects
             .extend(function.insts(function.entry()).filter(|&inst| is_candidate(cx.module, function, inst)));
@@ -56,7 +62,10 @@ fn run(function: &mut Function, cx: &mut PassContext, may_cut: bool) -> Changed 
         loop {
             let next = pass.queue.pop().map(|object| (object, false));
             let Some((object, may_guess)) = next.or_else(|| Some((pass.waiting.pop()?, true))) else { break };
-            if is_candidate(cx.module, function, object) && !pass.try_promote(function, cx, object) && may_cut
+            if pass.promoter.budget > 0
+                && is_candidate(cx.module, function, object)
+                && !pass.try_promote(function, cx, object)
+                && may_cut
             {
                 pass.cut(function, cx, object, may_guess);
             }
@@ -114,7 +123,7 @@ impl Sroa {
     fn try_promote(&mut self, function: &mut Function, cx: &mut PassContext, object: Inst) -> bool {
         let Some(ty) = promotable_type(&cx.module.cx, function, object) else { return false };
         // An aggregate is better cut up.
-        if self.may_cut && ty.is_aggregate() {
+        if self.may_cut && ty.is_aggregate() || self.promoter.budget == 0 {
             return false;
         }
         self.promoter.promote(function, cx, object, ty, &mut self.queue);

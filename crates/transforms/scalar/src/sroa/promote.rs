@@ -16,6 +16,9 @@ use quillon_values::Values;
 use super::Queue;
 use super::records::Declarations;
 
+/// What a phi costs the passes that follow, in visits of a site.
+const STEPS_PER_PHI: usize = 32;
+
 /// The one type that an object is loaded and stored with, if nothing else uses it; `void` if nothing does.
 pub(super) fn promotable_type(cx: &Context, function: &Function, object: Inst) -> Option<Type> {
     let mut found = Type::VOID;
@@ -50,6 +53,8 @@ struct Site {
 
 #[derive(Default)]
 pub(super) struct Promoter {
+    /// How many more sites may be visited.
+    pub(super) budget: usize,
     dominators: Option<Rc<Dominators>>,
     frontiers: Option<Rc<DominanceFrontiers<Block>>>,
     /// The accesses, each with its block's place in the pre-order.
@@ -196,6 +201,7 @@ impl Promoter {
             function.replace_and_erase(load, value);
         }
         self.fill_phis(module, function, &tree, ty);
+        self.budget = self.budget.saturating_sub(self.sites.len() + STEPS_PER_PHI * self.phis.len());
         while self.phis.iter().fold(false, |any, &phi| any | drop_if_trivial(module, function, &tree, phi)) {}
     }
 
