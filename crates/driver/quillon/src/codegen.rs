@@ -217,6 +217,7 @@ impl<'a> CodeGenerator<'a> {
             optimise_calls: optimise,
             share_objects: optimise,
             hints: combines,
+            copies_words: !optimise,
             prefers_size,
             profile,
         };

@@ -12,7 +12,7 @@ use quillon_cfg::NodeLists;
 use quillon_ir::verify::Verifier;
 use quillon_ir::{BodyReader, BodySource, ComdatId, Function, GlobalId, Module, ReadOptions};
 
-use crate::workers::{lock, start_with_largest};
+use crate::workers::{FollowUps, lock, start_with_largest};
 use crate::{Error, Place, Session, Timer, catch_panic, in_function, triple};
 
 /// A module whose globals are read and verified, and whose bodies are still encoded.
@@ -197,6 +197,7 @@ impl Input<'_> {
         session.workers.drain(
             total,
             roots,
+            FollowUps::First,
             || None,
             |worker, id, queued| {
                 let (loader, body, state) =

@@ -11,7 +11,7 @@ use quillon_cfg::Component;
 use quillon_ipo::{Callees, Visit};
 use quillon_ir::{Function, GlobalId, Module};
 
-use crate::workers::lock;
+use crate::workers::{FollowUps, lock};
 use crate::{
     Bodies, Cleanup, Error, FunctionRunner, Input, OptLevel, PassKind, Pipeline, Session, Step, Streamed,
 };
@@ -222,6 +222,7 @@ impl Session {
         self.workers.drain(
             total,
             graph.components().filter(|&component| graph.callee_components(component).is_empty()),
+            FollowUps::Last,
             || FunctionRunner::new(self, module, phase.level),
             |runner, component: Component, ready| {
                 let job = &jobs[component.index()];

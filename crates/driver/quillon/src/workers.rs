@@ -37,6 +37,15 @@ pub struct Workers {
     pub(crate) tracker: Tracker,
 }
 
+/// Where the jobs that a step adds go in the queue.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FollowUps {
+    /// At the front, while what led to them is still in the cache.
+    First,
+    /// At the back.
+    Last,
+}
+
 struct Queue<T> {
     waiting: VecDeque<T>,
     running: usize,
@@ -46,6 +55,7 @@ struct Queue<T> {
 
 struct Shared<T> {
     queue: Mutex<Queue<T>>,
+    follow_ups: FollowUps,
     wake: Condvar,
     /// What the threads without a token wait on.
     finished: Condvar,
@@ -97,6 +107,9 @@ impl<T> Drop for Running<'_, T> {
     fn drop(&mut self) {
         let mut queue = lock(&self.shared.queue);
         queue.running -= 1;
+        if self.shared.follow_ups == FollowUps::First {
+            self.follow_ups.drain(..).rev().for_each(|job| queue.waiting.push_front(job));
+        }
         queue.waiting.extend(self.follow_ups.drain(..));
         // This worker takes the next job itself, so only a second job or the end concerns the others.
         let is_finished = queue.running == 0 && queue.waiting.is_empty();
@@ -165,6 +178,7 @@ impl Workers {
         &self,
         instructions: usize,
         jobs: impl IntoIterator<Item = T>,
+        follow_ups: FollowUps,
         init: impl Fn() -> S + Sync,
         step: impl Fn(&mut S, T, &mut Vec<T>) + Sync,
     ) {
@@ -173,6 +187,7 @@ impl Workers {
             Mutex::new(Queue { waiting: jobs.into_iter().collect(), running: 0, sleeping: 0, shuffler });
         let shared = Shared {
             queue,
+            follow_ups,
             wake: Condvar::new(),
             finished: Condvar::new(),
             is_finish_awaited: self.jobserver.is_some(),
@@ -213,7 +228,7 @@ impl Workers {
         let results = Mutex::new(items.iter().map(|_| None).collect::<Vec<_>>());
         let mut jobs: Vec<_> = items.into_iter().enumerate().collect();
         start_with_largest(&mut jobs, total, |job| instructions(&job.1));
-        self.drain(total, jobs, init, |state, (index, item), _| {
+        self.drain(total, jobs, FollowUps::Last, init, |state, (index, item), _| {
             let result = step(state, item);
             lock(&results)[index] = Some(result);
         });
@@ -246,6 +261,7 @@ mod tests {
         Workers::new(NonZeroUsize::new(4)).drain(
             1 << 20,
             [9],
+            FollowUps::First,
             || (),
             |(), depth: u32, more| {
                 count.fetch_add(1, Ordering::Relaxed);
@@ -282,7 +298,9 @@ mod tests {
                 );
             };
             let workers = Workers::new(NonZeroUsize::new(6)).sharing(Some(jobserver.clone()));
-            workers.drain(1 << 20, 0..20, start, |(), _, _| std::thread::sleep(Duration::from_millis(1)));
+            workers.drain(1 << 20, 0..20, FollowUps::Last, start, |(), _, _| {
+                std::thread::sleep(Duration::from_millis(1))
+            });
             assert_eq!((*lock(&threads), Arc::strong_count(&lock(&jobserver.1))), (tokens + 1, 1));
         }
     }

@@ -13,6 +13,8 @@ use crate::{CodegenError, FrameObject, Memory, Opcode, Result, Value};
 const INLINE_ACCESSES: u64 = 8;
 /// The same, for the `.inline` intrinsics, which may not become calls.
 const FORCED_INLINE_ACCESSES: u64 = 1 << 16;
+/// See [`BuildOptions::copies_words`](super::BuildOptions).
+const MAX_COPIED_BY_WORDS: u64 = 32;
 
 /// An address, and how it is accessed.
 #[derive(Clone, Copy)]
@@ -227,7 +229,10 @@ impl Lowering<'_, '_> {
         budget: u64,
     ) -> Result<()> {
         let either = Memory { space: to.memory.space | from.memory.space, ..to.memory };
-        let Some(chunks) = self.chunks(size, self.target.widest_access(), budget, either) else {
+        let is_small = self.dag.as_u64(size).is_some_and(|size| size <= MAX_COPIED_BY_WORDS);
+        let by_words = self.options.copies_words && is_small;
+        let widest = if by_words { self.dag.pointer_type() } else { self.target.widest_access() };
+        let Some(chunks) = self.chunks(size, widest, budget, either) else {
             let name = if may_overlap { "memmove" } else { "memcpy" };
             return self.call_memory_function(name, either, &[to.address, from.address, size]);
         };

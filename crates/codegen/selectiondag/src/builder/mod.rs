@@ -34,6 +34,9 @@ pub struct BuildOptions<'a> {
     pub share_objects: bool,
     /// Keep what only the combiner reads: promises about values, and the ends of lifetimes.
     pub hints: bool,
+    /// Copy small objects a word at a time. In unoptimised code their fields have just been stored one by one,
+    /// and a load that spans several stores waits for them all to reach the cache.
+    pub copies_words: bool,
     /// Make the code small before it is fast.
     pub prefers_size: bool,
     /// How often each part of the function runs.

@@ -7,6 +7,7 @@ use cranelift_entity::EntityRef;
 use quillon_ir::Align;
 use quillon_machine::{self as machine, Edge, Edit, Event, Label, MBlock, MInst, Place, RelocKind};
 use quillon_x86_asm::{Form, Inst, Mem, Opcode, reg};
+use smallvec::SmallVec;
 
 use super::Emission;
 use super::tails::{Continuation, Tails};
@@ -37,6 +38,8 @@ pub(super) struct Flow {
     first_edit: Vec<u32>,
     /// Where a jump to each block really goes: past the blocks that only jump, which are left out.
     destination: Vec<MBlock>,
+    /// The blocks that are written, each with its alignment.
+    order: Vec<(MBlock, Align)>,
     /// Whether blocks are copied and merged, and the frame is set up late.
     pub(super) is_optimising: bool,
     pub(super) wrapping: Wrapping,
@@ -136,6 +139,25 @@ impl<'a> Emission<'a> {
         self.flow.destination[self.code.function.target(edge).index()]
     }
 
+    fn choose_order(&mut self, layout: Option<&[(MBlock, Align)]>) {
+        let (code, Flow { order, destination, .. }) = (self.code, &mut *self.flow);
+        let is_written = |&(block, _): &(MBlock, Align)| destination[block.index()] == block;
+        order.clear();
+        if let Some(layout) = layout {
+            return order.extend(layout.iter().copied().filter(is_written));
+        }
+        // Checks that pass should fall through, so the dead ends go last.
+        let start = destination[code.function.entry().index()];
+        let mut dead_ends = SmallVec::<[_; 16]>::new();
+        for placed in code.function.blocks().map(|block| (block, Align::ONE)).filter(is_written) {
+            match code.instr(code.function.terminator(placed.0)).kind {
+                Kind::Unreachable if placed.0 != start => dead_ends.push(placed),
+                _ => order.push(placed),
+            }
+        }
+        order.extend_from_slice(&dead_ends);
+    }
+
     pub(super) fn blocks(&mut self, layout: Option<&[(MBlock, Align)]>) {
         let count = self.code.function.blocks().len();
         self.writer.buffer.start(count);
@@ -144,14 +166,9 @@ impl<'a> Emission<'a> {
         if self.flow.wrapping.has_frame(self.code.function.entry()) {
             self.prologue();
         }
-        let placed = |index: usize| layout.map_or((MBlock::new(index), Align::ONE), |layout| layout[index]);
-        let next_from = |flow: &Flow, from: usize| {
-            (from..count).find(|&index| flow.destination[placed(index).0.index()] == placed(index).0)
-        };
-        let mut at = next_from(self.flow, 0);
-        while let Some(index) = at {
-            let (block, align) = placed(index);
-            at = next_from(self.flow, index + 1);
+        self.choose_order(layout);
+        for index in 0..self.flow.order.len() {
+            let (block, align) = self.flow.order[index];
             // A stub is best near its branch, but not in the middle of a loop.
             if !self.flow.falls_through
                 && self.flow.is_optimising
@@ -177,7 +194,7 @@ impl<'a> Emission<'a> {
                 _ => self.assume_frame(self.flow.wrapping.has_frame(block)),
             }
             self.straight_line(block);
-            self.terminator(block, at.map(|index| placed(index).0));
+            self.terminator(block, self.flow.order.get(index + 1).map(|next| next.0));
         }
         self.write_stubs();
         self.record_labels();

@@ -34,7 +34,8 @@ pub struct EmitOptions<'a> {
     pub listing: bool,
     /// Keep an [`Emitter::trace`].
     pub traces: bool,
-    /// The blocks in the order to write them, each with its alignment. By default, as they are numbered.
+    /// The blocks in the order to write them, each with its alignment. By default, as they are numbered,
+    /// with those for failures last.
     pub layout: Option<&'a [(MBlock, Align)]>,
 }
 

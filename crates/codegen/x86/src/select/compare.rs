@@ -65,7 +65,13 @@ impl Selection<'_, '_> {
                 (DagOp::FCmp(_), _) if !self.dag.strict_float => break self.float_compare(node, sole),
                 // One test of a poison condition has some outcome, which is all that its one user asks.
                 (DagOp::Freeze, &[inner]) if sole && self.is_here(node) => condition = inner,
-                (DagOp::Cast(CastOp::Trunc), &[wide]) => break self.test_bit(wide, sole),
+                (DagOp::Cast(CastOp::Trunc), &[wide]) => {
+                    let Some((select, comparison, inverts)) = self.bit_chosen_by_comparison(wide) else {
+                        break self.test_bit(wide, sole);
+                    };
+                    sole &= self.dag.use_count(select) == 1;
+                    (condition, negated) = (comparison, negated != inverts);
+                }
                 _ => {
                     break self
                         .live_flag(condition, None)
@@ -74,6 +80,16 @@ impl Selection<'_, '_> {
             }
         };
         if negated { test.negated() } else { test }
+    }
+
+    /// A `select` whose lowest bit only repeats or inverts a comparison, which is how unoptimised Rust
+    /// matches an `Option`. Gives the select, the comparison and whether it is inverted.
+    fn bit_chosen_by_comparison(&self, value: Value) -> Option<(Node, Value, bool)> {
+        let select = value.as_node().filter(|&node| self.dag.opcode(node) == DagOp::Select)?;
+        let &[comparison, if_true, if_false] = self.dag.operands(select) else { return None };
+        let (if_true, if_false) = (self.dag.as_u64(if_true)? & 1, self.dag.as_u64(if_false)? & 1);
+        let is_comparison = matches!(self.dag.opcode(comparison.as_node()?), DagOp::ICmp(_));
+        (is_comparison && if_true != if_false).then_some((select, comparison, if_true == 0))
     }
 
     /// The flag that still holds a value, because the node just before this one left it there.
