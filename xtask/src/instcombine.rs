@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 
 use crate::bench::inputs::{Form, Inputs, Length, count_instructions};
 use crate::bench::programs::Selection;
+use crate::bench::report::geometric_mean;
 use crate::cache::Cache;
 use crate::link::Linker;
 use crate::llvm::{self, Encoding};
@@ -58,8 +59,8 @@ pub fn run(options: &Options) -> Result<()> {
         );
         ratios.push([removal, time]);
     }
-    let [removal, time] = [0, 1]
-        .map(|which| (ratios.iter().map(|ratio| ratio[which].ln()).sum::<f64>() / ratios.len() as f64).exp());
+    let [removal, time] =
+        [0, 1].map(|which| geometric_mean(&ratios.iter().map(|ratio| ratio[which]).collect::<Vec<_>>()));
     println!("geometric means: removal {removal:.3}, time {time:.3}");
     Ok(())
 }

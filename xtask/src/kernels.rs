@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use crate::bench::report::geometric_mean;
 use crate::cache::{self, Cache};
 use crate::llvm;
 use crate::process::cmd;
@@ -56,7 +57,7 @@ pub fn run(options: &Options) -> Result<()> {
 
 fn summarise(title: &str, ratios: &[Ratio]) {
     let Some((name, worst)) = ratios.iter().max_by(|a, b| a.1.total_cmp(&b.1)) else { return };
-    let mean = (ratios.iter().map(|ratio| ratio.1.ln()).sum::<f64>() / ratios.len() as f64).exp();
+    let mean = geometric_mean(&ratios.iter().map(|ratio| ratio.1).collect::<Vec<_>>());
     println!("  {title}: {} kernels, geometric mean {mean:.2}, worst {worst:.2} ({name})", ratios.len());
 }
 

@@ -1,12 +1,13 @@
 //! `cargo xtask bench`: builds real programs with Quillon and LLVM, checks their output and compares the two.
 
+mod chart;
 mod check;
 mod cliffs;
 pub mod inputs;
 mod latency;
 pub mod programs;
 mod race;
-mod report;
+pub mod report;
 pub mod rust;
 mod whole;
 

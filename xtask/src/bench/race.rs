@@ -42,6 +42,9 @@ pub struct Options {
     /// Do not time the generated code; it is still run once and checked
     #[arg(long)]
     compile_only: bool,
+    /// Draw compile time against run time, as SVG
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["code_only", "compile_only"])]
+    chart: Option<PathBuf>,
 }
 
 impl Options {
@@ -188,7 +191,7 @@ impl Contender {
 }
 
 pub fn run(options: &Options, quillon: &Quillon, programs: &[Inputs], selection: &Selection) -> Result<()> {
-    let mut failures = 0;
+    let (mut failures, mut points) = (0, Vec::new());
     for &race in &options.races {
         if matches!(race, Race::Tiny) {
             Trial::attempt(|trial| race_tiny(trial, quillon, options.runs.get() * TINY_REPEATS))?;
@@ -218,8 +221,13 @@ pub fn run(options: &Options, quillon: &Quillon, programs: &[Inputs], selection:
             }
         }
         print!("{}", table.summary(programs.len()));
+        points.extend(table.points().filter(|_| matches!(race, Race::O0 | Race::Raw)).unwrap_or_default());
     }
     ensure!(failures == 0, "{failures} failed");
+    if let Some(file) = &options.chart {
+        ensure!(!points.is_empty(), "a chart needs the race `O0` or `raw`");
+        fs::write(file, super::chart::draw(&points))?;
+    }
     Ok(())
 }
 

@@ -2,9 +2,12 @@
 
 use std::time::Duration;
 
+use super::chart::Point;
 use crate::process::Usage;
 
 const MEASURES: [&str; 5] = ["CPU", "wall", "peak", "text", "run"];
+const CPU: usize = 0;
+const RUN: usize = 4;
 const UNITS: [&str; 5] = ["ms", "ms", "MB", "kB", "ms"];
 
 /// What was measured of one contender on one program.
@@ -56,7 +59,9 @@ struct Ratios {
 #[derive(Default)]
 pub struct Table {
     /// Each is named together with its baseline, which may differ between programs.
-    challengers: Vec<(String, Vec<Ratios>)>,
+    challengers: Vec<([String; 2], Vec<Ratios>)>,
+    /// The baseline's figures on each program.
+    baselines: Vec<[Option<f64>; 5]>,
     reused_timing: bool,
 }
 
@@ -72,6 +77,7 @@ impl Table {
     /// Adds one program's rows, the baseline first.
     pub fn add(&mut self, program: &'static str, instructions: usize, rows: &[Row]) {
         let baseline = rows[0].figures.values();
+        self.baselines.push(baseline);
         for (index, row) in rows.iter().enumerate() {
             let values = row.figures.values();
             self.reused_timing |= row.reused_timing;
@@ -82,7 +88,7 @@ impl Table {
             if index > 0 {
                 let values = std::array::from_fn(|measure| Some(values[measure]? / baseline[measure]?));
                 print!("{}", cells(&values, 7, 3));
-                let pair = format!("{} / {}", row.contender, rows[0].contender);
+                let pair = [row, &rows[0]].map(|row| row.contender.clone());
                 match self.challengers.iter_mut().find(|(name, _)| *name == pair) {
                     Some((_, ratios)) => ratios.push(Ratios { program, values }),
                     None => self.challengers.push((pair, vec![Ratios { program, values }])),
@@ -96,13 +102,12 @@ impl Table {
     pub fn summary(&self, entered: usize) -> String {
         let mut text = String::new();
         for (pair, programs) in &self.challengers {
-            text += &format!("{pair}, over {} of {entered} programs\n", programs.len());
+            text += &format!("{}, over {} of {entered} programs\n", pair.join(" / "), programs.len());
             for (measure, name) in MEASURES.iter().enumerate() {
                 let ratios: Vec<_> =
                     programs.iter().filter_map(|row| Some((row.values[measure]?, row.program))).collect();
                 if let Some((worst, program)) = ratios.iter().max_by(|a, b| a.0.total_cmp(&b.0)) {
-                    let mean =
-                        (ratios.iter().map(|(ratio, _)| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp();
+                    let mean = geometric_mean(&ratios.iter().map(|ratio| ratio.0).collect::<Vec<_>>());
                     text += &format!("  {name:<5} geometric mean {mean:.3}, worst {worst:.3} ({program})\n");
                 }
             }
@@ -112,6 +117,27 @@ impl Table {
         }
         text
     }
+
+    /// The baseline's mean times, and each challenger's at its mean ratios to those, if both times were measured.
+    pub fn points(&self) -> Option<Vec<Point>> {
+        let means = |rows: Vec<[Option<f64>; 5]>| {
+            let mean = |measure: usize| {
+                Some(geometric_mean(&rows.iter().map(|row| row[measure]).collect::<Option<Vec<_>>>()?))
+            };
+            Some([mean(CPU)?, mean(RUN)?])
+        };
+        let times = means(self.baselines.clone())?;
+        let mut points = vec![Point { name: self.challengers.first()?.0[1].clone(), times }];
+        for ([name, _], programs) in &self.challengers {
+            let ratios = means(programs.iter().map(|row| row.values).collect())?;
+            points.push(Point { name: name.clone(), times: [0, 1].map(|axis| times[axis] * ratios[axis]) });
+        }
+        Some(points)
+    }
+}
+
+pub fn geometric_mean(values: &[f64]) -> f64 {
+    (values.iter().map(|value| value.ln()).sum::<f64>() / values.len() as f64).exp()
 }
 
 fn cells(values: &[Option<f64>], width: usize, decimals: usize) -> String {
