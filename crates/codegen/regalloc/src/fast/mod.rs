@@ -213,6 +213,7 @@ impl Cursor<'_> {
     ) -> Result<(), AllocError> {
         let function = self.function;
         let target = function.target(edge);
+        let is_in_place = target > block || entries.ranges[target].is_none();
         match &mut entries.ranges[target] {
             None => self.first_edge(edge, &placer.registers, entries, out),
             Some(range) if target > block => {
@@ -225,6 +226,9 @@ impl Cursor<'_> {
                 range.end = end;
             }
             Some(_) => {}
+        }
+        if is_in_place && function.args(edge).is_empty() {
+            return Ok(());
         }
         let mut live = RegSet::EMPTY;
         for &(register, vreg) in entries.of(target) {
