@@ -40,7 +40,11 @@ impl Lane<'_> {
     }
 
     fn eval(&self, choose: impl FnMut(&Bits) -> ApInt) -> Result<Val, Stop> {
-        outcome(self.op.eval(&self.numbers(choose), self.result))
+        match (self.op.eval(&self.numbers(choose), self.result), self.op.operation) {
+            // A fixed-point product may be speculated, so its overflow can be no worse than poison.
+            (Err(Fault::Undefined), Operation::Fixed(op, _)) if !op.divide => Ok(Val::Poison),
+            (result, _) => outcome(result),
+        }
     }
 
     /// Whether it only moves the sign bit, and so keeps NaNs as they are.
@@ -115,7 +119,7 @@ impl Lane<'_> {
             Operation::IntBinary(op) => {
                 op.is_division() && (!known(1).is_non_zero() || known(1).zeros() == 0)
             }
-            Operation::Fixed(op, _) => op.divide || !op.saturating,
+            Operation::Fixed(op, _) => op.divide,
             _ => false,
         };
         if may_be_undefined {
@@ -125,6 +129,7 @@ impl Lane<'_> {
             Operation::IntBinary(op) if op.is_shift() => {
                 known(1).max(Signedness::Unsigned).clamp_to_u32(width) == width
             }
+            Operation::Fixed(op, _) => !op.saturating,
             operation => matches!(operation, Operation::FloatToInt(_)),
         };
         if may_be_poison || !flags.is_empty() || !excluded.is_empty() {

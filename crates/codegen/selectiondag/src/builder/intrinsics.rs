@@ -37,7 +37,10 @@ impl Lowering<'_, '_> {
             }
             _ => {}
         }
-        let args = self.arguments(inst)?;
+        let mut args = self.arguments(inst)?;
+        if intrinsic.is_speculatable() && !matches!(intrinsic, VectorInsert | VectorExtract) {
+            args.iter_mut().for_each(|arg| *arg = self.settled(*arg));
+        }
         let pointer = self.dag.pointer_type();
         let ty = self.leaves_of(self.function.ty(inst))?.first().map_or(Type::VOID, |leaf| leaf.ty);
         let value = match intrinsic {

@@ -44,7 +44,9 @@ impl Lowering<'_, '_> {
                     && self.ir_type(operands[0]).address_space() == Some(SIGNED_POINTER_SPACE);
                 return Ok(self.dag.resize(if signed { CastOp::SExt } else { CastOp::ZExt }, a, ty));
             }
-            Op::Cast(op) => return Ok(self.dag.push_inline(Opcode::Cast(op), flags, ty, &[a]).into()),
+            Op::Cast(op) => {
+                return Ok(self.dag.push_inline(Opcode::Cast(op), flags, ty, &[self.settled(a)]).into());
+            }
             Op::FNeg => return Ok(self.dag.node_with(Opcode::FNeg, flags, ty, &[a])),
             Op::Freeze => return Ok(self.dag.node(Opcode::Freeze, ty, &[a])),
             Op::Select => {
@@ -54,7 +56,7 @@ impl Lowering<'_, '_> {
             _ => return self.vector_operation(op, ty, a, operands),
         };
         let b = self.value(operands[1])?;
-        Ok(self.dag.push_inline(opcode, flags, ty, &[a, b]).into())
+        Ok(self.dag.push_inline(opcode, flags, ty, &[self.settled(a), self.settled(b)]).into())
     }
 
     /// `base + index * scale + ... + offset`, with the constant last, where an addressing mode wants it.

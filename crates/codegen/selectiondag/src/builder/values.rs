@@ -117,6 +117,27 @@ impl Lowering<'_, '_> {
         }
     }
 
+    /// An operand of arithmetic, with zero for undef. An expansion may use it twice, and must see one value.
+    #[inline]
+    pub(super) fn settled(&self, value: Value) -> Value {
+        match value.as_const() {
+            Some(constant) if self.cx.pooled_data(constant).is_some() => self.without_undef(constant).into(),
+            _ => value,
+        }
+    }
+
+    fn without_undef(&self, constant: Const) -> Const {
+        let (cx, lanes) = (self.cx, self.cx.const_operands(constant));
+        if cx.is_undef(constant) {
+            cx.zero(cx.const_type(constant))
+        } else if cx.const_type(constant).is_vector() && lanes.iter().any(|&lane| cx.is_undef(lane)) {
+            let lanes: Vec<_> = lanes.iter().map(|&lane| self.without_undef(lane)).collect();
+            cx.aggregate(cx.const_type(constant), &lanes)
+        } else {
+            constant
+        }
+    }
+
     fn constant(&mut self, constant: Const) -> Result<Value> {
         if let Some(id) = constant.as_global() {
             return Ok(self.global_address(id));

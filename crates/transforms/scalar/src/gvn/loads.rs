@@ -7,7 +7,7 @@ use quillon_ir::{Block, Builder, Inst, MdKind, Op, Type, Value};
 
 use super::Numbering;
 use super::accesses::Sighting;
-use crate::memory::{Contents, Source};
+use crate::memory::{Contents, Source, is_bytes};
 
 /// How many copies of a copy are followed.
 const MAX_COPIES: usize = 4;
@@ -151,9 +151,10 @@ impl Numbering<'_, '_> {
             return Some(Found::Value(Source::Ready(sighting.value), origin));
         }
         let (size, room) = (cx.store_size_of(ty), cx.store_size_of(from));
-        // Loading spreads the poison of any byte over its lane, and an integer carries no provenance.
+        // Loading spreads the poison of any byte over its lane, skips padding, and gives an integer no provenance.
         let is_faithful = !sighting.is_loaded
             || !ty.is_ptr()
+                && is_bytes(self.editor.module, from)
                 && (size == room && !ty.is_vector() || origin.is_some_and(|load| self.is_never_poison(load)));
         (size <= room && is_faithful).then_some(())?;
         Some(Found::Value(Source::of(&self.editor, Contents::Stored(sighting.value, 0), ty)?, origin))

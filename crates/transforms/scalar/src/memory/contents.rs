@@ -83,7 +83,7 @@ pub(crate) enum Source {
 }
 
 /// Whether values of a type are just their bytes, and convert to an integer and back.
-fn is_bytes(module: &Module, ty: Type) -> bool {
+pub(crate) fn is_bytes(module: &Module, ty: Type) -> bool {
     let is_numbers = ty.scalar().is_scalar() && !ty.scalar().is_ptr() && ty.scalar_bits().is_multiple_of(8);
     (ty == Type::PTR || is_numbers) && (1..=MAX_VALUE_BYTES).contains(&module.cx.store_size_of(ty))
 }

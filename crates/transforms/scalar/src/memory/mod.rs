@@ -5,7 +5,7 @@ mod contents;
 mod liveness;
 
 pub(crate) use bulk::{Aligned, Bulk, length, repeated_byte};
-pub(crate) use contents::{Contents, Source};
+pub(crate) use contents::{Contents, Source, is_bytes};
 pub(crate) use liveness::{Liveness, Start};
 use quillon_alias::{AliasCache, Aliases, Location, Memory, MemorySsa, Walk};
 use quillon_editing::{Dominators, PassContext, erase_dead_recursively};
