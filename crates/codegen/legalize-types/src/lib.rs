@@ -194,12 +194,29 @@ impl Rewriter<'_, '_> {
             )));
         }
         self.dag.position_before(node);
+        self.settle_operands(node);
         match action {
             None => self.legalize_types(node),
             Some(Action::Promote(wide)) => self.promote(node, wide),
             Some(Action::LibCall) => self.call_library(node),
             Some(Action::Custom) if self.target.lower(self.dag, node)? => Ok(()),
             Some(_) => self.expand(node),
+        }
+    }
+
+    /// Splitting a vector can bring undef lanes to arithmetic, whose expansion must see one value for each.
+    fn settle_operands(&mut self, node: Node) {
+        match self.dag.opcode(node) {
+            Opcode::Binary(_) | Opcode::ICmp(_) | Opcode::Cast(_) => {}
+            Opcode::Intrinsic(intrinsic) if intrinsic.is_speculatable() => {}
+            _ => return,
+        }
+        for index in 0..self.dag.operands(node).len() {
+            let operand = self.dag.operand(node, index);
+            if operand.as_const().is_some_and(|constant| self.dag.cx().is_undef(constant)) {
+                let zero = self.dag.zero(self.dag.type_of(operand));
+                self.dag.set_operand(node, index, zero);
+            }
         }
     }
 

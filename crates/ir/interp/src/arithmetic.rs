@@ -40,11 +40,7 @@ impl Lane<'_> {
     }
 
     fn eval(&self, choose: impl FnMut(&Bits) -> ApInt) -> Result<Val, Stop> {
-        match (self.op.eval(&self.numbers(choose), self.result), self.op.operation) {
-            // A fixed-point product may be speculated, so its overflow can be no worse than poison.
-            (Err(Fault::Undefined), Operation::Fixed(op, _)) if !op.divide => Ok(Val::Poison),
-            (result, _) => outcome(result),
-        }
+        outcome(self.op.eval(&self.numbers(choose), self.result))
     }
 
     /// Whether it only moves the sign bit, and so keeps NaNs as they are.
@@ -119,7 +115,7 @@ impl Lane<'_> {
             Operation::IntBinary(op) => {
                 op.is_division() && (!known(1).is_non_zero() || known(1).zeros() == 0)
             }
-            Operation::Fixed(op, _) => op.divide,
+            Operation::Fixed(op, _) => op.divide || !op.saturating,
             _ => false,
         };
         if may_be_undefined {
@@ -129,7 +125,6 @@ impl Lane<'_> {
             Operation::IntBinary(op) if op.is_shift() => {
                 known(1).max(Signedness::Unsigned).clamp_to_u32(width) == width
             }
-            Operation::Fixed(op, _) => !op.saturating,
             operation => matches!(operation, Operation::FloatToInt(_)),
         };
         if may_be_poison || !flags.is_empty() || !excluded.is_empty() {
@@ -170,6 +165,12 @@ impl Interpreter<'_> {
         result: NumberType,
         operands: &[(NumberType, &Val)],
     ) -> Result<Val, Stop> {
+        if matches!(op.operation, Operation::Fixed(op, _) if !op.saturating)
+            && self.freedom == Freedom::Cover
+            && operands.iter().any(|operand| operand.1.bits().is_none())
+        {
+            return Err(Stop::undefined("poison in fixed point, which might overflow"));
+        }
         if op.operation.divides() {
             let bits = |index: usize| operands[index].1.bits();
             // A poison dividend might be the most negative value.

@@ -304,7 +304,9 @@ impl Generator<'_> {
 
     /// Whether values of a type may be in the objects. Loading an `i1` that was not stored as one is undefined.
     pub(super) fn is_accessible(&self, ty: Type) -> bool {
-        self.shape.memory && ty != Type::I1 && self.builder.module.cx.size_of(ty) <= OBJECT_BYTES
+        self.shape.memory
+            && ![Type::I1, Type::vector(Type::I1, 1)].contains(&ty)
+            && self.builder.module.cx.size_of(ty) <= OBJECT_BYTES
     }
 
     /// An address with room for `ty`, and its alignment.
