@@ -27,11 +27,6 @@ impl Values<'_> {
         classes - flags.excluded_classes() - promised.unwrap_or(FloatClasses::empty())
     }
 
-    /// Whether a float is not a NaN.
-    pub fn is_never_nan(self, value: Value) -> bool {
-        !self.float_classes(value).intersects(FloatClasses::NAN)
-    }
-
     /// A result that may replace `fcmp predicate a, b` in every lane.
     pub fn compare_floats(self, predicate: FloatPredicate, a: Value, b: Value) -> Option<bool> {
         self.float_classes(a).compare(predicate, self.float_classes(b))

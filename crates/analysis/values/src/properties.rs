@@ -26,11 +26,6 @@ impl Values<'_> {
         self.is_non_negative(value) && self.is_non_zero(value)
     }
 
-    /// Whether every bit that is set in `mask` is clear.
-    pub fn is_masked_zero(self, value: Value, mask: &ApInt) -> bool {
-        self.known_bits(value).are_zero(mask)
-    }
-
     /// Whether an integer is not zero, or a pointer not null.
     pub fn is_non_zero(self, value: Value) -> bool {
         self.is_structurally_non_zero(value)
@@ -240,11 +235,6 @@ impl Values<'_> {
         };
         let known = self.known_bits(b);
         known.zeros() != 0 && self.known_bits(a).is_disjoint_from(known) || excludes(a, b) || excludes(b, a)
-    }
-
-    /// Whether two values differ in every lane.
-    pub fn are_different(self, a: Value, b: Value) -> bool {
-        self.compare(quillon_ir::IntPredicate::Ne, a, b) == Some(true)
     }
 
     pub(crate) fn are_structurally_different(self, a: Value, b: Value) -> bool {

@@ -163,11 +163,6 @@ impl Features {
         Some(Features::of_cpu(parent).unwrap_or(Features::BASELINE).apply(changes))
     }
 
-    /// Every name that [`Features::of_cpu`] knows.
-    pub fn cpu_names() -> impl Iterator<Item = &'static str> {
-        CPUS.iter().flat_map(|(names, ..)| names.split(' ')).chain(["native"])
-    }
-
     /// Adds `features` and all that they imply.
     pub fn with(self, features: Features) -> Features {
         let add = |set: Features, &(_, feature, implied): &_| {

@@ -48,11 +48,6 @@ impl Opcode {
         Opcode::all().find(|opcode| opcode.name().eq_ignore_ascii_case(name))
     }
 
-    /// The rows and forms with this Intel mnemonic, such as `add` or `vaddps`. Searches the whole table.
-    pub fn by_mnemonic(mnemonic: &str) -> impl Iterator<Item = &'static Facts> {
-        Facts::all().iter().filter(move |facts| facts.mnemonic() == mnemonic)
-    }
-
     /// The forms that the row has.
     pub fn forms(self) -> impl Iterator<Item = Form> {
         Form::ALL.into_iter().filter(move |&form| self.facts(form).is_some())

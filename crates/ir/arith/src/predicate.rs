@@ -87,11 +87,6 @@ impl IntPredicate {
         if self.is_equality() { self } else { Self::ALL[self as usize & !1] }
     }
 
-    /// The form with "or equal"; equalities stay as they are.
-    pub const fn non_strict(self) -> Self {
-        if self.is_equality() { self } else { Self::ALL[self as usize | 1] }
-    }
-
     /// Whether this is `eq` or `ne`.
     pub const fn is_equality(self) -> bool {
         matches!(self, Self::Eq | Self::Ne)

@@ -38,10 +38,6 @@ pub struct Cost(pub u32);
 impl Cost {
     /// It needs no instruction of its own.
     pub const FREE: Self = Self(0);
-    /// One simple instruction.
-    pub const BASIC: Self = Self(1);
-    /// Not worth running on a path that does not need it.
-    pub const EXPENSIVE: Self = Self(4);
 }
 
 impl std::ops::Add for Cost {

@@ -27,8 +27,8 @@ mod memory;
 
 use quillon_arith::FloatClasses;
 use quillon_ir::{
-    AttrPlace, BinaryOp, CastOp, Const, ConstData, Context, Flags, Function, Inst, IntPredicate, Intrinsic,
-    Module, Op, Ordering, Type, TypeKind, Value,
+    AttrPlace, BinaryOp, CastOp, Const, Context, Flags, Function, Inst, IntPredicate, Intrinsic, Module, Op,
+    Ordering, Type, TypeKind, Value,
 };
 use smallvec::SmallVec;
 
@@ -151,27 +151,6 @@ pub fn merge(cx: &Context, a: Const, b: Const) -> Option<Const> {
         cx.is_poison(other) || cx.is_undef(other) && members::freeze(cx, by, MAX_DEPTH) == Some(by)
     };
     if a == b || replaces(a, b) { Some(a) } else { replaces(b, a).then_some(b) }
-}
-
-/// A constant with the expressions in it folded, and addresses in the form that folding gives them.
-pub fn simplify_constant(module: &Module, constant: Const) -> Const {
-    fn simplify(module: &Module, constant: Const, budget: &mut u32) -> Const {
-        let cx = &module.cx;
-        let operands = cx.const_operands(constant);
-        let Some(rest) = budget.checked_sub(operands.len() as u32).filter(|_| !operands.is_empty()) else {
-            return constant;
-        };
-        *budget = rest;
-        let operands: Constants = operands.iter().map(|&operand| simplify(module, operand, budget)).collect();
-        match cx.pooled_data(constant) {
-            Some(ConstData::Expr(expr)) => {
-                fold(module, expr.op, expr.flags, expr.ty, &operands).unwrap_or(constant)
-            }
-            Some(&(ConstData::Aggregate(ty, _) | ConstData::Splat(ty, _))) => cx.aggregate(ty, &operands),
-            _ => constant,
-        }
-    }
-    simplify(module, constant, &mut (MAX_DEPTH * MAX_DEPTH))
 }
 
 fn has_subnormal(cx: &Context, constant: Const) -> bool {

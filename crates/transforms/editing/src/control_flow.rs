@@ -110,11 +110,6 @@ pub fn pad_of(function: &Function, block: Block) -> Option<Inst> {
     first.filter(|&inst| function.op(inst).is_pad())
 }
 
-/// Whether an edge leaves a block with several successors for a block with several predecessors.
-pub fn is_critical_edge(function: &Function, from: Block, to: Block) -> bool {
-    function.successors(from).nth(1).is_some() && function.predecessors(to).nth(1).is_some()
-}
-
 fn append_jump(function: &mut Function, block: Block, target: Block, located_like: Inst) {
     let jump = function.append(block, Op::Jump, Type::VOID, &[target.into()]);
     function.set_loc(jump, function.loc(located_like));

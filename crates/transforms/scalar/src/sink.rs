@@ -3,10 +3,11 @@
 //! Arithmetic goes to a block that runs less often. Within a block that would hold more values than there are
 //! registers, as when many elements are loaded before any is stored, loads and conversions go to their one user.
 
+use hashbrown::HashMap;
 use quillon_alias::{AliasCache, Aliases};
 use quillon_editing::{Changed, Dominators, PassContext, drop_line, salvage_records};
 use quillon_frequency::Frequencies;
-use quillon_ir::{Block, Function, Inst, Module, Op, Position, Type, Value};
+use quillon_ir::{Block, DebugRecord, Function, Inst, MdRef, Module, Op, Position, RecordKind, Type, Value};
 use quillon_target::RegisterKind;
 
 /// How many instructions a load is moved past, and how many in all for each of its block.
@@ -37,7 +38,12 @@ fn sink_to_rarer_blocks(function: &mut Function, cx: &mut PassContext) -> usize 
     }
     let (dominators, frequencies) =
         (cx.analysis::<Dominators>(function), cx.analysis::<Frequencies>(function));
-    let mut count = 0;
+    let (mut count, mut records) = (0, HashMap::new());
+    if function.has_records() {
+        for (_, record) in function.all_insts().flat_map(|inst| function.records_before(inst)) {
+            *records.entry(record.variable).or_default() += 1;
+        }
+    }
     for &block in dominators.reverse_post_order().iter().rev() {
         let mut earlier = function.prev_inst(function.terminator(block));
         while let Some(inst) = earlier {
@@ -61,12 +67,27 @@ fn sink_to_rarer_blocks(function: &mut Function, cx: &mut PassContext) -> usize 
                 .filter(|&target| frequencies.get(target) < RARER * frequencies.get(block));
             if let Some(target) = target.filter(|&target| !function.op(function.terminator(target)).is_pad())
             {
+                let followers = lasting_records(function, inst, &records);
                 move_down(cx.module, function, inst, function.start_of(target));
+                let next = function.next_inst(inst).expect("the block has a terminator");
+                followers.into_iter().for_each(|record| _ = function.add_first_record(next, record));
                 count += 1;
             }
         }
     }
     count
+}
+
+/// The records just after an instruction that give its value to a variable for good, and so can be repeated wherever it goes.
+fn lasting_records(function: &Function, inst: Inst, counts: &HashMap<MdRef, u32>) -> Vec<DebugRecord> {
+    let next = function.next_inst(inst).filter(|_| !counts.is_empty());
+    let records = next.into_iter().flat_map(|next| function.records_before(next)).map(|(_, record)| record);
+    let lasts = |record: &&DebugRecord| {
+        record.kind == RecordKind::Value
+            && record.values[..] == [inst.into()]
+            && counts[&record.variable] == 1
+    };
+    records.filter(lasts).cloned().collect()
 }
 
 fn sink_within_blocks(function: &mut Function, cx: &mut PassContext) -> usize {

@@ -312,11 +312,6 @@ impl Dag<'_> {
         self.cfg.edges[edge].weight
     }
 
-    /// Sets how likely an edge is.
-    pub fn set_weight(&mut self, edge: Edge, weight: f32) {
-        self.cfg.edges[edge].weight = weight;
-    }
-
     #[inline]
     pub(super) fn edge_span(&self, edge: Edge) -> Span {
         self.cfg.edges[edge].args

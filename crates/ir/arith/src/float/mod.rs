@@ -170,11 +170,6 @@ impl ApFloat {
         FloatClasses::NAN.contains(self.class())
     }
 
-    /// Whether this is an infinity.
-    pub fn is_infinite(self) -> bool {
-        FloatClasses::INF.contains(self.class())
-    }
-
     /// Whether this is neither an infinity nor a NaN.
     pub fn is_finite(self) -> bool {
         FloatClasses::FINITE.contains(self.class())

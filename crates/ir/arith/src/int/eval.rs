@@ -273,17 +273,6 @@ impl IntBinary {
         }
     }
 
-    /// The overflow that a saturating add or sub clamps.
-    pub const fn saturated_overflow(self) -> Option<OverflowOp> {
-        match self {
-            Self::UAddSat => Some(OverflowOp::UAdd),
-            Self::SAddSat => Some(OverflowOp::SAdd),
-            Self::USubSat => Some(OverflowOp::USub),
-            Self::SSubSat => Some(OverflowOp::SSub),
-            _ => None,
-        }
-    }
-
     /// Computes `a op b`.
     pub fn eval(self, a: &ApInt, b: &ApInt, flags: IntFlags) -> Result<ApInt, Fault> {
         use IntBinary::*;

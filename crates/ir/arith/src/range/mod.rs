@@ -85,11 +85,6 @@ impl IntRange {
         }
     }
 
-    /// Exactly the `x` for which `x predicate y` holds for every `y` in `other`.
-    pub fn satisfying(predicate: IntPredicate, other: &Self) -> Self {
-        Self::allowed_by(predicate.inverse(), other).inverse()
-    }
-
     /// The width of the values.
     #[inline]
     pub fn width(&self) -> u32 {
