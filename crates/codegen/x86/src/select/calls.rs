@@ -81,8 +81,9 @@ impl Selection<'_, '_> {
             self.push(Kind::TailCall(index), inst, anchor, &operands);
         } else {
             let inst = self.push_inline(Kind::Call(index), inst, anchor, &operands);
-            // A callee does not preserve the registers of results, used or not, nor does the unwinder its two.
-            let unused = const { RegSet::of(&[RDX, RCX]) };
+            // A callee does not preserve the registers of results, used or not. Whatever the convention,
+            // the unwinder restores only the registers that C preserves.
+            let unused = if has_edges { Convention::C.clobbers() } else { const { RegSet::of(&[RDX, RCX]) } };
             self.out.function.set_clobbers(inst, convention.clobbers() | unused);
             self.out.function.returns_twice |= call.returns_twice;
         }
