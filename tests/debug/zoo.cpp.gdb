@@ -55,6 +55,8 @@ continue
 print length
 #> = 4
 print fed
-#> = 43
+#0> = 43
+print noise
+#> = 27
 continue
 #> 27 43 4

@@ -39,6 +39,12 @@ pub fn recipe(cx: &Context, function: &Function, inst: Inst) -> Option<Recipe> {
             smallvec![CONVERT, cx.bits_of(from).into(), encoding, CONVERT, cx.bits_of(ty).into(), encoding]
         }
         Op::Gep(source) => offset(cx.gep_offset(source, operands[1..].iter().copied())?),
+        Op::Binary(op @ (BinaryOp::LShr | BinaryOp::AShr)) if ty.bits() < 64 => {
+            // The unknown bits above a narrow value are pushed out first.
+            let amount = u64::try_from(cx.as_i64(operands[1].as_const()?)?).ok()?;
+            let (spare, code) = (64 - u64::from(ty.bits()), if op == BinaryOp::AShr { SHRA } else { SHR });
+            (spare + amount < 64).then(|| smallvec![CONSTU, spare, SHL, CONSTU, spare + amount, code])?
+        }
         Op::Binary(op) => {
             let code = match op {
                 BinaryOp::Add => PLUS,
@@ -48,9 +54,8 @@ pub fn recipe(cx: &Context, function: &Function, inst: Inst) -> Option<Recipe> {
                 BinaryOp::Or => OR,
                 BinaryOp::Xor => XOR,
                 BinaryOp::Shl => SHL,
-                // A narrower value has unknown bits above it, which would be shifted in.
-                BinaryOp::LShr if ty.bits() == 64 => SHR,
-                BinaryOp::AShr if ty.bits() == 64 => SHRA,
+                BinaryOp::LShr => SHR,
+                BinaryOp::AShr => SHRA,
                 _ => return None,
             };
             match operands[1].as_const().and_then(|constant| cx.as_i64(constant)) {

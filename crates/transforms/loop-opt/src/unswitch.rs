@@ -5,7 +5,7 @@
 
 use cranelift_entity::SecondaryMap;
 use quillon_editing::{
-    Changed, OptLevel, PassContext, SsaUpdater, fold_terminator, for_each_phi, replace_operand,
+    Changed, OptLevel, PassContext, SsaUpdater, drop_line, fold_terminator, for_each_phi, replace_operand,
     replace_with_jump, split_block,
 };
 use quillon_ir::{BinaryOp, Block, Builder, Const, Function, Inst, MdKind, Module, Op, Type, Use, Value};
@@ -115,7 +115,7 @@ fn branch_before(
         module.cx.filter_attachments(function.attachments(like), |kind, _| is_whole && kind == MdKind::PROF);
     function.redefine(last, function.op(like), Type::VOID, operands);
     function.set_attachments(last, weights);
-    function.set_loc(last, function.loc(like));
+    drop_line(function, last);
 }
 
 /// Moves out the invariant exits that the first iteration meets before any effect. Returns how many.

@@ -18,6 +18,8 @@ const RARER: f64 = 0.7;
 /// The most uses of such an instruction, and how many of their common dominators are considered.
 const MAX_USES: u32 = 8;
 const MAX_CLIMB: usize = 8;
+/// How many of the instructions after it are searched for its debug records.
+const MAX_RECORD_DISTANCE: usize = 16;
 
 /// The pass `sink`.
 pub fn sink(function: &mut Function, cx: &mut PassContext) -> Changed {
@@ -78,10 +80,11 @@ fn sink_to_rarer_blocks(function: &mut Function, cx: &mut PassContext) -> usize 
     count
 }
 
-/// The records just after an instruction that give its value to a variable for good, and so can be repeated wherever it goes.
+/// The records soon after an instruction that give its value to a variable for good, and so can be repeated wherever it goes.
 fn lasting_records(function: &Function, inst: Inst, counts: &HashMap<MdRef, u32>) -> Vec<DebugRecord> {
     let next = function.next_inst(inst).filter(|_| !counts.is_empty());
-    let records = next.into_iter().flat_map(|next| function.records_before(next)).map(|(_, record)| record);
+    let later = std::iter::successors(next, |&at| function.next_inst(at)).take(MAX_RECORD_DISTANCE);
+    let records = later.flat_map(|at| function.records_before(at)).map(|(_, record)| record);
     let lasts = |record: &&DebugRecord| {
         record.kind == RecordKind::Value
             && record.values[..] == [inst.into()]

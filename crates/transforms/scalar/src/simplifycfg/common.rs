@@ -1,6 +1,6 @@
 //! Moving the code that all the sides of a branch start or end with out of them.
 
-use quillon_editing::{Skipped, Survivor, combine_into, split_predecessors};
+use quillon_editing::{Skipped, Survivor, combine_into, drop_line, split_predecessors};
 use quillon_ir::{
     AttrKind, AttrPlace, Block, Builder, Function, Inst, Module, Op, Position, Tail, Type, Value,
 };
@@ -100,7 +100,7 @@ impl Sinking {
 impl Simplifier<'_, '_> {
     pub(super) fn hoist_common(&mut self, block: Block) -> Fired {
         let (module, function) = (self.module, &mut *self.function);
-        let (_, arms) = branch_of(function, block).filter(|_| self.options.hoists)?;
+        let (condition, arms) = branch_of(function, block).filter(|_| self.options.hoists)?;
         arms.iter().all(|&arm| arm != block && function.single_predecessor(arm).is_some()).then_some(())?;
         let mut count = 0;
         while let [Some(a), Some(b)] = arms.map(|arm| function.first_inst(arm))
@@ -112,6 +112,11 @@ impl Simplifier<'_, '_> {
             function.place(a, Position::Before(function.terminator(block)));
             passed.forget_before(&module.cx, function, a);
             function.replace_and_erase(b, a);
+            if function.may_write(module, a) {
+                // A debugger that stopped on the test's line would show what is written only after it.
+                drop_line(function, function.terminator(block));
+                condition.as_inst().into_iter().for_each(|test| drop_line(function, test));
+            }
             count += 1;
         }
         self.cx.count("instructions hoisted", count);
