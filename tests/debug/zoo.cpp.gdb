@@ -55,7 +55,7 @@ continue
 print length
 #> = 4
 print fed
-#0> = 43
+#> = 43
 print noise
 #> = 27
 continue

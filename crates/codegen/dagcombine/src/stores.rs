@@ -23,9 +23,7 @@ impl Combine<'_, '_> {
         let ty = self.dag.type_of(value);
         let reloaded =
             value.as_node().filter(|&load| self.extent(load).is_some_and(|loaded| loaded.contains(&extent)));
-        if self.dag.is_undefined(value) && value == self.dag.poison(ty)
-            || reloaded.is_some_and(|load| self.is_still_current(load, store))
-        {
+        if self.dag.is_undefined(value) || reloaded.is_some_and(|load| self.is_still_current(load, store)) {
             self.replace_results(store, &[]);
             return true;
         }

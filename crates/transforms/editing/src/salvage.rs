@@ -42,8 +42,13 @@ pub fn recipe(cx: &Context, function: &Function, inst: Inst) -> Option<Recipe> {
         Op::Binary(op @ (BinaryOp::LShr | BinaryOp::AShr)) if ty.bits() < 64 => {
             // The unknown bits above a narrow value are pushed out first.
             let amount = u64::try_from(cx.as_i64(operands[1].as_const()?)?).ok()?;
-            let (spare, code) = (64 - u64::from(ty.bits()), if op == BinaryOp::AShr { SHRA } else { SHR });
-            (spare + amount < 64).then(|| smallvec![CONSTU, spare, SHL, CONSTU, spare + amount, code])?
+            let (bits, spare) = (u64::from(ty.bits()), 64 - u64::from(ty.bits()));
+            (amount < bits).then_some(())?;
+            let mut words = smallvec![CONSTU, spare, SHL, CONSTU, spare + amount, SHR];
+            if op == BinaryOp::AShr {
+                words.extend([CONVERT, bits - amount, ATE_SIGNED, CONVERT, bits, ATE_SIGNED]);
+            }
+            words
         }
         Op::Binary(op) => {
             let code = match op {

@@ -210,7 +210,12 @@ impl Combiner<'_> {
     /// `memcpy`, `memmove` or `memset` of nothing, or of one register's worth.
     fn simplify_block_operation(&mut self, inst: Inst) -> Option<Value> {
         let (intrinsic, [target, source, len]) = (self.op(inst).as_intrinsic()?, self.operands(inst));
-        if self.is_zero(len) || target == source || self.is_undef_or_poison(source) {
+        let is_void = if intrinsic == Intrinsic::Memset {
+            self.is_poison(source)
+        } else {
+            self.is_undef_or_poison(source)
+        };
+        if self.is_zero(len) || target == source || is_void {
             return self.erase(inst);
         }
         let Some(bytes @ (1 | 2 | 4 | 8)) = self.unsigned(len) else {
@@ -228,7 +233,9 @@ impl Combiner<'_> {
         let access = |this: &Self, index, pointer| {
             Access::plain(this.argument_alignment(inst, index).max(this.values().alignment(pointer)))
         };
-        let value = if intrinsic == Intrinsic::Memset {
+        let value = if intrinsic == Intrinsic::Memset && self.is_undef_or_poison(source) {
+            self.cx().undef(ty).into()
+        } else if intrinsic == Intrinsic::Memset {
             self.constant(ty, &ApInt::splat(&self.int(source)?, ty.scalar_bits()))
         } else if bytes == 1 {
             let load = self.insert_at(here, Op::Load(access(self, 1, source)), Flags::empty(), ty, &[source]);

@@ -239,7 +239,8 @@ impl Combiner<'_> {
         self.plain_access(store)?;
         let [value, address] = self.operands(store);
         let (place, ty) = (self.place(address), self.ty(value));
-        if self.is_undef_or_poison(value) {
+        // A store of undef stays, since it may replace poison. It costs no code.
+        if self.is_poison(value) {
             return self.erase(store);
         }
         self.note_access(place).then_some(())?;

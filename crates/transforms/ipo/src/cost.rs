@@ -240,6 +240,9 @@ impl Pricer {
                 return Some(if is_repeated { 0 } else { self.access(operands[0], INSTRUCTION) });
             }
             Op::Store(access) if access.is_plain() => {
+                if operands[0].as_const().is_some_and(|value| module.cx.is_undef_or_poison(value)) {
+                    return Some(0);
+                }
                 self.loaded.clear();
                 return Some(self.escape(operands[0]) + self.access(operands[1], INSTRUCTION));
             }

@@ -245,6 +245,9 @@ impl Lowering<'_, '_> {
 
     fn fill(&mut self, to: Pointer, byte: Value, size: Value, budget: u64) -> Result<()> {
         const EVERY_BYTE: i64 = 0x0101_0101_0101_0101;
+        if self.dag.is_undefined(byte) && !to.memory.access.volatile {
+            return Ok(());
+        }
         let constant = self.dag.as_u64(byte).map(|byte| (byte as i64).wrapping_mul(EVERY_BYTE));
         let widest = if constant.is_some() { self.target.widest_access() } else { Type::I64 };
         let Some(chunks) = self.chunks(size, widest, budget, to.memory) else {

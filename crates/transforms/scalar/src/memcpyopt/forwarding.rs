@@ -61,8 +61,9 @@ impl Copies<'_, '_> {
                 .or_else(|| self.contents_before(inst, &from))
             {
                 Some(Contents::Undefined) => {
-                    self.counts.erased += 1;
-                    self.editor.erase(inst);
+                    // Erasing the copy could leave poison in place of undef. The fill costs no code.
+                    self.counts.filled += 1;
+                    self.rewrite(inst, Bulk::fill(copy.to, module.cx.undef(Type::I8).into(), copy.length));
                     return None;
                 }
                 Some(Contents::Repeated(byte)) => {

@@ -118,6 +118,8 @@ pub(super) fn insert(builder: &mut Builder, whole: Value, offset: u64, part: Val
     } else {
         let integer = integer_of(all);
         let mask = !ApInt::low_bits(integer.bits(), bytes as u32 * 8).shl(offset as u32 * 8);
+        // In one integer, poison in either would spread to the bytes of the other.
+        let [whole, part] = [whole, part].map(|value| builder.freeze(value));
         let old = reinterpret(builder, whole, integer);
         let kept = builder.binary(BinaryOp::And, old, cx.ap_int(integer, &mask));
         let new = positioned(builder, part, offset, integer);
@@ -131,6 +133,8 @@ pub(super) fn repeated(builder: &mut Builder, byte: Value, ty: Type) -> Value {
     let cx = &builder.module.cx;
     if byte == cx.zero(Type::I8).into() {
         return cx.zero(ty).into();
+    } else if byte == cx.undef(Type::I8).into() {
+        return cx.undef(ty).into();
     }
     let integer = integer_of(cx.store_size_of(ty));
     let mut bits = builder.resized(byte, integer);

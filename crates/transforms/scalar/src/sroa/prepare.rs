@@ -130,12 +130,24 @@ fn store_members(builder: &mut Builder, value: Value, address: Value, align: Ali
         builder.store(value, address, align);
         return;
     }
-    for (index, member, offset) in members(&builder.module.cx, ty) {
+    let (cx, mut end) = (&builder.module.cx, 0);
+    // Padding becomes undef, whatever it held.
+    let pad = |builder: &mut Builder, start: u64, end: u64| {
+        if start < end {
+            let (address, length) =
+                (builder.advanced(address, start), cx.int(Type::I64, (end - start) as i64));
+            let operands = [address, cx.undef(Type::I8).into(), length.into(), Const::FALSE.into()];
+            builder.intrinsic(Intrinsic::Memset, Type::VOID, &operands);
+        }
+    };
+    for (index, member, offset) in members(cx, ty) {
+        pad(builder, std::mem::replace(&mut end, offset + cx.store_size_of(member)), offset);
         let part = inserted_member(builder.function, value, index)
             .unwrap_or_else(|| builder.folded(Op::ExtractValue, Flags::empty(), member, &[value, index]));
         let address = builder.advanced(address, offset);
         store_members(builder, part, address, align.at_offset(offset));
     }
+    pad(builder, end, cx.store_size_of(ty));
 }
 
 fn copy_through_temporary(module: &Module, function: &mut Function, copy: Inst, bytes: u64) -> Inst {
