@@ -132,3 +132,37 @@ fn inlining_a_doubling_chain_stays_linear() {
         assert!(size < 30 * 500, "{size} instructions");
     }
 }
+
+#[test]
+fn poison_in_memory_goes_no_further_than_it_did() {
+    let bodies = [
+        "store i32 undef, ptr @g",
+        "call void @llvm.memset.p0.i64(ptr @g, i8 undef, i64 4, i1 false)",
+        "call void @llvm.memcpy.p0.p0.i64(ptr @g, ptr %slot, i64 12, i1 false)",
+        "store {i8, i32} {i8 1, i32 2}, ptr @g",
+        "store i16 poison, ptr %slot
+         %high = getelementptr i8, ptr %slot, i64 2
+         store i16 5, ptr %high
+         call void @llvm.memcpy.p0.p0.i64(ptr %other, ptr %slot, i64 4, i1 false)
+         %kept = getelementptr i8, ptr %other, i64 2
+         %half = load i16, ptr %kept
+         %wide = zext i16 %half to i32
+         store i32 %wide, ptr @g",
+    ];
+    for body in bodies {
+        let text = format!(
+            "@g = global [12 x i8] poison
+             define i32 @f() {{
+               %slot = alloca [12 x i8]
+               %other = alloca i32
+               {body}
+               %second = load i8, ptr getelementptr (i8, ptr @g, i64 1)
+               %none = and i8 %second, 0
+               %result = zext i8 %none to i32
+               ret i32 %result
+             }}"
+        );
+        let after = optimise(parse(&text), OptLevel::O2, checked());
+        assert!(check_refinement(&parse(&text), &after, b"f", 0).unwrap() > 0, "{body}");
+    }
+}

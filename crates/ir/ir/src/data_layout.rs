@@ -316,6 +316,12 @@ impl Context {
         if ty.is_aggregate() { self.size_of(ty) } else { self.bits_of(ty).div_ceil(8).into() }
     }
 
+    /// Whether a value of this type holds every bit of the bytes that a store of it writes.
+    #[inline]
+    pub fn fills_its_bytes(&self, ty: Type) -> bool {
+        !ty.is_aggregate() && self.bits_of(ty).is_multiple_of(8)
+    }
+
     /// Where each field of a structure starts; empty for other types.
     #[inline]
     pub fn field_offsets(&self, ty: Type) -> &[u64] {

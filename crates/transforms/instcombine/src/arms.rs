@@ -7,7 +7,7 @@ use crate::code::Code;
 use crate::combiner::Combiner;
 
 /// The most entries of a phi that a rewrite goes through.
-pub const MAX_ENTRIES: usize = 64;
+pub(crate) const MAX_ENTRIES: usize = 64;
 
 impl Combiner<'_> {
     /// The position of the only operand that is not a constant, and the instruction there.
@@ -54,7 +54,7 @@ impl Combiner<'_> {
     }
 
     #[inline]
-    pub fn fold_into_select(&mut self, inst: Inst) -> Option<Value> {
+    pub(crate) fn fold_into_select(&mut self, inst: Inst) -> Option<Value> {
         let (index, select) =
             self.only_variable(inst).filter(|&(_, select)| matches!(self.function.op(select), Op::Select))?;
         self.fold_into_arms(inst, index, select)
@@ -63,7 +63,8 @@ impl Combiner<'_> {
     #[inline(never)]
     fn fold_into_arms(&mut self, inst: Inst, index: usize, select: Inst) -> Option<Value> {
         let [condition, yes, no] = self.operands(select);
-        let keeps_lanes = self.ty(condition).is_int() || self.ty(condition).lanes() == self.ty(inst).lanes();
+        let (test, ty) = (self.ty(condition), self.ty(inst));
+        let keeps_lanes = test.is_int() || ty.is_vector() && ty.lanes() == test.lanes();
         // A select of booleans is a logical operation, and is better left recognisable.
         (keeps_lanes && self.ty(select).int_bits() != Some(1)).then_some(())?;
         let here = Position::Before(inst);
@@ -76,14 +77,14 @@ impl Combiner<'_> {
             [None, Some(no)] if may_copy => [self.copy_with(here, inst, index, yes), no],
             _ => return None,
         };
-        let folded = self.insert_at(here, Op::Select, Flags::empty(), self.ty(inst), &[condition, yes, no]);
+        let folded = self.insert_at(here, Op::Select, Flags::empty(), ty, &[condition, yes, no]);
         self.function.set_attachments(folded, self.function.attachments(select));
         Some(folded.into())
     }
 
     /// All entries but one must simplify. That one gets a copy of the operation at the end of its block.
     #[inline]
-    pub fn fold_into_phi(&mut self, inst: Inst) -> Option<Value> {
+    pub(crate) fn fold_into_phi(&mut self, inst: Inst) -> Option<Value> {
         let (index, phi) = self.only_variable(inst)?;
         (matches!(self.op(phi), Op::Phi) && self.has_one_use(phi))
             .then(|| self.fold_into_entries(inst, index, phi))?

@@ -131,9 +131,8 @@ fn recognise(
     };
     let ty = function.type_of(&module.cx, value);
     let size = module.cx.store_size_of(ty);
-    let is_dense = !ty.is_aggregate() && u64::from(module.cx.bits_of(ty)) == 8 * size;
     (access.is_plain()
-        && is_dense
+        && module.cx.fills_its_bytes(ty)
         && nest.dominators.dominates(function.block_of(store)?, nest.loops.latch(of)?))
     .then_some(())?;
 

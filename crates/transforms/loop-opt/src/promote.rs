@@ -45,7 +45,12 @@ fn is_store(function: &Function, inst: Inst) -> bool {
 
 impl Motion {
     /// Promotes what it can, and returns how many locations that was.
-    pub fn promote(&mut self, function: &mut Function, site: Site, is_hot: impl Fn(Block) -> bool) -> usize {
+    pub(crate) fn promote(
+        &mut self,
+        function: &mut Function,
+        site: Site,
+        is_hot: impl Fn(Block) -> bool,
+    ) -> usize {
         self.readers.retain(|&inst| site.nest.holds(function, site.of, inst));
         let mut count = 0;
         for mut group in self.groups(function, site, is_hot) {
@@ -123,7 +128,9 @@ impl Motion {
             && (!self.may_unwind || aliases.is_dead_on_unwind(object))
             && (certain().any(|&inst| is_store(function, inst))
                 || group.accesses.iter().any(precedes_exits)
-                || aliases.is_writable(object)
+                // If no store ran, this one must put back just what was there.
+                || module.cx.fills_its_bytes(group.ty)
+                    && aliases.is_writable(object)
                     && object.value.as_inst().is_some_and(|object| !aliases.may_escape(object, false)))
             && nest.loops.exit_edges(function, of).next().is_some()
             && nest.has_plain_exits(function, of);

@@ -40,3 +40,9 @@ define { i32, i8 } @run_rebuilt({ i32, i8 } %pair) {
   %d = insertvalue { i32, i8 } %c, i8 %b, 1
   ret { i32, i8 } %d
 }
+
+define i32 @run_select_of_one_lane_as_scalar(<1 x i1> %c, <1 x i32> %v) {
+  %a = select <1 x i1> %c, <1 x i32> zeroinitializer, <1 x i32> %v
+  %b = bitcast <1 x i32> %a to i32
+  ret i32 %b
+}

@@ -229,3 +229,18 @@ fn an_edge_from_an_unreachable_block_is_not_copied() {
         }";
     assert_eq!(optimise(text, &["loop-unroll-full"]).1, 0);
 }
+
+#[test]
+fn a_store_that_never_runs_leaves_the_spare_bits_of_its_last_byte() {
+    let body = "%total = add i32 %sum, 1
+         br i1 %c, label %write, label %skip
+         write:
+           store i9 1, ptr %slot
+           br label %skip
+         skip:";
+    let text = counted("%n", body)
+        .replace("entry:", "entry:\n%slot = alloca i16\nstore i16 -1, ptr %slot")
+        .replace("ret i32 %sum", "%left = load i16, ptr %slot\n%all = zext i16 %left to i32\nret i32 %all");
+    let (printed, _) = optimise(&text, &["licm"]);
+    assert!(!printed.contains("load i9"), "{printed}");
+}
