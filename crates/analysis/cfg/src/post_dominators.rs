@@ -96,11 +96,6 @@ impl<N: EntityRef> PostDominatorTree<N> {
         self.tree.idom(node).filter(|&parent| parent != self.reversed.entry())
     }
 
-    /// The nearest node that post-dominates both.
-    pub fn common_post_dominator(&self, a: N, b: N) -> Option<N> {
-        Some(self.tree.common_dominator(a, b)).filter(|&node| node != self.reversed.entry())
-    }
-
     /// The nodes without successors, then one node of each cycle that no path leaves.
     pub fn exits(&self) -> &[N] {
         &self.reversed.exits

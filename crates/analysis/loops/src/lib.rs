@@ -232,24 +232,6 @@ impl<N: EntityRef> LoopForest<N> {
         exits
     }
 
-    /// Whether only the loop leads to its exit blocks.
-    pub fn has_dedicated_exits(
-        &self,
-        graph: &impl Graph<Node = N>,
-        tree: &DominatorTree<N>,
-        of: Loop,
-    ) -> bool {
-        let is_dedicated = |exit| tree.predecessors(exit).iter().all(|&from| self.contains(of, from));
-        self.exit_blocks(graph, of).into_iter().all(is_dedicated)
-    }
-
-    /// Whether a loop has a preheader, one latch and dedicated exits.
-    pub fn is_canonical(&self, graph: &impl Graph<Node = N>, tree: &DominatorTree<N>, of: Loop) -> bool {
-        self.preheader(graph, of).is_some()
-            && self.latch(of).is_some()
-            && self.has_dedicated_exits(graph, tree, of)
-    }
-
     /// Whether every cycle of the graph passes from a latch to its header.
     pub fn is_reducible(&self) -> bool {
         self.is_reducible

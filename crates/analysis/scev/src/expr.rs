@@ -124,7 +124,7 @@ pub(crate) struct Nodes {
 }
 
 impl Nodes {
-    pub fn clear(&mut self) {
+    pub(crate) fn clear(&mut self) {
         if self.table.capacity() > 16 * self.list.len().max(64) {
             self.table = HashTable::new();
         }

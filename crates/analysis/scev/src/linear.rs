@@ -50,17 +50,17 @@ impl From<Atom> for Linear {
 }
 
 impl Linear {
-    pub fn factor(&self, atom: Atom) -> i64 {
+    pub(crate) fn factor(&self, atom: Atom) -> i64 {
         self.terms.iter().find(|term| term.0 == atom).map_or(0, |term| term.1)
     }
 
-    pub fn plus(mut self, constant: i128) -> Option<Self> {
+    pub(crate) fn plus(mut self, constant: i128) -> Option<Self> {
         self.constant = self.constant.checked_add(constant)?;
         Some(self)
     }
 
     /// `self + factor * other`
-    pub fn plus_multiple(mut self, factor: i64, other: &Self) -> Option<Self> {
+    pub(crate) fn plus_multiple(mut self, factor: i64, other: &Self) -> Option<Self> {
         for &(atom, own) in &other.terms {
             let added = own.checked_mul(factor)?;
             match self.terms.binary_search_by_key(&atom, |term| term.0) {
@@ -72,16 +72,16 @@ impl Linear {
         self.plus(other.constant.checked_mul(factor.into())?)
     }
 
-    pub fn minus(self, other: &Self) -> Option<Self> {
+    pub(crate) fn minus(self, other: &Self) -> Option<Self> {
         self.plus_multiple(-1, other)
     }
 
-    pub fn times(&self, factor: i64) -> Option<Self> {
+    pub(crate) fn times(&self, factor: i64) -> Option<Self> {
         if factor == 1 { Some(self.clone()) } else { Self::default().plus_multiple(factor, self) }
     }
 
     /// A goal without `atom` that, together with `fact`, implies this one.
-    pub fn eliminate(&self, atom: Atom, fact: &Self) -> Option<Self> {
+    pub(crate) fn eliminate(&self, atom: Atom, fact: &Self) -> Option<Self> {
         let (wanted, given) = (self.factor(atom), fact.factor(atom));
         (wanted.signum() == given.signum()).then_some(())?;
         let rest = self.times(given.checked_abs()?)?.plus_multiple(-wanted.checked_abs()?, fact)?;
@@ -89,7 +89,7 @@ impl Linear {
     }
 
     /// The same inequality, divided by what its factors share. Rounding the constant down loses nothing.
-    pub fn tightened(mut self) -> Self {
+    pub(crate) fn tightened(mut self) -> Self {
         let shared = self.terms.iter().fold(0, |mut a: u64, term| {
             let mut b = term.1.unsigned_abs();
             while b != 0 {

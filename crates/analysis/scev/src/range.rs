@@ -27,7 +27,7 @@ pub(crate) struct Ranges {
 }
 
 impl Ranges {
-    pub fn clear(&mut self) {
+    pub(crate) fn clear(&mut self) {
         self.places.clear();
         self.list.clear();
     }

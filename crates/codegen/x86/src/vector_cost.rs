@@ -36,7 +36,7 @@ impl VectorCosts {
         (self.lanes * bits).div_ceil(if is_wide { self.register_bits.max(128) } else { 128 })
     }
 
-    pub fn of(&self, work: VectorOp, lane: Type) -> Option<Cost> {
+    pub(crate) fn of(&self, work: VectorOp, lane: Type) -> Option<Cost> {
         let bits = lane_bits(lane).filter(|_| self.has(Features::SSE2))?;
         let registers = self.registers(bits, lane.is_float());
         // Shuffles work within halves of 128 bits.
@@ -233,7 +233,7 @@ impl VectorCosts {
         })
     }
 
-    pub fn partial_sum(&self, summand: Summand) -> Option<PartialSum> {
+    pub(crate) fn partial_sum(&self, summand: Summand) -> Option<PartialSum> {
         let (name, lane, lanes, feature) = match (summand, self.lanes) {
             (Summand::ByteDistance, 16) => ("llvm.x86.sse2.psad.bw", Type::I64, 2, Features::SSE2),
             (Summand::ByteDistance, 32) => ("llvm.x86.avx2.psad.bw", Type::I64, 4, Features::AVX2),

@@ -6,13 +6,13 @@ use crate::Op;
 
 /// A number written in a rule, if it fits the width as either signed or unsigned.
 #[inline]
-pub fn literal(value: i64, width: u32) -> Option<ApInt> {
+pub(crate) fn literal(value: i64, width: u32) -> Option<ApInt> {
     let fits = width >= 63 || (-(1 << (width - 1))..1 << width).contains(&value);
     fits.then(|| ApInt::from_i64(width, value))
 }
 
 /// A number of bits, if it fits the width.
-pub fn count(bits: u32, width: u32) -> Option<ApInt> {
+pub(crate) fn count(bits: u32, width: u32) -> Option<ApInt> {
     literal(bits.into(), width)
 }
 
@@ -50,7 +50,7 @@ correspondence!(OverflowOp overflow from_overflow: UAddO UAdd, SAddO SAdd, USubO
     UMulO UMul, SMulO SMul);
 
 /// The value of an operation, unless it is poison or undefined. `operand` evaluates one by its position.
-pub fn compute(op: Op, width: u32, mut operand: impl FnMut(usize) -> Option<ApInt>) -> Option<ApInt> {
+pub(crate) fn compute(op: Op, width: u32, mut operand: impl FnMut(usize) -> Option<ApInt>) -> Option<ApInt> {
     let a = operand(0)?;
     if let Some(op) = op.int_binary() {
         return op.eval(&a, &operand(1)?, IntFlags::empty()).ok();

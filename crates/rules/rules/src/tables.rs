@@ -196,9 +196,9 @@ pub(crate) enum Column {
 }
 
 impl Column {
-    pub const COUNT: usize = Op::COUNT + 5;
+    pub(crate) const COUNT: usize = Op::COUNT + 5;
 
-    pub fn all() -> impl Iterator<Item = Self> {
+    pub(crate) fn all() -> impl Iterator<Item = Self> {
         Op::ALL.iter().map(|&op| Self::Op(op)).chain([
             Self::Zero,
             Self::One,
@@ -209,7 +209,7 @@ impl Column {
     }
 
     #[inline]
-    pub fn of_integer(value: i64) -> Self {
+    pub(crate) fn of_integer(value: i64) -> Self {
         match value {
             0 => Self::Zero,
             1 => Self::One,
@@ -220,13 +220,13 @@ impl Column {
 
     /// The column of a sign-extended constant that is `width` bits wide.
     #[inline]
-    pub fn of_constant(value: i64, width: u32) -> Self {
+    pub(crate) fn of_constant(value: i64, width: u32) -> Self {
         let is_extreme = width <= 64 && value ^ value >> 63 == i64::MAX >> (64 - width);
         if is_extreme { Self::Extreme } else { Self::of_integer(value) }
     }
 
     #[inline]
-    pub fn index(self) -> usize {
+    pub(crate) fn index(self) -> usize {
         match self {
             Self::Op(op) => op as usize,
             Self::Zero => Op::COUNT,
@@ -248,14 +248,14 @@ pub(crate) struct Outline {
 }
 
 impl Outline {
-    pub const COUNT: usize = 4;
+    pub(crate) const COUNT: usize = 4;
 
-    pub fn all() -> impl Iterator<Item = Self> {
+    pub(crate) fn all() -> impl Iterator<Item = Self> {
         (0..Self::COUNT).map(|index| Self { repeats: index & 1 != 0, on_booleans: index & 2 != 0 })
     }
 
     #[inline]
-    pub fn index(self) -> usize {
+    pub(crate) fn index(self) -> usize {
         usize::from(self.repeats) | usize::from(self.on_booleans) << 1
     }
 }

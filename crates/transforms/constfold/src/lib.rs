@@ -27,8 +27,8 @@ mod memory;
 
 use quillon_arith::FloatClasses;
 use quillon_ir::{
-    AttrPlace, BinaryOp, CastOp, Const, Context, Flags, Function, Inst, IntPredicate, Intrinsic, Module, Op,
-    Ordering, Type, TypeKind, Value,
+    AttrPlace, CastOp, Const, Context, Flags, Function, Inst, IntPredicate, Intrinsic, Module, Op, Ordering,
+    Type, TypeKind, Value,
 };
 use smallvec::SmallVec;
 
@@ -96,22 +96,10 @@ fn fold_general(module: &Module, op: Op, flags: Flags, ty: Type, operands: &[Con
     }
 }
 
-/// A binary operation on constants.
-#[inline]
-pub fn fold_binary(module: &Module, op: BinaryOp, flags: Flags, a: Const, b: Const) -> Option<Const> {
-    fold(module, Op::Binary(op), flags, module.cx.const_type(a), &[a, b])
-}
-
 /// An `icmp` of constants.
 #[inline]
 pub fn fold_icmp(module: &Module, predicate: IntPredicate, a: Const, b: Const) -> Option<Const> {
     fold(module, Op::ICmp(predicate), Flags::empty(), module.cx.const_type(a).with_scalar(Type::I1), &[a, b])
-}
-
-/// A cast of a constant.
-#[inline]
-pub fn fold_cast(module: &Module, op: CastOp, value: Const, to: Type) -> Option<Const> {
-    fold(module, Op::Cast(op), Flags::empty(), to, &[value])
 }
 
 /// An instruction's result, if its operands are constants or it is a phi with one constant value.

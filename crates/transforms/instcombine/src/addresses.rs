@@ -33,7 +33,7 @@ impl Combiner<'_> {
     }
 
     #[inline]
-    pub fn canonicalise_address(&mut self, inst: Inst) -> Option<Value> {
+    pub(crate) fn canonicalise_address(&mut self, inst: Inst) -> Option<Value> {
         let (Op::Gep(source), ty) = (self.op(inst), self.ty(inst)) else { return None };
         let (&base, indices) = self.function.operands(inst).split_first().filter(|_| ty.is_ptr())?;
         let (index_type, mut flags) = (self.index_type(ty), self.flags(inst));
@@ -94,7 +94,7 @@ impl Combiner<'_> {
     }
 
     #[inline]
-    pub fn merge_addresses(&mut self, inst: Inst) -> Option<Value> {
+    pub(crate) fn merge_addresses(&mut self, inst: Inst) -> Option<Value> {
         let inner = self.as_indexed(self.function.operand(inst, 0))?;
         let outer = self.as_indexed(inst.into())?;
         let (flags, index_type) = (merged_flags(inner.flags, outer.flags), self.ty(outer.index));
@@ -120,7 +120,7 @@ impl Combiner<'_> {
 
     /// Moves a constant factor from the index to the scale, or cancels an exact division against the scale.
     #[inline]
-    pub fn rescale_index(&mut self, inst: Inst) -> Option<Value> {
+    pub(crate) fn rescale_index(&mut self, inst: Inst) -> Option<Value> {
         use BinaryOp::*;
         let &[_, product] = self.function.operands(inst) else { return None };
         let Op::Binary(op @ (Mul | Shl | SDiv | UDiv | AShr | LShr)) = self.op(product) else { return None };
@@ -146,7 +146,7 @@ impl Combiner<'_> {
     }
 
     /// The distance between two addresses from one base.
-    pub fn subtract_addresses(&mut self, inst: Inst) -> Option<Value> {
+    pub(crate) fn subtract_addresses(&mut self, inst: Inst) -> Option<Value> {
         let [a, b] = self.operands(inst).map(|operand| self.as_cast(operand, CastOp::PtrToInt));
         let [a, b] = self.common_base(a?, b?).filter(|[a, _]| self.ty(a.index) == self.ty(inst))?;
         let flags = if (a.flags & b.flags).contains(Flags::INBOUNDS) { Flags::NSW } else { Flags::empty() };
@@ -162,7 +162,7 @@ impl Combiner<'_> {
     }
 
     /// `ptrtoint` of an offset from null or from an integer is integer arithmetic.
-    pub fn address_as_integer(&mut self, pointer: Value, ty: Type) -> Option<Value> {
+    pub(crate) fn address_as_integer(&mut self, pointer: Value, ty: Type) -> Option<Value> {
         let address = self.as_indexed(pointer).filter(|address| self.ty(address.index) == ty)?;
         let base = match self.as_cast(address.base, CastOp::IntToPtr) {
             Some(base) => Some(base).filter(|&base| self.ty(base) == ty && self.has_one_use(pointer))?,

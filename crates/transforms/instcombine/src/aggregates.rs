@@ -58,7 +58,7 @@ impl Simplifier<'_> {
 }
 
 impl Combiner<'_> {
-    pub fn extract_from_source(&mut self, inst: Inst) -> Option<Value> {
+    pub(crate) fn extract_from_source(&mut self, inst: Inst) -> Option<Value> {
         let (&whole, path) = self.function.operands(inst).split_first()?;
         let (source, ty) = (whole.as_inst()?, self.ty(inst));
         match (self.op(source), path) {
@@ -104,14 +104,14 @@ impl Combiner<'_> {
         }
     }
 
-    pub fn skip_overwritten_member(&mut self, inst: Inst) -> Option<Value> {
+    pub(crate) fn skip_overwritten_member(&mut self, inst: Inst) -> Option<Value> {
         let (whole, _, path) = as_insertion(self, inst.into())?;
         let (rest, _, earlier) = as_insertion(self, whole)?;
         earlier.starts_with(path).then(|| self.set_operand(inst, 0, rest))?
     }
 
     /// An aggregate that is rebuilt, member by member, from one other.
-    pub fn reuse_aggregate(&mut self, inst: Inst) -> Option<Value> {
+    pub(crate) fn reuse_aggregate(&mut self, inst: Inst) -> Option<Value> {
         let (_, member, path) = as_insertion(self, inst.into())?;
         let source = extracted_from(self, member, path).filter(|&source| self.ty(source) == self.ty(inst))?;
         let count =

@@ -12,7 +12,7 @@ use crate::combiner::Combiner;
 const MAX_USES: usize = 128;
 
 /// The bits of the `allockind` attribute.
-pub const ALLOCATES: u64 = 1;
+pub(crate) const ALLOCATES: u64 = 1;
 const FREES: u64 = 4;
 
 /// What happens to an allocation that does not escape.
@@ -84,7 +84,7 @@ impl Combiner<'_> {
     }
 
     /// Returns whether it did.
-    pub fn remove_allocation(&mut self, allocation: Inst) -> bool {
+    pub(crate) fn remove_allocation(&mut self, allocation: Inst) -> bool {
         let is_local = matches!(self.op(allocation), Op::Alloca { kind: AllocaKind::Plain, .. });
         let Some(usage) = (is_local || matches!(self.op(allocation), Op::Call(_)))
             .then(|| self.usage(allocation))

@@ -24,7 +24,7 @@ impl Combiner<'_> {
     }
 
     /// The value that a comparison with a constant tests, and the range in which it is `truth`.
-    pub fn tested_range(&self, condition: Value, truth: bool) -> Option<(Value, IntRange)> {
+    pub(crate) fn tested_range(&self, condition: Value, truth: bool) -> Option<(Value, IntRange)> {
         let (predicate, value, bound) = self.as_icmp(condition)?;
         let range =
             IntRange::from_comparison(if truth { predicate } else { predicate.inverse() }, &self.int(bound)?);
@@ -34,7 +34,7 @@ impl Combiner<'_> {
         })
     }
 
-    pub fn test_range(&mut self, mut value: Value, range: &IntRange) -> Value {
+    pub(crate) fn test_range(&mut self, mut value: Value, range: &IntRange) -> Value {
         let (ty, (predicate, bound, offset)) = (self.ty(value), range.to_comparison());
         if !offset.is_zero() {
             value = self.binary(BinaryOp::Add, Flags::empty(), value, self.constant(ty, &offset));
@@ -44,7 +44,7 @@ impl Combiner<'_> {
 
     /// Two tests of one value, or of one pair of floats, become one.
     #[inline]
-    pub fn merge_comparisons(&mut self, inst: Inst) -> Option<Value> {
+    pub(crate) fn merge_comparisons(&mut self, inst: Inst) -> Option<Value> {
         let (is_and, a, b) = self.as_connective(inst)?;
         if let (Op::FCmp(p), Op::FCmp(q)) = (self.op(a), self.op(b)) {
             let [operands, others] =
@@ -102,13 +102,13 @@ impl Combiner<'_> {
     }
 
     /// De Morgan's laws, where they remove the complement.
-    pub fn push_complement(&mut self, inst: Inst) -> Option<Value> {
+    pub(crate) fn push_complement(&mut self, inst: Inst) -> Option<Value> {
         let inner = self.as_not(inst.into())?;
         self.as_connective(inner.as_inst()?)?;
         self.inverts_freely(inner, MAX_DEPTH).then(|| self.invert(inner))
     }
 
-    pub fn simplify_select(&mut self, inst: Inst) -> Option<Value> {
+    pub(crate) fn simplify_select(&mut self, inst: Inst) -> Option<Value> {
         let ([condition, yes, no], ty) = (self.operands(inst), self.ty(inst));
         if let Some((is_and, _, other)) = self.as_connective(inst) {
             // The select only shields the result from poison in its second part.

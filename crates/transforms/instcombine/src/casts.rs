@@ -11,7 +11,7 @@ const MAX_DEPTH: u32 = 6;
 impl Combiner<'_> {
     /// Redoes the expression under a cast in the cast's type, when casts at its leaves then vanish.
     #[inline]
-    pub fn compute_in_result_type(&mut self, cast: Inst) -> Option<Value> {
+    pub(crate) fn compute_in_result_type(&mut self, cast: Inst) -> Option<Value> {
         let (source, ty) = (self.function.operand(cast, 0), self.ty(cast));
         matches!(self.op(source), Op::Binary(_) | Op::Select).then_some(())?;
         let narrow = self.ty(source).scalar_bits();
@@ -102,7 +102,7 @@ impl Combiner<'_> {
 
     /// Bitwise logic moves inside two like bitcasts, where it can meet the operations that made the vectors.
     #[inline]
-    pub fn logic_before_bitcast(&mut self, inst: Inst) -> Option<Value> {
+    pub(crate) fn logic_before_bitcast(&mut self, inst: Inst) -> Option<Value> {
         let [a, b] = self.operands(inst);
         let (x, y) = (self.as_cast(a, CastOp::Bitcast)?, self.as_cast(b, CastOp::Bitcast)?);
         let ty = Some(self.ty(x)).filter(|&ty| ty == self.ty(y) && ty.scalar().is_int())?;
@@ -116,7 +116,7 @@ impl Combiner<'_> {
     }
 
     /// A cast that involves floats, pointers or vectors, of another cast or an address.
-    pub fn combine_casts(&mut self, inst: Inst) -> Option<Value> {
+    pub(crate) fn combine_casts(&mut self, inst: Inst) -> Option<Value> {
         use CastOp::*;
         let (Op::Cast(outer), ty) = (self.op(inst), self.ty(inst)) else { return None };
         let middle = self.function.operand(inst, 0);

@@ -8,7 +8,7 @@ use quillon_values::Values;
 
 /// `base + index * scale`, where the index has the index type of a scalar pointer.
 #[derive(Clone, Copy)]
-pub struct Indexed {
+pub(crate) struct Indexed {
     pub base: Value,
     pub index: Value,
     pub scale: u64,
@@ -16,7 +16,7 @@ pub struct Indexed {
 }
 
 /// A function under inspection.
-pub trait Code<'m> {
+pub(crate) trait Code<'m> {
     fn module(&self) -> &'m Module;
     fn function(&self) -> &Function;
     /// Facts that hold everywhere.

@@ -20,7 +20,7 @@ use crate::memory::Accessed;
 
 /// Where an instruction stands with the sweep.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Progress {
+pub(crate) enum Progress {
     /// The sweep will get to it, so it need not be queued.
     Ahead,
     Queued,
@@ -29,14 +29,14 @@ pub enum Progress {
 
 /// Which rewrite applied.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Rewrite {
+pub(crate) enum Rewrite {
     Rule(RuleId),
     Named(&'static str),
 }
 
 /// What a worker keeps from one function to the next.
 #[derive(Default)]
-pub struct Buffers {
+pub(crate) struct Buffers {
     /// By instruction.
     pub progress: Vec<Progress>,
     pub queue: VecDeque<Inst>,
@@ -51,7 +51,7 @@ pub struct Buffers {
     dying: Vec<Inst>,
 }
 
-pub struct Combiner<'a> {
+pub(crate) struct Combiner<'a> {
     pub module: &'a Module,
     pub function: &'a mut Function,
     /// Of the function as the pass found it. Removing edges keeps its claims true.
@@ -113,31 +113,38 @@ impl<'a> Host<'a> for Combiner<'a> {
 }
 
 /// How far into a condition [`Combiner::mark_tested`] goes.
-pub const CONDITION_DEPTH: u32 = 3;
+pub(crate) const CONDITION_DEPTH: u32 = 3;
 
 impl Combiner<'_> {
     #[inline]
-    pub fn simplifier(&self) -> Simplifier<'_> {
+    pub(crate) fn simplifier(&self) -> Simplifier<'_> {
         Simplifier::new(self.module, self.function).with_dominators(self.dominators)
     }
 
     #[inline]
-    pub fn progress(&mut self, inst: Inst) -> &mut Progress {
+    pub(crate) fn progress(&mut self, inst: Inst) -> &mut Progress {
         &mut self.buffers.progress[inst.as_u32() as usize]
     }
 
     #[inline]
-    pub fn queue(&mut self, inst: Inst) {
+    pub(crate) fn queue(&mut self, inst: Inst) {
         self.buffers.queue(inst);
     }
 
     #[inline]
-    pub fn queue_users(&mut self, inst: Inst) {
+    pub(crate) fn queue_users(&mut self, inst: Inst) {
         self.function.users(inst).for_each(|user| self.buffers.queue(user));
     }
 
     /// Makes an instruction at a position, with the current one's location.
-    pub fn insert_at(&mut self, at: Position, op: Op, flags: Flags, ty: Type, operands: &[Value]) -> Inst {
+    pub(crate) fn insert_at(
+        &mut self,
+        at: Position,
+        op: Op,
+        flags: Flags,
+        ty: Type,
+        operands: &[Value],
+    ) -> Inst {
         let loc = self.function.loc(self.current);
         let inst = Builder { module: self.module, function: self.function, position: at, loc }
             .inst(op, flags, ty, operands);
@@ -146,19 +153,19 @@ impl Combiner<'_> {
     }
 
     /// Queues an instruction that has just been made.
-    pub fn adopt(&mut self, inst: Inst) {
+    pub(crate) fn adopt(&mut self, inst: Inst) {
         self.buffers.progress.resize(self.function.inst_capacity(), Progress::Visited);
         self.queue(inst);
     }
 
     /// Whether it is worth searching the branches and assumptions on the way here for facts about a value.
     #[inline]
-    pub fn is_tested(&self, value: Value) -> bool {
+    pub(crate) fn is_tested(&self, value: Value) -> bool {
         value.as_inst().is_some_and(|inst| self.buffers.is_tested.get(inst.as_u32() as usize) == Some(&true))
     }
 
     /// Notes the values that a condition tests.
-    pub fn mark_tested(&mut self, condition: Value, depth: u32) {
+    pub(crate) fn mark_tested(&mut self, condition: Value, depth: u32) {
         let Some(inst) = condition.as_inst() else { return };
         let (tested, index) = (&mut self.buffers.is_tested, inst.as_u32() as usize);
         if index >= tested.len() {
@@ -175,7 +182,14 @@ impl Combiner<'_> {
     }
 
     /// Computes an operation at a position, or folds it.
-    pub fn make_at(&mut self, at: Position, op: Op, flags: Flags, ty: Type, operands: &[Value]) -> Value {
+    pub(crate) fn make_at(
+        &mut self,
+        at: Position,
+        op: Op,
+        flags: Flags,
+        ty: Type,
+        operands: &[Value],
+    ) -> Value {
         let constants: Option<SmallVec<[Const; 4]>> =
             operands.iter().map(|operand| operand.as_const()).collect();
         let folded = constants.and_then(|constants| self.simplifier().fold(op, flags, ty, &constants));
@@ -183,34 +197,34 @@ impl Combiner<'_> {
     }
 
     /// Computes an operation just before the current instruction, or folds it.
-    pub fn make(&mut self, op: Op, flags: Flags, ty: Type, operands: &[Value]) -> Value {
+    pub(crate) fn make(&mut self, op: Op, flags: Flags, ty: Type, operands: &[Value]) -> Value {
         self.make_at(Position::Before(self.current), op, flags, ty, operands)
     }
 
-    pub fn binary(&mut self, op: BinaryOp, flags: Flags, a: Value, b: Value) -> Value {
+    pub(crate) fn binary(&mut self, op: BinaryOp, flags: Flags, a: Value, b: Value) -> Value {
         self.make(Op::Binary(op), flags, self.ty(a), &[a, b])
     }
 
-    pub fn icmp(&mut self, predicate: IntPredicate, a: Value, b: Value) -> Value {
+    pub(crate) fn icmp(&mut self, predicate: IntPredicate, a: Value, b: Value) -> Value {
         self.make(Op::ICmp(predicate), Flags::empty(), self.ty(a).with_scalar(Type::I1), &[a, b])
     }
 
-    pub fn not(&mut self, value: Value) -> Value {
+    pub(crate) fn not(&mut self, value: Value) -> Value {
         self.binary(BinaryOp::Xor, Flags::empty(), value, self.number(self.ty(value), -1))
     }
 
-    pub fn cast(&mut self, op: CastOp, value: Value, to: Type) -> Value {
+    pub(crate) fn cast(&mut self, op: CastOp, value: Value, to: Type) -> Value {
         if self.ty(value) == to { value } else { self.make(Op::Cast(op), Flags::empty(), to, &[value]) }
     }
 
     /// Truncates an integer, or extends it with `extension`.
-    pub fn resize(&mut self, extension: CastOp, value: Value, to: Type) -> Value {
+    pub(crate) fn resize(&mut self, extension: CastOp, value: Value, to: Type) -> Value {
         let narrows = to.scalar_bits() < self.ty(value).scalar_bits();
         self.cast(if narrows { CastOp::Trunc } else { extension }, value, to)
     }
 
     /// Changes one operand, and returns the instruction as the result of a rewrite in place.
-    pub fn set_operand(&mut self, inst: Inst, index: usize, value: Value) -> Option<Value> {
+    pub(crate) fn set_operand(&mut self, inst: Inst, index: usize, value: Value) -> Option<Value> {
         let old = self.function.operand(inst, index);
         self.function.set_operand(inst, index, value);
         self.released(old);
@@ -218,7 +232,7 @@ impl Combiner<'_> {
     }
 
     /// Changes what an instruction computes to something equal, and returns it.
-    pub fn redefine(&mut self, inst: Inst, op: Op, flags: Flags, operands: &[Value]) -> Option<Value> {
+    pub(crate) fn redefine(&mut self, inst: Inst, op: Op, flags: Flags, operands: &[Value]) -> Option<Value> {
         self.function.set_op(inst, op);
         self.function.set_flags(inst, flags);
         let old_len = self.function.operands(inst).len();
@@ -239,14 +253,14 @@ impl Combiner<'_> {
     }
 
     /// Replaces an instruction's uses and erases it.
-    pub fn replace(&mut self, inst: Inst, value: Value) {
+    pub(crate) fn replace(&mut self, inst: Inst, value: Value) {
         self.queue_users(inst);
         self.function.replace_all_uses(inst, value);
         self.erase(inst);
     }
 
     /// Erases an instruction that has no uses, with all that dies with it, and returns it.
-    pub fn erase(&mut self, inst: Inst) -> Option<Value> {
+    pub(crate) fn erase(&mut self, inst: Inst) -> Option<Value> {
         self.changed = true;
         self.erase_one(inst);
         self.release_dying();
@@ -271,7 +285,7 @@ impl Combiner<'_> {
     }
 
     /// Deals with a value that has lost a use.
-    pub fn released(&mut self, value: Value) {
+    pub(crate) fn released(&mut self, value: Value) {
         if let Some(inst) = value.as_inst().filter(|&inst| self.notice_fewer_uses(inst)) {
             self.erase(inst);
         }
@@ -297,7 +311,7 @@ impl Combiner<'_> {
 
 impl Buffers {
     #[inline]
-    pub fn queue(&mut self, inst: Inst) {
+    pub(crate) fn queue(&mut self, inst: Inst) {
         let progress = &mut self.progress[inst.as_u32() as usize];
         if *progress == Progress::Visited {
             *progress = Progress::Queued;

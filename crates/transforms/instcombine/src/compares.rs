@@ -10,7 +10,7 @@ use crate::combiner::Combiner;
 
 impl Combiner<'_> {
     #[inline]
-    pub fn compare_addresses(&mut self, inst: Inst) -> Option<Value> {
+    pub(crate) fn compare_addresses(&mut self, inst: Inst) -> Option<Value> {
         let (predicate, a, b) = self.as_icmp(inst.into())?;
         match self.op(a) {
             Op::Cast(cast @ (CastOp::PtrToInt | CastOp::IntToPtr)) => {
@@ -30,13 +30,13 @@ impl Combiner<'_> {
         }
     }
 
-    pub fn null_is_valid(&self, pointer: Value) -> bool {
+    pub(crate) fn null_is_valid(&self, pointer: Value) -> bool {
         self.ty(pointer).address_space() != Some(0)
             || self.module.attrs_of(self.function.id(), AttrPlace::Function).has(AttrKind::NullPointerIsValid)
     }
 
     /// Two addresses from one base, with one scale; a base is itself at index zero.
-    pub fn common_base(&self, a: Value, b: Value) -> Option<[Indexed; 2]> {
+    pub(crate) fn common_base(&self, a: Value, b: Value) -> Option<[Indexed; 2]> {
         let itself = |of: Indexed| Indexed {
             index: self.number(self.ty(of.index), 0),
             flags: Flags::INBOUNDS | Flags::NUW,
@@ -63,7 +63,7 @@ impl Combiner<'_> {
 
     /// A test of `scmp` or `ucmp` is a comparison of its operands.
     #[inline]
-    pub fn compare_three_way(&mut self, inst: Inst) -> Option<Value> {
+    pub(crate) fn compare_three_way(&mut self, inst: Inst) -> Option<Value> {
         use IntPredicate::*;
         let (predicate, order, bound) = self.as_icmp(inst.into())?;
         let Op::Intrinsic(intrinsic @ (Intrinsic::SCmp | Intrinsic::UCmp), _) = self.op(order) else {
@@ -81,7 +81,7 @@ impl Combiner<'_> {
 
     /// Drops the offset from a range test that does not need it, and the sign from a comparison that has none.
     #[inline]
-    pub fn narrow_compared_range(&mut self, inst: Inst) -> Option<Value> {
+    pub(crate) fn narrow_compared_range(&mut self, inst: Inst) -> Option<Value> {
         let (predicate, a, b) =
             self.as_icmp(inst.into()).filter(|(predicate, ..)| !predicate.is_equality())?;
         if let Some((value, range)) = self.tested_range(inst.into(), true)

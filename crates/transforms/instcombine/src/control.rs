@@ -26,7 +26,7 @@ impl Combiner<'_> {
     }
 
     /// Makes `first`, which is no phi or pad, and the rest of its block unreachable.
-    pub fn cut_off(&mut self, first: Inst) -> Option<Value> {
+    pub(crate) fn cut_off(&mut self, first: Inst) -> Option<Value> {
         let rest = std::iter::successors(Some(first), |&inst| self.function.next_inst(inst));
         let operands: SmallVec<[Value; 16]> =
             rest.flat_map(|inst| self.function.operands(inst)).copied().collect();
@@ -38,7 +38,7 @@ impl Combiner<'_> {
     }
 
     /// Empties a block that only its own descendants still lead to. Returns whether it is such a block.
-    pub fn clear_if_dead(&mut self, block: Block) -> bool {
+    pub(crate) fn clear_if_dead(&mut self, block: Block) -> bool {
         let is_dead = block != self.function.entry()
             && self.function.predecessors(block).all(|from| self.dominators.dominates(block, from));
         if is_dead && let quillon_ir::Position::Before(first) = self.function.start_of(block) {
@@ -53,7 +53,7 @@ impl Combiner<'_> {
     }
 
     #[inline]
-    pub fn fold_constant_terminator(&mut self, inst: Inst) -> Option<Value> {
+    pub(crate) fn fold_constant_terminator(&mut self, inst: Inst) -> Option<Value> {
         let mut condition = self.function.operand(inst, 0);
         if let Some(tested) = condition.as_inst() {
             // Another branch on the same condition may lead here.
@@ -67,7 +67,7 @@ impl Combiner<'_> {
     }
 
     #[inline]
-    pub fn branch_on_complement(&mut self, branch: Inst) -> Option<Value> {
+    pub(crate) fn branch_on_complement(&mut self, branch: Inst) -> Option<Value> {
         let [condition, yes, no] = self.operands(branch);
         let inner = self.as_not(condition)?;
         self.function.set_operand(branch, 1, no);
@@ -87,7 +87,7 @@ impl Combiner<'_> {
     }
 
     /// Switches on a value before it is offset or extended, if every case can follow.
-    pub fn switch_on_operand(&mut self, switch: Inst) -> Option<Value> {
+    pub(crate) fn switch_on_operand(&mut self, switch: Inst) -> Option<Value> {
         let tested = self.function.operand(switch, 0).as_inst()?;
         let source = *self.function.operands(tested).first()?;
         let (op, ty) = (self.op(tested), self.ty(source));
@@ -114,7 +114,7 @@ impl Combiner<'_> {
     }
 
     /// What is sure to go on to `unreachable` never runs either.
-    pub fn remove_code_before_unreachable(&mut self, end: Inst) -> Option<Value> {
+    pub(crate) fn remove_code_before_unreachable(&mut self, end: Inst) -> Option<Value> {
         let mut removed = None;
         while let Some(inst) = self.function.prev_inst(end)
             && !self.op(inst).is_pad()

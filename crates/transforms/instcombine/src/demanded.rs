@@ -20,7 +20,7 @@ impl Combiner<'_> {
     }
 
     #[inline]
-    pub fn simplify_demanded_bits(&mut self, inst: Inst) -> Option<Value> {
+    pub(crate) fn simplify_demanded_bits(&mut self, inst: Inst) -> Option<Value> {
         let first = self.function.operand(inst, 0);
         let discards = matches!(
             self.op(inst),
@@ -99,7 +99,7 @@ impl Combiner<'_> {
     }
 
     /// An `or` of shifted and masked parts that puts the bytes of one value in reverse.
-    pub fn recognise_byte_swap(&mut self, inst: Inst) -> Option<Value> {
+    pub(crate) fn recognise_byte_swap(&mut self, inst: Inst) -> Option<Value> {
         let ty = self.ty(inst);
         let count = matches!(ty.scalar_bits(), 16 | 32 | 64).then(|| ty.scalar_bits() as usize / 8)?;
         let may_move_bytes =

@@ -10,7 +10,7 @@ use crate::combiner::Combiner;
 const REGROUP: Flags = Flags::REASSOC.union(Flags::NSZ);
 
 impl Combiner<'_> {
-    pub fn real(&self, ty: Type, value: ApFloat) -> Value {
+    pub(crate) fn real(&self, ty: Type, value: ApFloat) -> Value {
         self.cx().float(ty, value.to_bits()).into()
     }
 
@@ -27,7 +27,7 @@ impl Combiner<'_> {
             .then_some(result)
     }
 
-    pub fn combine_float_constants(&mut self, inst: Inst) -> Option<Value> {
+    pub(crate) fn combine_float_constants(&mut self, inst: Inst) -> Option<Value> {
         use BinaryOp::{FAdd, FDiv, FMul, FSub};
         let (Op::Binary(op), [a, b]) = (self.op(inst), self.operands(inst)) else { return None };
         let (ty, flags) = (self.ty(inst), self.flags(inst));
@@ -80,7 +80,7 @@ impl Combiner<'_> {
             .filter(|_| !may_flush)
     }
 
-    pub fn compare_before_extension(&mut self, inst: Inst) -> Option<Value> {
+    pub(crate) fn compare_before_extension(&mut self, inst: Inst) -> Option<Value> {
         let [a, b] = self.operands(inst);
         let narrow = self.ty(self.as_cast(a, CastOp::FpExt)?);
         let operands = [self.before_extension(a, narrow)?, self.before_extension(b, narrow)?];
@@ -90,7 +90,7 @@ impl Combiner<'_> {
     /// Computes in the narrow type what was computed wide from narrow operands and then truncated.
     ///
     /// For these operations, rounding twice equals rounding once if the wide type has more than twice the digits.
-    pub fn narrow_float_operation(&mut self, wide: Value, narrow: Type) -> Option<Value> {
+    pub(crate) fn narrow_float_operation(&mut self, wide: Value, narrow: Type) -> Option<Value> {
         use Intrinsic::{Ceil, FAbs, Floor, Round, RoundEven, Sqrt, Trunc};
         let inst = wide.as_inst().filter(|&inst| self.has_one_use(inst))?;
         let (from, to) = (self.ty(wide).float_format()?, narrow.float_format()?);

@@ -7,13 +7,13 @@ use quillon_rules::{self as rules, Graph, Root};
 use crate::code::Code;
 
 /// What a rule's result is built with.
-pub trait Host<'m>: Code<'m> {
+pub(crate) trait Host<'m>: Code<'m> {
     fn build(&mut self, op: Op, flags: Flags, ty: Type, operands: &[Value]) -> Value;
     /// Changes the instruction being rewritten.
     fn rebuild(&mut self, op: Op, flags: Flags, operands: &[Value]) -> Value;
 }
 
-pub struct IrGraph<'a, H>(pub &'a mut H);
+pub(crate) struct IrGraph<'a, H>(pub &'a mut H);
 
 #[inline]
 fn rule_flags(op: rules::Op, flags: Flags, operands: &[Value]) -> rules::Flags {
@@ -28,7 +28,7 @@ fn chooses_whole<'m>(code: &impl Code<'m>, ty: Type, condition: Value) -> bool {
 
 /// An operation as rules see it, if any could apply.
 #[inline]
-pub fn root<'m>(
+pub(crate) fn root<'m>(
     code: &impl Code<'m>,
     op: Op,
     flags: Flags,

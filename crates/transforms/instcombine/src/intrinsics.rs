@@ -11,7 +11,7 @@ use crate::code::Code;
 use crate::combiner::{CONDITION_DEPTH, Combiner};
 
 /// The instruction that gives the wrapped result of an overflow check.
-pub fn wrapping_op(op: OverflowOp) -> BinaryOp {
+pub(crate) fn wrapping_op(op: OverflowOp) -> BinaryOp {
     match op.wrapping() {
         IntBinary::Add => BinaryOp::Add,
         IntBinary::Sub => BinaryOp::Sub,
@@ -20,7 +20,7 @@ pub fn wrapping_op(op: OverflowOp) -> BinaryOp {
 }
 
 impl Combiner<'_> {
-    pub fn simplify_pure_intrinsic(&mut self, inst: Inst) -> Option<Value> {
+    pub(crate) fn simplify_pure_intrinsic(&mut self, inst: Inst) -> Option<Value> {
         use Intrinsic::*;
         let (intrinsic, ty, flags) = (self.op(inst).as_intrinsic()?, self.ty(inst), self.flags(inst));
         if let Some(op) = intrinsic.overflow_op() {
@@ -99,7 +99,7 @@ impl Combiner<'_> {
     }
 
     #[inline]
-    pub fn simplify_effect(&mut self, inst: Inst) -> Option<Value> {
+    pub(crate) fn simplify_effect(&mut self, inst: Inst) -> Option<Value> {
         match self.op(inst).as_intrinsic()? {
             Intrinsic::NoAliasScopeDecl => {
                 self.buffers.scope_declarations.push(inst);

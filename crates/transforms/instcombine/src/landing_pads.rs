@@ -43,7 +43,7 @@ impl Combiner<'_> {
         Some(Clause::Filter(types))
     }
 
-    pub fn simplify_clauses(&mut self, pad: Inst) -> Option<Value> {
+    pub(crate) fn simplify_clauses(&mut self, pad: Inst) -> Option<Value> {
         let (Op::LandingPad { mut cleanup }, cx) = (self.op(pad), self.cx()) else { return None };
         let old = Some(self.function.operands(pad)).filter(|old| (1..=MAX_CLAUSES).contains(&old.len()))?;
         let is_catch_all = |ty: &Const| cx.is_zero(*ty) && self.null_catches_all();

@@ -24,7 +24,7 @@ enum Callee {
 
 /// By global, so that a name is looked up once.
 #[derive(Default)]
-pub struct Callees(Vec<Option<Callee>>);
+pub(crate) struct Callees(Vec<Option<Callee>>);
 
 impl Callees {
     #[inline]
@@ -54,7 +54,7 @@ impl Callees {
 
 impl<'m> Combiner<'m> {
     #[inline]
-    pub fn simplify_library_call(&mut self, call: Inst) -> Option<Value> {
+    pub(crate) fn simplify_library_call(&mut self, call: Inst) -> Option<Value> {
         let Op::Call(info) = self.op(call) else { return None };
         match self.buffers.callees.get(self.module, self.function.callee(call)?.as_global()?) {
             Callee::Ordinary => return None,

@@ -19,7 +19,7 @@ struct Place {
 
 /// A Bloom filter of the places accessed since the last call or join. Most searches would find nothing.
 #[derive(Clone, Copy, Default)]
-pub struct Accessed(u64);
+pub(crate) struct Accessed(u64);
 
 impl Combiner<'_> {
     /// Notes an access, and returns whether a search might find an earlier one to the same place.
@@ -85,7 +85,7 @@ impl Combiner<'_> {
     }
 
     #[inline]
-    pub fn insts_before(&self, inst: Inst) -> impl Iterator<Item = Inst> {
+    pub(crate) fn insts_before(&self, inst: Inst) -> impl Iterator<Item = Inst> {
         std::iter::successors(self.function.prev_inst(inst), |&inst| self.function.prev_inst(inst))
             .take(MAX_SCAN)
     }
@@ -155,7 +155,7 @@ impl Combiner<'_> {
     }
 
     #[inline]
-    pub fn forward_to_load(&mut self, load: Inst) -> Option<Value> {
+    pub(crate) fn forward_to_load(&mut self, load: Inst) -> Option<Value> {
         self.plain_access(load)?;
         let (address, ty) = (self.function.operand(load, 0), self.ty(load));
         let place = self.place(address);
@@ -184,7 +184,7 @@ impl Combiner<'_> {
     }
 
     /// A value whose store gives exactly the bytes at `address` before `inst`, as many as the integer `ty` has.
-    pub fn known_contents(&self, inst: Inst, address: Value, ty: Type) -> Option<Value> {
+    pub(crate) fn known_contents(&self, inst: Inst, address: Value, ty: Type) -> Option<Value> {
         if let Some(constant) = address.as_const().and_then(|address| fold_load(self.module, ty, address)) {
             return self.cx().as_int(constant).map(|_| constant.into());
         }
@@ -194,7 +194,7 @@ impl Combiner<'_> {
     }
 
     /// Copies what `from` says about the memory that it accesses, but not about the value.
-    pub fn copy_access_facts(&mut self, from: Inst, to: Inst, keep_type: bool) {
+    pub(crate) fn copy_access_facts(&mut self, from: Inst, to: Inst, keep_type: bool) {
         let kept = self.cx().filter_attachments(self.function.attachments(from), |kind, _| match kind {
             MdKind::ALIAS_SCOPE | MdKind::NOALIAS | MdKind::NONTEMPORAL | MdKind::ACCESS_GROUP => true,
             MdKind::TBAA | MdKind::INVARIANT_LOAD => keep_type,
@@ -204,7 +204,7 @@ impl Combiner<'_> {
     }
 
     #[inline]
-    pub fn load_as_used_type(&mut self, load: Inst) -> Option<Value> {
+    pub(crate) fn load_as_used_type(&mut self, load: Inst) -> Option<Value> {
         (!self.ty(load).is_ptr() && self.has_one_use(load)).then_some(())?;
         let cast = self
             .function
@@ -226,7 +226,7 @@ impl Combiner<'_> {
     }
 
     #[inline]
-    pub fn store_before_bitcast(&mut self, store: Inst) -> Option<Value> {
+    pub(crate) fn store_before_bitcast(&mut self, store: Inst) -> Option<Value> {
         let value = self.function.operand(store, 0);
         let source = self.as_cast(value, CastOp::Bitcast)?;
         self.plain_access(store).filter(|_| is_reinterpretable(self.ty(source), self.ty(value)))?;
@@ -235,7 +235,7 @@ impl Combiner<'_> {
 
     /// Removes this store if it changes nothing, or an earlier one that it overwrites unread.
     #[inline]
-    pub fn remove_useless_store(&mut self, store: Inst) -> Option<Value> {
+    pub(crate) fn remove_useless_store(&mut self, store: Inst) -> Option<Value> {
         self.plain_access(store)?;
         let [value, address] = self.operands(store);
         let (place, ty) = (self.place(address), self.ty(value));

@@ -14,7 +14,7 @@ const MAX_SEARCH: usize = 8;
 impl Combiner<'_> {
     /// A phi whose only chain of uses leads back to it.
     #[inline]
-    pub fn remove_dead_cycle(&mut self, phi: Inst) -> Option<Value> {
+    pub(crate) fn remove_dead_cycle(&mut self, phi: Inst) -> Option<Value> {
         let mut inst = phi;
         for _ in 0..MAX_SEARCH {
             inst = self.function.users(inst).next().filter(|_| self.has_one_use(inst))?;
@@ -32,7 +32,7 @@ impl Combiner<'_> {
     }
 
     #[inline]
-    pub fn reuse_equal_phi(&mut self, phi: Inst) -> Option<Value> {
+    pub(crate) fn reuse_equal_phi(&mut self, phi: Inst) -> Option<Value> {
         let function = &*self.function;
         let is_equal = |&other: &Inst| {
             other != phi
@@ -43,7 +43,7 @@ impl Combiner<'_> {
     }
 
     /// Entries that are all one operation, differing in at most one operand, become that operation on a phi.
-    pub fn sink_through_phi(&mut self, phi: Inst) -> Option<Value> {
+    pub(crate) fn sink_through_phi(&mut self, phi: Inst) -> Option<Value> {
         let first = self.function.operands(phi).first()?.as_inst()?;
         let op = self.op(first);
         matches!(
@@ -111,7 +111,7 @@ impl Combiner<'_> {
     }
 
     /// A truth value that is widened only to pass through a phi, as Rust's `bool` is, passes as it is.
-    pub fn narrow_phi_of_truths(&mut self, cast: Inst) -> Option<Value> {
+    pub(crate) fn narrow_phi_of_truths(&mut self, cast: Inst) -> Option<Value> {
         (self.op(cast) == Op::Cast(CastOp::Trunc) && self.ty(cast) == Type::I1).then_some(())?;
         let phi = self.function.operand(cast, 0).as_inst();
         let phi = phi.filter(|&phi| self.op(phi) == Op::Phi && self.has_one_use(phi))?;
@@ -129,7 +129,7 @@ impl Combiner<'_> {
 
     /// An entry that is the condition of the branch by which it comes, or its complement, is a constant.
     #[inline]
-    pub fn decide_entries(&mut self, phi: Inst) -> Option<Value> {
+    pub(crate) fn decide_entries(&mut self, phi: Inst) -> Option<Value> {
         let block = self.function.block_of(phi).filter(|_| self.ty(phi) == Type::I1)?;
         let (entry, truth) = self.function.incoming(phi).enumerate().take(MAX_ENTRIES).find_map(
             |(entry, (value, from))| {
@@ -148,7 +148,7 @@ impl Combiner<'_> {
     }
 
     /// A phi of `true` and `false` that only records which way the dominating branch went.
-    pub fn phi_as_condition(&mut self, phi: Inst) -> Option<Value> {
+    pub(crate) fn phi_as_condition(&mut self, phi: Inst) -> Option<Value> {
         (self.ty(phi) == Type::I1).then_some(())?;
         let block = self.function.block_of(phi)?;
         let fork = self.dominators.idom(block)?;

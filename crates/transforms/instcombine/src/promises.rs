@@ -8,7 +8,7 @@ use crate::code::Code;
 use crate::combiner::Combiner;
 
 impl Combiner<'_> {
-    pub fn infer_flags(&mut self, inst: Inst) -> Option<Value> {
+    pub(crate) fn infer_flags(&mut self, inst: Inst) -> Option<Value> {
         use BinaryOp::*;
         let (op, flags, first) = (self.op(inst), self.flags(inst), self.function.operand(inst, 0));
         let possible = match op {
@@ -76,7 +76,7 @@ impl Combiner<'_> {
     }
 
     /// Freezes the one doubtful operand of an operation instead of its result, so that rules see the operation.
-    pub fn push_freeze(&mut self, freeze: Inst) -> Option<Value> {
+    pub(crate) fn push_freeze(&mut self, freeze: Inst) -> Option<Value> {
         let source = self.function.operand(freeze, 0).as_inst().filter(|&source| self.has_one_use(source))?;
         let is_plain =
             matches!(self.op(source), Op::Binary(_) | Op::Cast(_) | Op::ICmp(_) | Op::Gep(_) | Op::Select);

@@ -9,7 +9,7 @@ use crate::combiner::Combiner;
 
 /// Which scopes the accesses of a function mention. Metadata is numbered across the module, hence hashing.
 #[derive(Default)]
-pub struct UsedScopes {
+pub(crate) struct UsedScopes {
     /// The scopes that some access is in, and whether another is said to be outside.
     entered: HashMap<MdRef, bool>,
     entry_lists: HashSet<MdRef>,
@@ -21,7 +21,7 @@ pub struct UsedScopes {
 
 impl Combiner<'_> {
     /// Returns how many declarations went.
-    pub fn remove_unused_scopes(&mut self, used: &mut UsedScopes) -> usize {
+    pub(crate) fn remove_unused_scopes(&mut self, used: &mut UsedScopes) -> usize {
         if self.buffers.scope_declarations.is_empty() {
             return 0;
         }

@@ -362,7 +362,7 @@ impl<'a> Simplifier<'a> {
 
 /// Whether an operation's result depends only on its operands, or on constant memory.
 #[inline]
-pub fn is_computation(op: Op) -> bool {
+pub(crate) fn is_computation(op: Op) -> bool {
     use Op::*;
     match op {
         Load(_) => true,

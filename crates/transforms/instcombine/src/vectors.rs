@@ -64,7 +64,7 @@ impl Combiner<'_> {
     }
 
     /// Takes a lane from where it came from, or computes only that lane.
-    pub fn extract_from_operands(&mut self, inst: Inst) -> Option<Value> {
+    pub(crate) fn extract_from_operands(&mut self, inst: Inst) -> Option<Value> {
         let [vector, index] = self.operands(inst);
         let source = vector.as_inst().filter(|_| is_small_vector(self.ty(vector)))?;
         let (lane, op) = (u32::try_from(self.unsigned(index)?).ok()?, self.op(source));
@@ -92,14 +92,14 @@ impl Combiner<'_> {
         }
     }
 
-    pub fn skip_overwritten_lane(&mut self, inst: Inst) -> Option<Value> {
+    pub(crate) fn skip_overwritten_lane(&mut self, inst: Inst) -> Option<Value> {
         let [vector, _, index] = self.operands(inst);
         let [rest, _, earlier] = self.parts(vector, Op::InsertElement)?;
         (self.unsigned(earlier)? == self.unsigned(index)?).then(|| self.set_operand(inst, 0, rest))?
     }
 
     /// The end of a chain of insertions is one shuffle, if it inserts lanes of vectors, or one scalar throughout.
-    pub fn insertions_as_shuffle(&mut self, inst: Inst) -> Option<Value> {
+    pub(crate) fn insertions_as_shuffle(&mut self, inst: Inst) -> Option<Value> {
         let ty = Some(self.ty(inst)).filter(|&ty| is_small_vector(ty))?;
         let continues = self.has_one_use(inst)
             && self.function.users(inst).all(|user| self.op(user) == Op::InsertElement);
@@ -151,7 +151,7 @@ impl Combiner<'_> {
         Some([a, b, cx.aggregate(Type::vector(Type::I32, lanes.len() as u32), &mask).into()])
     }
 
-    pub fn simplify_shuffle(&mut self, inst: Inst) -> Option<Value> {
+    pub(crate) fn simplify_shuffle(&mut self, inst: Inst) -> Option<Value> {
         let (operands, ty) = (self.operands::<3>(inst), self.ty(inst));
         (is_small_vector(ty) && is_small_vector(self.ty(operands[0]))).then_some(())?;
         let direct: Lanes = (0..ty.lanes()).map(|lane| shuffled(self, operands, lane)).collect();

@@ -13,7 +13,7 @@ use crate::memory::Accessed;
 
 impl Combiner<'_> {
     #[inline]
-    pub fn visit(&mut self, inst: Inst) -> Option<(Rewrite, Value)> {
+    pub(crate) fn visit(&mut self, inst: Inst) -> Option<(Rewrite, Value)> {
         /// Returns the first of these rewrites that applies. `rules` stands for the proved ones.
         macro_rules! first {
             ($($rewrite:ident),*) => {{ $(first!(@try $rewrite);)* }};

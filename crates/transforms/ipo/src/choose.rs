@@ -16,15 +16,15 @@ use crate::{Folder, Hints, Inliner, always_inlined_callee, have_compatible_attri
 
 /// How much more than the call its callee may cost, in the units of [`crate::cost`].
 mod threshold {
-    pub const NEVER_RUN: i32 = 0;
-    pub const SMALLEST: i32 = 5;
-    pub const COLD: i32 = 45;
-    pub const SMALL: i32 = 50;
-    pub const ORDINARY: i32 = 160;
-    pub const REPEATED: i32 = 225;
-    pub const EAGER: i32 = 250;
-    pub const HINTED: i32 = 325;
-    pub const HOT: i32 = 525;
+    pub(super) const NEVER_RUN: i32 = 0;
+    pub(super) const SMALLEST: i32 = 5;
+    pub(super) const COLD: i32 = 45;
+    pub(super) const SMALL: i32 = 50;
+    pub(super) const ORDINARY: i32 = 160;
+    pub(super) const REPEATED: i32 = 225;
+    pub(super) const EAGER: i32 = 250;
+    pub(super) const HINTED: i32 = 325;
+    pub(super) const HOT: i32 = 525;
 }
 
 /// How often a call runs for each run of its function: less than this if cold, and more than these if not ordinary.

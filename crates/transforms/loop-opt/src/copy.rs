@@ -52,12 +52,19 @@ impl Nest {
 
 impl Copier {
     /// Readies a loop that [`Nest::copy_cost`] accepts for [`Copier::copy`].
-    pub fn prepare(&mut self, module: &Module, function: &mut Function, nest: &Nest, of: Loop) {
+    pub(crate) fn prepare(&mut self, module: &Module, function: &mut Function, nest: &Nest, of: Loop) {
         nest.isolate(module, function, of, &mut self.ssa);
     }
 
     /// Copies the blocks of a loop to after `after`, and gives the phis in its exits entries for the copies.
-    pub fn copy(&mut self, module: &Module, function: &mut Function, nest: &Nest, of: Loop, after: Block) {
+    pub(crate) fn copy(
+        &mut self,
+        module: &Module,
+        function: &mut Function,
+        nest: &Nest,
+        of: Loop,
+        after: Block,
+    ) {
         let blocks = nest.loops.blocks(of);
         self.scopes.start_region(&module.cx, function, nest.insts(function, of));
         self.cloner.clone_blocks(module, function, blocks, after);
@@ -77,7 +84,7 @@ impl Copier {
     }
 
     /// The latest copy of a block of the loop.
-    pub fn block(&self, original: Block) -> Block {
+    pub(crate) fn block(&self, original: Block) -> Block {
         self.cloner.block(original).expect("the block was copied")
     }
 }

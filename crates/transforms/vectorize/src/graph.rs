@@ -54,11 +54,11 @@ pub(crate) struct NodeData {
 }
 
 impl NodeData {
-    pub fn is_uniform(&self) -> bool {
+    pub(crate) fn is_uniform(&self) -> bool {
         matches!(self.spread, Spread::Constant | Spread::Uniform)
     }
 
-    pub fn op(&self) -> Option<Op> {
+    pub(crate) fn op(&self) -> Option<Op> {
         if let Kind::Lanewise(op, _) = self.kind { Some(op) } else { None }
     }
 }
@@ -108,12 +108,12 @@ pub(crate) fn extension(signedness: Signedness) -> CastOp {
 }
 
 impl<'m> Graph<'m> {
-    pub fn new(cx: &'m Context) -> Self {
+    pub(crate) fn new(cx: &'m Context) -> Self {
         let (origin, ranges, nodes, known) = Default::default();
         Self { cx, origin, ranges, nodes, known }
     }
 
-    pub fn add(&mut self, kind: Kind, ty: Type, operands: &[Node]) -> Node {
+    pub(crate) fn add(&mut self, kind: Kind, ty: Type, operands: &[Node]) -> Node {
         let parts = || operands.iter().map(|&operand| &self.nodes[operand]);
         let are_all = |spreads: &[Spread]| parts().all(|part| spreads.contains(&part.spread));
         let spread = match kind {
@@ -141,47 +141,47 @@ impl<'m> Graph<'m> {
     }
 
     /// An input that depends on these values from earlier iterations.
-    pub fn input(&mut self, number: usize, ty: Type, carries: u32) -> Node {
+    pub(crate) fn input(&mut self, number: usize, ty: Type, carries: u32) -> Node {
         let node = self.add(Kind::Input(number as u32), ty, &[]);
         self.nodes[node].carries = carries;
         node
     }
 
-    pub fn constant(&mut self, constant: Const) -> Node {
+    pub(crate) fn constant(&mut self, constant: Const) -> Node {
         self.add(Kind::Scalar(constant.into()), self.cx.const_type(constant), &[])
     }
 
-    pub fn int(&mut self, ty: Type, value: i64) -> Node {
+    pub(crate) fn int(&mut self, ty: Type, value: i64) -> Node {
         self.constant(self.cx.int(ty, value))
     }
 
-    pub fn as_constant(&self, node: Node) -> Option<Const> {
+    pub(crate) fn as_constant(&self, node: Node) -> Option<Const> {
         if let Kind::Scalar(value) = self[node].kind { value.as_const() } else { None }
     }
 
-    pub fn is_zero(&self, node: Node) -> bool {
+    pub(crate) fn is_zero(&self, node: Node) -> bool {
         self.as_constant(node).is_some_and(|constant| self.cx.is_zero(constant))
     }
 
     /// An operation without flags.
-    pub fn op(&mut self, op: Op, ty: Type, operands: &[Node]) -> Node {
+    pub(crate) fn op(&mut self, op: Op, ty: Type, operands: &[Node]) -> Node {
         self.add(Kind::Lanewise(op, Flags::empty()), ty, operands)
     }
 
-    pub fn binary(&mut self, op: BinaryOp, a: Node, b: Node) -> Node {
+    pub(crate) fn binary(&mut self, op: BinaryOp, a: Node, b: Node) -> Node {
         self.op(Op::Binary(op), self[a].ty, &[a, b])
     }
 
-    pub fn binary_with(&mut self, op: BinaryOp, a: Node, constant: i64) -> Node {
+    pub(crate) fn binary_with(&mut self, op: BinaryOp, a: Node, constant: i64) -> Node {
         let b = self.int(self[a].ty, constant);
         self.binary(op, a, b)
     }
 
-    pub fn intrinsic(&mut self, intrinsic: Intrinsic, a: Node, b: Node) -> Node {
+    pub(crate) fn intrinsic(&mut self, intrinsic: Intrinsic, a: Node, b: Node) -> Node {
         self.op(Op::intrinsic(intrinsic), self[a].ty, &[a, b])
     }
 
-    pub fn select(&mut self, condition: Node, a: Node, b: Node) -> Node {
+    pub(crate) fn select(&mut self, condition: Node, a: Node, b: Node) -> Node {
         match (self[condition].op(), &self[condition].operands[..]) {
             _ if a == b => a,
             (Some(Op::Binary(BinaryOp::Xor)), &[inverse, all])
@@ -194,7 +194,7 @@ impl<'m> Graph<'m> {
     }
 
     /// An integer at another width.
-    pub fn resize(&mut self, node: Node, bits: u32, signedness: Signedness) -> Node {
+    pub(crate) fn resize(&mut self, node: Node, bits: u32, signedness: Signedness) -> Node {
         let (from, to) = (self[node].ty.bits(), Type::int(bits));
         if let Some(value) = self.as_constant(node).and_then(|constant| self.cx.as_int(constant)) {
             return self.constant(self.cx.ap_int(to, &value.extend(bits, signedness)));
@@ -245,14 +245,14 @@ impl<'m> Graph<'m> {
     }
 
     /// The values that the graph takes from outside, other than its inputs.
-    pub fn scalars(&self) -> impl Iterator<Item = Value> {
+    pub(crate) fn scalars(&self) -> impl Iterator<Item = Value> {
         self.nodes
             .values()
             .filter_map(|data| if let Kind::Scalar(value) = data.kind { Some(value) } else { None })
     }
 
     /// The nodes that some roots reach, each after its operands.
-    pub fn reached(&self, roots: impl IntoIterator<Item = Node>) -> Vec<Node> {
+    pub(crate) fn reached(&self, roots: impl IntoIterator<Item = Node>) -> Vec<Node> {
         let mut is_reached = EntitySet::with_capacity(self.nodes.len());
         is_reached.extend(roots);
         for (node, data) in self.nodes.iter().rev() {

@@ -26,17 +26,17 @@ fn is_integer(ty: Type) -> bool {
 }
 
 impl<'a, 'm> Narrower<'a, 'm> {
-    pub fn new(graph: &'a mut Graph<'m>, values: Values<'a>) -> Self {
+    pub(crate) fn new(graph: &'a mut Graph<'m>, values: Values<'a>) -> Self {
         Self { graph, values, rewritten: HashMap::new(), data_widths: HashMap::new() }
     }
 
     /// A node with the same value, computed as narrowly as pays.
-    pub fn rewrite(&mut self, node: Node) -> Node {
+    pub(crate) fn rewrite(&mut self, node: Node) -> Node {
         self.low(node, self.graph[node].ty.bits())
     }
 
     /// The two factors of a term of a sum of this type, if it is one that machines add up in bulk.
-    pub fn summand(&mut self, term: Node) -> Option<(Summand, [Node; 2])> {
+    pub(crate) fn summand(&mut self, term: Node) -> Option<(Summand, [Node; 2])> {
         let NodeData { ty, origin, .. } = self.graph[term];
         let inner = self.without_extensions(term);
         self.graph.origin = origin;

@@ -42,16 +42,16 @@ fn is_packed_away(graph: &Graph, node: Node) -> bool {
 }
 
 impl Prices<'_, '_> {
-    pub fn of(self, work: VectorOp, lane: Type) -> Option<u32> {
+    pub(crate) fn of(self, work: VectorOp, lane: Type) -> Option<u32> {
         Some(self.cx.target.vector_cost(self.cx.features, work, Type::vector(lane, self.lanes))?.0)
     }
 
-    pub fn lanewise(self, op: Op, result: Type, operand: Type) -> Option<u32> {
+    pub(crate) fn lanewise(self, op: Op, result: Type, operand: Type) -> Option<u32> {
         self.of(VectorOp::Lanewise { op, operand, last: Spread::Varying }, result)
     }
 
     /// Bringing a condition to the width of the lanes that it governs.
-    pub fn fitting(self, condition: &NodeData, bits: u32) -> Option<u32> {
+    pub(crate) fn fitting(self, condition: &NodeData, bits: u32) -> Option<u32> {
         if condition.spread != Spread::Varying || condition.width == bits {
             return Some(0);
         }
@@ -59,7 +59,7 @@ impl Prices<'_, '_> {
     }
 
     /// The operation of a node. Inputs are the business of their owner.
-    pub fn node(self, graph: &Graph, node: Node) -> Option<u32> {
+    pub(crate) fn node(self, graph: &Graph, node: Node) -> Option<u32> {
         let data = &graph[node];
         let (lane, part) = (held(data), |index: usize| &graph[data.operands[index]]);
         let op = match data.kind {
@@ -94,14 +94,14 @@ impl Prices<'_, '_> {
     }
 
     /// How many lanes one call adds up, which may be more than there are, and the type of its result.
-    pub fn summing_lanes(self, summand: Summand) -> Option<(u32, quillon_target::PartialSum)> {
+    pub(crate) fn summing_lanes(self, summand: Summand) -> Option<(u32, quillon_target::PartialSum)> {
         let with = |lanes| Some((lanes, self.cx.target.partial_sum(self.cx.features, summand, lanes)?));
         let fewer = (1..=self.lanes.ilog2()).rev().map(|log| 1 << log);
         fewer.chain([2, 4, 8].map(|factor| self.lanes * factor)).find_map(with)
     }
 
     /// Adding one summand to an accumulator.
-    pub fn partial_sum(self, summand: Summand) -> Option<u32> {
+    pub(crate) fn partial_sum(self, summand: Summand) -> Option<u32> {
         Some(2 * self.lanes.div_ceil(self.summing_lanes(summand)?.0))
     }
 }

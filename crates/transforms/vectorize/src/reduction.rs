@@ -23,7 +23,7 @@ pub(crate) fn lasting_flags(op: Op, flags: Flags) -> Flags {
 }
 
 impl Combiner {
-    pub fn of(op: Op, flags: Flags) -> Option<Self> {
+    pub(crate) fn of(op: Op, flags: Flags) -> Option<Self> {
         use Intrinsic::*;
         let reduction = match op {
             Op::Binary(op) if op.is_float() && !flags.contains(Flags::REASSOC) => return None,
@@ -54,7 +54,7 @@ impl Combiner {
     }
 
     /// The value that changes nothing; `None` for a minimum or maximum, where repeating a value does no harm.
-    pub fn identity(self, cx: &Context, ty: Type) -> Option<Const> {
+    pub(crate) fn identity(self, cx: &Context, ty: Type) -> Option<Const> {
         let float = |format, value| cx.float(ty, ApFloat::from_f64(format, value).to_bits());
         let Op::Binary(op) = self.op else { return None };
         Some(match op {

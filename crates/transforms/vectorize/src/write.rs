@@ -27,28 +27,28 @@ pub(crate) struct Writer<'a, 'm> {
 }
 
 impl<'a, 'm> Writer<'a, 'm> {
-    pub fn new(builder: Builder<'a>, prices: Prices<'a, 'm>, graph: &'a Graph<'m>) -> Self {
+    pub(crate) fn new(builder: Builder<'a>, prices: Prices<'a, 'm>, graph: &'a Graph<'m>) -> Self {
         let (invariants, vectors, scalars) = (builder.position, SecondaryMap::new(), SecondaryMap::new());
         Self { builder, prices, invariants, graph, vectors, scalars }
     }
 
-    pub fn vector_of(&self, lane: Type) -> Type {
+    pub(crate) fn vector_of(&self, lane: Type) -> Type {
         Type::vector(lane, self.prices.lanes)
     }
 
-    pub fn int(&self, ty: Type, value: i64) -> Value {
+    pub(crate) fn int(&self, ty: Type, value: i64) -> Value {
         self.graph.cx.int(ty, value).into()
     }
 
     /// Starts again with another number of lanes.
-    pub fn restart(&mut self, lanes: u32) {
+    pub(crate) fn restart(&mut self, lanes: u32) {
         self.prices.lanes = lanes;
         self.vectors.clear();
         self.scalars.clear();
     }
 
     /// Forgets all that varies, so that it is written again for other iterations.
-    pub fn forget_varying(&mut self) {
+    pub(crate) fn forget_varying(&mut self) {
         let varying = self
             .vectors
             .iter_mut()
@@ -56,12 +56,12 @@ impl<'a, 'm> Writer<'a, 'm> {
         varying.for_each(|(_, value)| *value = None);
     }
 
-    pub fn supply(&mut self, node: Node, value: Value) {
+    pub(crate) fn supply(&mut self, node: Node, value: Value) {
         self.vectors[node] = Some(value);
     }
 
     /// An operation, or what it simplifies to. No scalar operand may depend on a phi that still lacks an entry.
-    pub fn op(&mut self, op: Op, flags: Flags, ty: Type, operands: &[Value]) -> Value {
+    pub(crate) fn op(&mut self, op: Op, flags: Flags, ty: Type, operands: &[Value]) -> Value {
         let Builder { module, function, .. } = &self.builder;
         let mut constants = operands.iter().map(|operand| operand.as_const().is_some());
         let may_fold = if ty.is_vector() || op == Op::ExtractElement {
@@ -74,31 +74,31 @@ impl<'a, 'm> Writer<'a, 'm> {
     }
 
     /// An operation whose result has the type of its operands.
-    pub fn combine(&mut self, op: Op, flags: Flags, a: Value, b: Value) -> Value {
+    pub(crate) fn combine(&mut self, op: Op, flags: Flags, a: Value, b: Value) -> Value {
         self.op(op, flags, self.builder.type_of(a), &[a, b])
     }
 
-    pub fn binary(&mut self, op: BinaryOp, a: Value, b: Value) -> Value {
+    pub(crate) fn binary(&mut self, op: BinaryOp, a: Value, b: Value) -> Value {
         self.combine(Op::Binary(op), Flags::empty(), a, b)
     }
 
-    pub fn binary_with(&mut self, op: BinaryOp, a: Value, constant: i64) -> Value {
+    pub(crate) fn binary_with(&mut self, op: BinaryOp, a: Value, constant: i64) -> Value {
         self.binary(op, a, self.int(self.builder.type_of(a), constant))
     }
 
-    pub fn compare(&mut self, predicate: quillon_ir::IntPredicate, a: Value, b: Value) -> Value {
+    pub(crate) fn compare(&mut self, predicate: quillon_ir::IntPredicate, a: Value, b: Value) -> Value {
         self.op(Op::ICmp(predicate), Flags::empty(), self.builder.type_of(a).with_scalar(Type::I1), &[a, b])
     }
 
     /// An unsigned integer at another width.
-    pub fn resize(&mut self, value: Value, to: Type) -> Value {
+    pub(crate) fn resize(&mut self, value: Value, to: Type) -> Value {
         let from = self.builder.type_of(value);
         let op = if from.bits() < to.bits() { CastOp::ZExt } else { CastOp::Trunc };
         if from == to { value } else { self.op(Op::Cast(op), Flags::empty(), to, &[value]) }
     }
 
     /// A shuffle of one or two vectors of one type, unless it would change nothing.
-    pub fn shuffle(&mut self, sources: &[Value], lanes: impl IntoIterator<Item = u32>) -> Value {
+    pub(crate) fn shuffle(&mut self, sources: &[Value], lanes: impl IntoIterator<Item = u32>) -> Value {
         let ty = self.builder.type_of(sources[0]);
         let mask: SmallVec<[_; 32]> = lanes.into_iter().map(Some).collect();
         if mask.iter().copied().eq((0..ty.lanes()).map(Some)) {
@@ -108,16 +108,16 @@ impl<'a, 'm> Writer<'a, 'm> {
         self.builder.shuffle(sources[0], second, &mask)
     }
 
-    pub fn insert(&mut self, vector: Value, scalar: Value, lane: u32) -> Value {
+    pub(crate) fn insert(&mut self, vector: Value, scalar: Value, lane: u32) -> Value {
         self.builder.insert_element(vector, scalar, self.int(Type::I64, lane.into()))
     }
 
-    pub fn extract(&mut self, vector: Value, lane: u32) -> Value {
+    pub(crate) fn extract(&mut self, vector: Value, lane: u32) -> Value {
         let (ty, lane) = (self.builder.type_of(vector).scalar(), self.int(Type::I64, lane.into()));
         self.op(Op::ExtractElement, Flags::empty(), ty, &[vector, lane])
     }
 
-    pub fn splat(&mut self, scalar: Value) -> Value {
+    pub(crate) fn splat(&mut self, scalar: Value) -> Value {
         let (cx, ty) = (self.graph.cx, self.vector_of(self.builder.type_of(scalar)));
         if let Some(constant) = scalar.as_const() {
             return cx.splat(ty, constant).into();
@@ -127,7 +127,7 @@ impl<'a, 'm> Writer<'a, 'm> {
     }
 
     /// The vector of these lanes.
-    pub fn build(&mut self, scalars: &[Value]) -> Value {
+    pub(crate) fn build(&mut self, scalars: &[Value]) -> Value {
         let (cx, lane) = (self.graph.cx, self.builder.type_of(scalars[0]));
         let constants: Vec<_> =
             scalars.iter().map(|scalar| scalar.as_const().unwrap_or(cx.poison(lane))).collect();
@@ -137,7 +137,7 @@ impl<'a, 'm> Writer<'a, 'm> {
     }
 
     /// Does some writing where the code of a node belongs.
-    pub fn at<T>(&mut self, node: Node, write: impl FnOnce(&mut Self) -> T) -> T {
+    pub(crate) fn at<T>(&mut self, node: Node, write: impl FnOnce(&mut Self) -> T) -> T {
         let (data, outer) = (&self.graph[node], (self.builder.position, self.builder.loc));
         self.builder.position = match data.origin.place {
             Some(place) => Position::Before(place),
@@ -151,7 +151,7 @@ impl<'a, 'm> Writer<'a, 'm> {
     }
 
     /// The value in all the lanes of a uniform node.
-    pub fn scalar(&mut self, node: Node) -> Value {
+    pub(crate) fn scalar(&mut self, node: Node) -> Value {
         let data = &self.graph[node];
         let value = self.scalars[node].unwrap_or_else(|| match data.kind {
             Kind::Scalar(value) => value,
@@ -164,7 +164,7 @@ impl<'a, 'm> Writer<'a, 'm> {
         *self.scalars[node].insert(value)
     }
 
-    pub fn vector(&mut self, node: Node) -> Value {
+    pub(crate) fn vector(&mut self, node: Node) -> Value {
         let data = &self.graph[node];
         let value = self.vectors[node].unwrap_or_else(|| match data.kind {
             _ if data.is_uniform() => {
@@ -192,7 +192,13 @@ impl<'a, 'm> Writer<'a, 'm> {
     }
 
     /// Combines a scalar with all the lanes of a vector. The lanes of a sum of integers may have another width.
-    pub fn reduce(&mut self, combiner: Combiner, flags: Flags, start: Option<Value>, vector: Value) -> Value {
+    pub(crate) fn reduce(
+        &mut self,
+        combiner: Combiner,
+        flags: Flags,
+        start: Option<Value>,
+        vector: Value,
+    ) -> Value {
         let lane = self.builder.type_of(vector).scalar();
         let op = Op::intrinsic(combiner.reduction);
         if matches!(combiner.reduction, Intrinsic::ReduceFAdd | Intrinsic::ReduceFMul) {
@@ -207,7 +213,7 @@ impl<'a, 'm> Writer<'a, 'm> {
     }
 
     /// A vector whose lanes add up to a summand over all the lanes of two nodes.
-    pub fn partial_sum(&mut self, summand: Summand, factors: [Node; 2]) -> Value {
+    pub(crate) fn partial_sum(&mut self, summand: Summand, factors: [Node; 2]) -> Value {
         let (taken, function) = self.prices.summing_lanes(summand).expect("the sum has a price");
         let (module, lanes) = (self.builder.module, self.prices.lanes);
         let factors = factors.map(|factor| self.vector(factor));

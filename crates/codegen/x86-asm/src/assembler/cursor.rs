@@ -3,75 +3,75 @@
 use super::source::{Location, Statement};
 use super::{AsmError, Result};
 
-pub fn is_name_byte(byte: u8) -> bool {
+pub(super) fn is_name_byte(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'$' | 0x80..)
 }
 
 /// A place in a statement. It never rests on white space.
 #[derive(Clone, Copy)]
-pub struct Cursor<'a> {
+pub(super) struct Cursor<'a> {
     statement: &'a Statement,
     rest: &'a str,
 }
 
 impl<'a> Cursor<'a> {
-    pub fn new(statement: &'a Statement) -> Cursor<'a> {
+    pub(super) fn new(statement: &'a Statement) -> Cursor<'a> {
         Cursor { statement, rest: &statement.text }
     }
 
-    pub fn statement_start(&self) -> Location {
+    pub(super) fn statement_start(&self) -> Location {
         self.statement.at
     }
 
-    pub fn at(&self) -> Location {
+    pub(super) fn at(&self) -> Location {
         self.statement.at.plus(self.statement.text.len() - self.rest.len())
     }
 
-    pub fn rest(&self) -> &'a str {
+    pub(super) fn rest(&self) -> &'a str {
         self.rest
     }
 
-    pub fn peek(&self) -> Option<u8> {
+    pub(super) fn peek(&self) -> Option<u8> {
         self.rest.bytes().next()
     }
 
-    pub fn is_empty(&self) -> bool {
+    pub(super) fn is_empty(&self) -> bool {
         self.rest.is_empty()
     }
 
-    pub fn take(&mut self, len: usize) -> &'a str {
+    pub(super) fn take(&mut self, len: usize) -> &'a str {
         let (taken, rest) = self.rest.split_at(len);
         self.rest = rest.trim_ascii_start();
         taken
     }
 
-    pub fn take_rest(&mut self) -> &'a str {
+    pub(super) fn take_rest(&mut self) -> &'a str {
         self.take(self.rest.len())
     }
 
     /// `wanted` must treat all bytes outside ASCII alike.
-    pub fn take_while(&mut self, wanted: impl Fn(u8) -> bool) -> &'a str {
+    pub(super) fn take_while(&mut self, wanted: impl Fn(u8) -> bool) -> &'a str {
         self.take(self.rest.bytes().take_while(|&byte| wanted(byte)).count())
     }
 
     /// The next run of name characters, which may be empty.
-    pub fn word(&mut self) -> &'a str {
+    pub(super) fn word(&mut self) -> &'a str {
         self.take_while(is_name_byte)
     }
 
     /// Takes the next word if `meaning` makes something of its lower-case spelling.
-    pub fn keyword<T>(&mut self, meaning: impl FnOnce(&str) -> Option<T>) -> Option<T> {
+    pub(super) fn keyword<T>(&mut self, meaning: impl FnOnce(&str) -> Option<T>) -> Option<T> {
         let mut ahead = *self;
         let found = meaning(&ahead.word().to_ascii_lowercase())?;
         *self = ahead;
         Some(found)
     }
 
-    pub fn eat_word(&mut self, wanted: &str) -> bool {
+    pub(super) fn eat_word(&mut self, wanted: &str) -> bool {
         self.keyword(|word| (word == wanted).then_some(())).is_some()
     }
 
-    pub fn eat(&mut self, token: &str) -> bool {
+    pub(super) fn eat(&mut self, token: &str) -> bool {
         let found = self.rest.starts_with(token);
         if found {
             self.take(token.len());
@@ -79,23 +79,23 @@ impl<'a> Cursor<'a> {
         found
     }
 
-    pub fn expected(&self, what: &str) -> AsmError {
+    pub(super) fn expected(&self, what: &str) -> AsmError {
         match self.rest.chars().take(20).collect::<String>() {
             found if found.is_empty() => self.at().error(format!("expected {what}")),
             found => self.at().error(format!("expected {what}, found `{found}`")),
         }
     }
 
-    pub fn expect(&mut self, token: &str) -> Result {
+    pub(super) fn expect(&mut self, token: &str) -> Result {
         if self.eat(token) { Ok(()) } else { Err(self.expected(&format!("`{token}`"))) }
     }
 
-    pub fn end(&self) -> Result {
+    pub(super) fn end(&self) -> Result {
         if self.is_empty() { Ok(()) } else { Err(self.expected("the end of the statement")) }
     }
 
     /// Calls `item` for each member of the comma-separated list that fills the rest of the statement.
-    pub fn list(&mut self, mut item: impl FnMut(&mut Self) -> Result) -> Result {
+    pub(super) fn list(&mut self, mut item: impl FnMut(&mut Self) -> Result) -> Result {
         let mut more = !self.is_empty();
         while more {
             item(self)?;
@@ -105,12 +105,12 @@ impl<'a> Cursor<'a> {
     }
 
     /// A symbol's name, plain or in quotes.
-    pub fn name(&mut self) -> Result<String> {
+    pub(super) fn name(&mut self) -> Result<String> {
         self.name_of(is_name_byte)
     }
 
     /// A name in quotes, or a run of `plain` bytes.
-    pub fn name_of(&mut self, plain: impl Fn(u8) -> bool) -> Result<String> {
+    pub(super) fn name_of(&mut self, plain: impl Fn(u8) -> bool) -> Result<String> {
         let start = *self;
         let name = match self.peek() {
             Some(b'"') => String::from_utf8(self.string()?).map_err(|_| start.expected("a name in UTF-8"))?,
@@ -119,7 +119,7 @@ impl<'a> Cursor<'a> {
         if name.is_empty() { Err(start.expected("a name")) } else { Ok(name) }
     }
 
-    pub fn string(&mut self) -> Result<Vec<u8>> {
+    pub(super) fn string(&mut self) -> Result<Vec<u8>> {
         let mut text = self.rest.as_bytes().strip_prefix(b"\"").ok_or_else(|| self.expected("a string"))?;
         let mut bytes = Vec::new();
         while !text.starts_with(b"\"") {
@@ -130,7 +130,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// `'a'` or `'a`.
-    pub fn character_constant(&mut self) -> Result<u8> {
+    pub(super) fn character_constant(&mut self) -> Result<u8> {
         let mut text = &self.rest.as_bytes()[1..];
         let plain = text.first().is_some_and(u8::is_ascii);
         let value = character(&mut text).filter(|_| plain).ok_or_else(|| self.expected("a character"))?;

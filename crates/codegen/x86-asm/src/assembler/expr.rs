@@ -11,7 +11,7 @@ use super::{Assembler, Result, SymbolId};
 const MAX_DEPTH: usize = 64;
 
 #[derive(Clone, Copy, PartialEq, Debug)]
-pub enum Binary {
+pub(super) enum Binary {
     Add,
     Subtract,
     Multiply,
@@ -61,7 +61,7 @@ const OPERATORS: [(&str, Binary, [u8; 2]); 26] = [
 
 impl Binary {
     /// `None` for a division by zero.
-    pub fn apply(self, left: i64, right: i64) -> Option<i64> {
+    pub(super) fn apply(self, left: i64, right: i64) -> Option<i64> {
         let count = u32::try_from(right).unwrap_or(u32::MAX);
         Some(match self {
             Binary::Divide | Binary::Remainder if right == 0 => return None,
@@ -84,7 +84,7 @@ impl Binary {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub enum Step {
+pub(super) enum Step {
     Number(i64),
     Symbol(SymbolId, Option<Modifier>),
     /// Only while an Intel operand is being read.
@@ -94,29 +94,29 @@ pub enum Step {
 
 /// A well-formed postfix expression; unary operators are spelt with binary ones.
 #[derive(Clone, Debug)]
-pub struct Expr {
+pub(super) struct Expr {
     pub steps: Vec<Step>,
     pub at: Location,
 }
 
 impl Expr {
-    pub fn number(value: i64, at: Location) -> Expr {
+    pub(super) fn number(value: i64, at: Location) -> Expr {
         Expr { steps: vec![Step::Number(value)], at }
     }
 
-    pub fn is_zero(&self) -> bool {
+    pub(super) fn is_zero(&self) -> bool {
         matches!(*self.steps, [Step::Number(0)])
     }
 
     /// Makes this `self operator operand`.
-    pub fn then(&mut self, operator: Binary, operand: Step) {
+    pub(super) fn then(&mut self, operator: Binary, operand: Step) {
         self.steps.extend([operand, Step::Binary(operator)]);
     }
 }
 
 /// `plus@modifier - minus + constant`.
 #[derive(Clone, Copy, Default)]
-pub struct Value {
+pub(super) struct Value {
     pub plus: Option<(SymbolId, Option<Modifier>)>,
     pub minus: Option<SymbolId>,
     pub constant: i64,
@@ -129,12 +129,12 @@ impl Value {
         Value { constant, ..Value::default() }
     }
 
-    pub fn as_number(self) -> Option<i64> {
+    pub(super) fn as_number(self) -> Option<i64> {
         (self.plus.is_none() && self.minus.is_none()).then_some(self.constant)
     }
 }
 
-pub struct Parser<'a, 'text> {
+pub(super) struct Parser<'a, 'text> {
     assembler: &'a mut Assembler,
     cursor: &'a mut Cursor<'text>,
     expr: Expr,
@@ -144,12 +144,12 @@ pub struct Parser<'a, 'text> {
 }
 
 impl<'a, 'text> Parser<'a, 'text> {
-    pub fn new(assembler: &'a mut Assembler, cursor: &'a mut Cursor<'text>, intel: bool) -> Self {
+    pub(super) fn new(assembler: &'a mut Assembler, cursor: &'a mut Cursor<'text>, intel: bool) -> Self {
         let expr = Expr { steps: Vec::new(), at: cursor.at() };
         Parser { assembler, cursor, expr, intel, saw_brackets: false }
     }
 
-    pub fn parse(&mut self) -> Result<Expr> {
+    pub(super) fn parse(&mut self) -> Result<Expr> {
         self.binary(1, 0)?;
         Ok(Expr { steps: std::mem::take(&mut self.expr.steps), at: self.expr.at })
     }

@@ -17,7 +17,7 @@ const MAX_PASSES: usize = 48;
 const MAX_OUTPUT: u64 = 1 << 28;
 const MAX_SECTION: u64 = 1 << 46;
 
-pub enum GapKind {
+pub(super) enum GapKind {
     /// Without a `fill` byte, code is padded with no-operation instructions.
     Align {
         alignment: u64,
@@ -40,7 +40,7 @@ pub enum GapKind {
 }
 
 /// Bytes whose number depends on the layout.
-pub struct Gap {
+pub(super) struct Gap {
     pub kind: GapKind,
     pub position: Position,
     pub at: Location,
@@ -52,7 +52,7 @@ pub struct Gap {
 const SHORT_JUMP: u64 = 2;
 
 /// The LEB128 encoding of `value`, padded to at least `at_least` bytes.
-pub fn leb128(value: i64, signed: bool, at_least: u64) -> Vec<u8> {
+pub(super) fn leb128(value: i64, signed: bool, at_least: u64) -> Vec<u8> {
     let mut rest = if signed { i128::from(value) } else { i128::from(value as u64) };
     let mut bytes = Vec::new();
     loop {

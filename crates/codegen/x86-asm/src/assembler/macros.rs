@@ -19,7 +19,7 @@ struct Parameter {
 }
 
 #[derive(Debug)]
-pub struct Macro {
+pub(super) struct Macro {
     parameters: Vec<Parameter>,
     body: Vec<Statement>,
 }
@@ -37,7 +37,7 @@ enum Branch {
     Past,
 }
 
-pub struct Input {
+pub(super) struct Input {
     frames: Vec<Frame>,
     conditionals: Vec<(Branch, Location)>,
     /// The value of `\@`.
@@ -45,12 +45,12 @@ pub struct Input {
 }
 
 impl Input {
-    pub fn new(statements: Vec<Rc<Statement>>) -> Input {
+    pub(super) fn new(statements: Vec<Rc<Statement>>) -> Input {
         let frames = vec![Frame { statements: statements.into_iter(), macro_entry: None }];
         Input { frames, conditionals: Vec::new(), expansions: 0 }
     }
 
-    pub fn next(&mut self) -> Option<Rc<Statement>> {
+    pub(super) fn next(&mut self) -> Option<Rc<Statement>> {
         loop {
             match self.frames.last_mut()?.statements.next() {
                 None => self.frames.pop(),
@@ -59,11 +59,11 @@ impl Input {
         }
     }
 
-    pub fn is_skipping(&self) -> bool {
+    pub(super) fn is_skipping(&self) -> bool {
         self.conditionals.last().is_some_and(|&(branch, _)| branch != Branch::Taken)
     }
 
-    pub fn finish(&self) -> Result {
+    pub(super) fn finish(&self) -> Result {
         self.conditionals.last().map_or(Ok(()), |(_, at)| Err(at.error("the conditional has no `.endif`")))
     }
 

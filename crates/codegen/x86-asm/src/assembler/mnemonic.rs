@@ -11,7 +11,7 @@ use crate::reg::{self, Register};
 use crate::{Cond, Facts, Form, Mem, RegClass};
 
 #[derive(Clone, Copy)]
-pub struct Candidate {
+pub(super) struct Candidate {
     pub facts: &'static Facts,
     pub cond: Cond,
 }
@@ -48,16 +48,16 @@ const SYNONYMS: [(&str, &str); 22] = [
 ];
 
 /// Mnemonics that mean another one when their own rows do not fit.
-pub const FALLBACKS: [(&str, &str); 4] =
+pub(super) const FALLBACKS: [(&str, &str); 4] =
     [("movd", "movq"), ("vmovd", "vmovq"), ("movsx", "movsxd"), ("jmpq", "jmp")];
 
 /// Each is `wait` followed by the mnemonic with an `n` after its `f`.
-pub const WAITING: [&str; 6] = ["fstsw", "fstcw", "fstenv", "fsave", "fclex", "finit"];
+pub(super) const WAITING: [&str; 6] = ["fstsw", "fstcw", "fstenv", "fsave", "fclex", "finit"];
 
 const COMPARISONS: &str = "eq lt le unord neq nlt nle ord eq_uq nge ngt false neq_oq ge gt true eq_os lt_oq le_oq \
                            unord_s neq_us nlt_uq nle_uq ord_s eq_us nge_uq ngt_uq false_os neq_os ge_oq gt_oq true_us";
 
-pub fn is_string_operation(facts: &Facts) -> bool {
+pub(super) fn is_string_operation(facts: &Facts) -> bool {
     facts.operands().is_empty() && Form::integer(facts.form.bytes().into()).is_some()
 }
 
@@ -100,7 +100,7 @@ fn build_index(syntax: Syntax) -> Index {
 }
 
 /// The rows that `mnemonic` may mean, in the table's order.
-pub fn candidates(mnemonic: &str, syntax: Syntax) -> &'static [Candidate] {
+pub(super) fn candidates(mnemonic: &str, syntax: Syntax) -> &'static [Candidate] {
     static ATT: LazyLock<Index> = LazyLock::new(|| build_index(Syntax::Att));
     static INTEL: LazyLock<Index> = LazyLock::new(|| build_index(Syntax::Intel));
     let mnemonic =
@@ -110,7 +110,7 @@ pub fn candidates(mnemonic: &str, syntax: Syntax) -> &'static [Candidate] {
 }
 
 /// Splits a mnemonic that spells out its immediate: `cmpltps` is `cmpps` with 1.
-pub fn with_spelt_immediate(mnemonic: &str) -> Option<(String, i64)> {
+pub(super) fn with_spelt_immediate(mnemonic: &str) -> Option<(String, i64)> {
     let (v, rest) = mnemonic.split_at(usize::from(mnemonic.starts_with('v')));
     if let Some(halves) = rest.strip_prefix("pclmul") {
         let at = ["lqlqdq", "hqlqdq", "lqhqdq", "hqhqdq"].iter().position(|&known| known == halves)?;
@@ -136,7 +136,7 @@ const fn st(number: u8) -> Argument {
 }
 
 /// Adds the operands that may be left out, and puts interchangeable ones in the row's order.
-pub fn complete(operation: &str, arguments: &mut Vec<Argument>, syntax: Syntax, at: Location) {
+pub(super) fn complete(operation: &str, arguments: &mut Vec<Argument>, syntax: Syntax, at: Location) {
     use Argument::{Immediate, Memory, Register as Reg};
     let x87_arithmetic = |name| matches!(name, "fadd" | "fmul" | "fsub" | "fsubr" | "fdiv" | "fdivr");
     let pops = operation.strip_suffix('p').is_some_and(x87_arithmetic);

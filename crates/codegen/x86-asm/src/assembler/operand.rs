@@ -9,13 +9,13 @@ use crate::{Base, Embedded, Mem, RegClass, Segment};
 
 /// What a register name can stand for.
 #[derive(Clone, Copy, Debug)]
-pub enum Name {
+pub(super) enum Name {
     Register(Register),
     Ip { bytes: u8 },
 }
 
 /// Takes a register name, with or without its `%`.
-pub fn register(cursor: &mut Cursor) -> Option<Name> {
+pub(super) fn register(cursor: &mut Cursor) -> Option<Name> {
     let mut ahead = *cursor;
     ahead.eat("%");
     let mut name = ahead.keyword(|word| match word {
@@ -33,7 +33,7 @@ pub fn register(cursor: &mut Cursor) -> Option<Name> {
 }
 
 #[derive(Clone)]
-pub struct Address {
+pub(super) struct Address {
     /// Its displacement is zero; `disp` holds it.
     pub mem: Mem,
     pub disp: Expr,
@@ -47,7 +47,7 @@ pub struct Address {
 }
 
 #[derive(Clone)]
-pub enum Argument {
+pub(super) enum Argument {
     Register(Register),
     Immediate(Expr),
     Memory(Address),
@@ -55,7 +55,7 @@ pub enum Argument {
 
 /// What stands in braces among the operands of an EVEX form.
 #[derive(Clone, Copy, Default)]
-pub struct Additions {
+pub(super) struct Additions {
     pub mask: u8,
     pub zeroing: bool,
     pub embedded: Embedded,
@@ -92,7 +92,7 @@ impl Additions {
     }
 }
 
-pub const fn general(number: u8, bytes: u8) -> Argument {
+pub(super) const fn general(number: u8, bytes: u8) -> Argument {
     Argument::Register(Register { class: RegClass::Gpr, bytes, number })
 }
 
@@ -144,7 +144,7 @@ fn segment_override(cursor: &mut Cursor) -> Option<Segment> {
 }
 
 /// Whether a parenthesis comes next that holds an address's registers, not an expression.
-pub fn starts_att_registers(mut cursor: Cursor) -> bool {
+pub(super) fn starts_att_registers(mut cursor: Cursor) -> bool {
     cursor.eat("(") && matches!(cursor.peek(), Some(b'%' | b','))
 }
 

@@ -7,7 +7,7 @@ use crate::{Encoded, Field, Imm, ImmKind};
 
 /// What follows `@` after a symbol.
 #[derive(Clone, Copy, PartialEq, Debug)]
-pub enum Modifier {
+pub(super) enum Modifier {
     Plt,
     Got,
     GotOff,
@@ -21,7 +21,7 @@ pub enum Modifier {
 }
 
 impl Modifier {
-    pub fn from_name(name: &str) -> Option<Modifier> {
+    pub(super) fn from_name(name: &str) -> Option<Modifier> {
         Some(match name {
             "plt" => Modifier::Plt,
             "got" => Modifier::Got,
@@ -40,7 +40,7 @@ impl Modifier {
 
 /// How the processor uses a field.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Use {
+pub(super) enum Use {
     Exact,
     SignExtended,
     Branch,
@@ -48,7 +48,7 @@ pub enum Use {
     RipRelative(RelocationKind),
 }
 
-pub struct Fixup {
+pub(super) struct Fixup {
     /// Where the instruction or datum starts.
     pub start: Position,
     pub field: Field,
@@ -59,7 +59,13 @@ pub struct Fixup {
 }
 
 impl Fixup {
-    pub fn in_instruction(start: Position, encoded: Encoded, field: Field, usage: Use, expr: Expr) -> Fixup {
+    pub(super) fn in_instruction(
+        start: Position,
+        encoded: Encoded,
+        field: Field,
+        usage: Use,
+        expr: Expr,
+    ) -> Fixup {
         Fixup { start, field, len: encoded.len, usage, expr }
     }
 }
@@ -102,7 +108,7 @@ impl RelocationKind {
 }
 
 /// The little-endian bytes of `value` in a field of that width.
-pub fn field_bytes(
+pub(super) fn field_bytes(
     value: i64,
     bytes: u8,
     usage: Use,

@@ -10,7 +10,7 @@ use super::{Assembler, Cfi, Group, Result, Section, SectionFlags, SectionId, Sec
 
 /// A place in a section: after so many fixed bytes and so many gaps.
 #[derive(Clone, Copy)]
-pub struct Position {
+pub(super) struct Position {
     pub section: SectionId,
     pub bytes: usize,
     pub gaps: usize,
@@ -18,7 +18,7 @@ pub struct Position {
 
 /// A section whose gaps have no size yet.
 #[derive(Default)]
-pub struct Draft {
+pub(super) struct Draft {
     /// Its `bytes` are the fixed bytes alone.
     pub header: Section,
     pub gaps: Vec<Gap>,
@@ -28,7 +28,7 @@ pub struct Draft {
     pub declared: Option<Location>,
 }
 
-pub struct Sections {
+pub(super) struct Sections {
     pub drafts: Vec<Draft>,
     /// By name, group and `unique` number.
     by_key: HashMap<(String, Option<Group>, Option<i64>), SectionId>,
@@ -80,14 +80,18 @@ fn name(cursor: &mut Cursor) -> Result<String> {
 }
 
 /// Reads `@word`, `%word`, `"word"` or `word`, as section and symbol types are written.
-pub fn type_name<T>(cursor: &mut Cursor, what: &str, meaning: impl FnOnce(&str) -> Option<T>) -> Result<T> {
+pub(super) fn type_name<T>(
+    cursor: &mut Cursor,
+    what: &str,
+    meaning: impl FnOnce(&str) -> Option<T>,
+) -> Result<T> {
     let start = *cursor;
     let _ = cursor.eat("@") || cursor.eat("%");
     cursor.name().ok().and_then(|name| meaning(&name)).ok_or_else(|| start.expected(what))
 }
 
 impl Sections {
-    pub fn new() -> Sections {
+    pub(super) fn new() -> Sections {
         let first = SectionId(0);
         let (drafts, by_key, stack) = Default::default();
         let mut sections =
@@ -96,35 +100,35 @@ impl Sections {
         sections
     }
 
-    pub fn current(&mut self) -> &mut Draft {
+    pub(super) fn current(&mut self) -> &mut Draft {
         &mut self.drafts[self.current.0]
     }
 
-    pub fn bytes(&mut self) -> &mut Vec<u8> {
+    pub(super) fn bytes(&mut self) -> &mut Vec<u8> {
         &mut self.current().header.bytes
     }
 
-    pub fn position(&self) -> Position {
+    pub(super) fn position(&self) -> Position {
         let draft = &self.drafts[self.current.0];
         Position { section: self.current, bytes: draft.header.bytes.len(), gaps: draft.gaps.len() }
     }
 
-    pub fn add_gap(&mut self, kind: GapKind, at: Location) {
+    pub(super) fn add_gap(&mut self, kind: GapKind, at: Location) {
         let position = self.position();
         self.current().gaps.push(Gap { kind, position, at, size: 0, total: 0 });
     }
 
-    pub fn offset(&self, position: Position) -> u64 {
+    pub(super) fn offset(&self, position: Position) -> u64 {
         let gaps = &self.drafts[position.section.0].gaps[..position.gaps];
         position.bytes as u64 + gaps.last().map_or(0, |gap| gap.total)
     }
 
-    pub fn distance(&self, from: Position, to: Position) -> Option<i64> {
+    pub(super) fn distance(&self, from: Position, to: Position) -> Option<i64> {
         let known = from.section == to.section && (self.laid_out || from.gaps == to.gaps);
         known.then(|| self.offset(to).wrapping_sub(self.offset(from)) as i64)
     }
 
-    pub fn switch_to_named(&mut self, name: &str, at: Location) {
+    pub(super) fn switch_to_named(&mut self, name: &str, at: Location) {
         self.switch_to(conventional(name), None, at);
     }
 
@@ -137,15 +141,15 @@ impl Sections {
         self.previous = std::mem::replace(&mut self.current, id);
     }
 
-    pub fn switch_back(&mut self) {
+    pub(super) fn switch_back(&mut self) {
         std::mem::swap(&mut self.current, &mut self.previous);
     }
 
-    pub fn push(&mut self) {
+    pub(super) fn push(&mut self) {
         self.stack.push((self.current, self.previous));
     }
 
-    pub fn pop(&mut self, at: Location) -> Result {
+    pub(super) fn pop(&mut self, at: Location) -> Result {
         let saved = self.stack.pop().ok_or_else(|| at.error("`.popsection` without `.pushsection`"))?;
         (self.current, self.previous) = saved;
         Ok(())

@@ -6,25 +6,25 @@ use super::cursor::is_name_byte;
 use super::{AsmError, Result};
 
 #[derive(Clone, Copy, Debug)]
-pub struct Location {
+pub(super) struct Location {
     pub line: u32,
     pub column: u32,
 }
 
 impl Location {
-    pub const START: Location = Location { line: 1, column: 1 };
+    pub(super) const START: Location = Location { line: 1, column: 1 };
 
-    pub fn error(self, message: impl Into<String>) -> AsmError {
+    pub(super) fn error(self, message: impl Into<String>) -> AsmError {
         AsmError { line: self.line, column: self.column, message: message.into() }
     }
 
-    pub fn plus(self, columns: usize) -> Location {
+    pub(super) fn plus(self, columns: usize) -> Location {
         Location { column: self.column.saturating_add(columns as u32), ..self }
     }
 }
 
 #[derive(Clone, Debug)]
-pub struct Statement {
+pub(super) struct Statement {
     /// Without surrounding space or a label's colon. Spaces replace comments, so that columns hold.
     pub text: String,
     pub at: Location,
@@ -32,7 +32,7 @@ pub struct Statement {
 }
 
 /// The length of the string or character constant that `text` starts with, if it ends on its line.
-pub fn quoted_len(text: &str) -> Option<usize> {
+pub(super) fn quoted_len(text: &str) -> Option<usize> {
     let mut characters = text.char_indices().take_while(|&(_, c)| c != '\n');
     let (_, quote) = characters.next()?;
     loop {
@@ -57,7 +57,7 @@ fn is_label(text: &str) -> bool {
     !text.is_empty() && (plain || (text.starts_with('"') && quoted_len(text) == Some(text.len())))
 }
 
-pub fn split(source: &str, start: Location) -> Result<Vec<Rc<Statement>>> {
+pub(super) fn split(source: &str, start: Location) -> Result<Vec<Rc<Statement>>> {
     let mut rest = source.strip_prefix('\u{feff}').unwrap_or(source);
     let mut statements = Vec::new();
     let (mut text, mut text_start, mut at) = (String::new(), start, start);

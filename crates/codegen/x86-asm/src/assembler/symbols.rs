@@ -10,7 +10,7 @@ use super::source::Location;
 use super::{Assembler, Binding, Definition, Result, SectionFlags, Symbol, SymbolId, SymbolKind};
 
 #[derive(Clone)]
-pub enum Meaning {
+pub(super) enum Meaning {
     Undefined,
     Label(Position),
     Equated(Expr),
@@ -18,7 +18,7 @@ pub enum Meaning {
 }
 
 #[derive(Clone)]
-pub struct Entry {
+pub(super) struct Entry {
     pub symbol: Symbol,
     pub meaning: Meaning,
     pub size: Option<Expr>,
@@ -26,7 +26,7 @@ pub struct Entry {
 }
 
 #[derive(Default)]
-pub struct SymbolTable {
+pub(super) struct SymbolTable {
     entries: Vec<Entry>,
     by_name: HashMap<String, SymbolId>,
     /// What `1b` and `1f` stand for at present.
@@ -49,12 +49,12 @@ impl IndexMut<SymbolId> for SymbolTable {
 }
 
 impl SymbolTable {
-    pub fn temporary(&mut self, meaning: Meaning, first_use: Location) -> SymbolId {
+    pub(super) fn temporary(&mut self, meaning: Meaning, first_use: Location) -> SymbolId {
         self.entries.push(Entry { symbol: Symbol::default(), meaning, size: None, first_use });
         SymbolId(self.entries.len() - 1)
     }
 
-    pub fn named(&mut self, name: &str, at: Location) -> SymbolId {
+    pub(super) fn named(&mut self, name: &str, at: Location) -> SymbolId {
         self.by_name.get(name).copied().unwrap_or_else(|| {
             let id = self.temporary(Meaning::Undefined, at);
             self[id].symbol.name = name.into();
@@ -63,34 +63,34 @@ impl SymbolTable {
         })
     }
 
-    pub fn label_before(&self, number: u64, at: Location) -> Result<SymbolId> {
+    pub(super) fn label_before(&self, number: u64, at: Location) -> Result<SymbolId> {
         self.before
             .get(&number)
             .copied()
             .ok_or_else(|| at.error(format!("no label `{number}` comes before this")))
     }
 
-    pub fn label_after(&mut self, number: u64, at: Location) -> SymbolId {
+    pub(super) fn label_after(&mut self, number: u64, at: Location) -> SymbolId {
         let id = self.after.get(&number).copied().unwrap_or_else(|| self.temporary(Meaning::Undefined, at));
         self.after.insert(number, id);
         id
     }
 
-    pub fn is_defined(&self, name: &str) -> bool {
+    pub(super) fn is_defined(&self, name: &str) -> bool {
         self.by_name.get(name).is_some_and(|&id| !matches!(self[id].meaning, Meaning::Undefined))
     }
 
-    pub fn position(&self, id: SymbolId) -> Option<Position> {
+    pub(super) fn position(&self, id: SymbolId) -> Option<Position> {
         if let Meaning::Label(position) = self[id].meaning { Some(position) } else { None }
     }
 
     /// Whether a reference to the symbol, once it is defined, can mean nothing but that definition.
-    pub fn is_local(&self, id: SymbolId) -> bool {
+    pub(super) fn is_local(&self, id: SymbolId) -> bool {
         let symbol = &self[id].symbol;
         matches!(symbol.binding, None | Some(Binding::Local)) && symbol.kind != SymbolKind::Indirect
     }
 
-    pub fn define(&mut self, id: SymbolId, meaning: Meaning, at: Location) -> Result {
+    pub(super) fn define(&mut self, id: SymbolId, meaning: Meaning, at: Location) -> Result {
         if !matches!(self[id].meaning, Meaning::Undefined) {
             return Err(at.error(format!("`{}` is already defined", self[id].symbol.name)));
         }
@@ -98,7 +98,7 @@ impl SymbolTable {
         Ok(())
     }
 
-    pub fn check_forward_labels(&self) -> Result {
+    pub(super) fn check_forward_labels(&self) -> Result {
         match self.after.iter().min_by_key(|(_, id)| id.0) {
             Some((number, &id)) => {
                 Err(self[id].first_use.error(format!("no label `{number}` comes after this")))

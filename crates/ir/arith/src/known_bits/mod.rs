@@ -159,12 +159,6 @@ impl KnownBits {
         self.zeros & self.sign_mask() != 0
     }
 
-    /// Whether every bit set in `mask` is known to be zero.
-    #[inline]
-    pub fn are_zero(self, mask: &ApInt) -> bool {
-        mask.to_u128().is_some_and(|mask| mask & !self.zeros == 0)
-    }
-
     /// Whether no bit can be one in both values.
     #[inline]
     pub fn is_disjoint_from(self, other: Self) -> bool {

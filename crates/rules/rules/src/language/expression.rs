@@ -43,7 +43,7 @@ fn comparison(symbol: &str) -> Option<IntPredicate> {
 }
 
 impl Parser<'_, '_> {
-    pub fn expression(&mut self) -> Result<TermId> {
+    pub(super) fn expression(&mut self) -> Result<TermId> {
         self.binary(0)
     }
 
@@ -61,7 +61,7 @@ impl Parser<'_, '_> {
     }
 
     /// Whether the term's value depends on an analysis.
-    pub fn asks(&self, id: TermId) -> bool {
+    pub(super) fn asks(&self, id: TermId) -> bool {
         let term = self.rule.terms[id.index()];
         match term.kind {
             Kind::Ask(_) => true,

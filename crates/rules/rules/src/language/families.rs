@@ -9,7 +9,7 @@ use super::lexer::{Cursor, Line, MAX_TOKENS, Result, Token};
 const MAX_MEMBERS: usize = 256;
 
 /// One rule with its family's variables replaced.
-pub struct Member<'a> {
+pub(super) struct Member<'a> {
     pub tokens: Vec<Token<'a>>,
     pub text: String,
     pub bindings: String,
@@ -25,7 +25,7 @@ struct Block<'a> {
     members: Vec<Bindings<'a>>,
 }
 
-pub fn expand<'a>(lines: &[Line<'a>]) -> Result<Vec<Member<'a>>> {
+pub(super) fn expand<'a>(lines: &[Line<'a>]) -> Result<Vec<Member<'a>>> {
     let mut stages = vec![Stage::Ir, Stage::Dag, Stage::Legal];
     let mut blocks: Vec<Block> = Vec::new();
     let mut members = Vec::new();

@@ -1,45 +1,45 @@
 //! Splits text into logical lines of tokens.
 
 #[derive(Clone, Copy, Debug)]
-pub struct Position {
+pub(super) struct Position {
     pub line: u32,
     pub column: u32,
 }
 
 impl Position {
-    pub fn mistake(self, message: impl Into<String>) -> Mistake {
+    pub(super) fn mistake(self, message: impl Into<String>) -> Mistake {
         Mistake { at: self, message: message.into() }
     }
 }
 
 #[derive(Debug)]
-pub struct Mistake {
+pub(super) struct Mistake {
     pub at: Position,
     pub message: String,
 }
 
-pub type Result<T> = std::result::Result<T, Mistake>;
+pub(super) type Result<T> = std::result::Result<T, Mistake>;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Token<'a> {
+pub(super) struct Token<'a> {
     pub text: &'a str,
     pub at: Position,
 }
 
 /// A statement with its continuation lines. It has at least one token.
-pub struct Line<'a> {
+pub(super) struct Line<'a> {
     pub indent: u32,
     pub tokens: Vec<Token<'a>>,
     pub text: String,
 }
 
 /// Bounds the parser's recursion as well as its work.
-pub const MAX_TOKENS: usize = 256;
+pub(super) const MAX_TOKENS: usize = 256;
 
 const ORDERINGS: [&str; 8] = ["<=u", "<=s", ">=u", ">=s", "<u", "<s", ">u", ">s"];
 const PAIRS: [&str; 7] = ["=>", "==", "!=", "<<", ">>", "&&", "||"];
 
-pub fn lines(text: &str) -> Result<Vec<Line<'_>>> {
+pub(super) fn lines(text: &str) -> Result<Vec<Line<'_>>> {
     let mut lines: Vec<Line> = Vec::new();
     for (text, number) in text.trim_start_matches('\u{feff}').lines().zip(1..) {
         let text = text.split_once('#').map_or(text, |(code, _)| code).trim_end();
@@ -83,13 +83,13 @@ fn tokens(text: &str, line: u32) -> Result<Vec<Token<'_>>> {
 
 /// A position in the tokens of one statement.
 #[derive(Clone)]
-pub struct Cursor<'t, 'a> {
+pub(super) struct Cursor<'t, 'a> {
     rest: &'t [Token<'a>],
     end: Position,
 }
 
 impl<'t, 'a> Cursor<'t, 'a> {
-    pub fn new(tokens: &'t [Token<'a>]) -> Self {
+    pub(super) fn new(tokens: &'t [Token<'a>]) -> Self {
         let end = tokens.last().map_or(Position { line: 1, column: 1 }, |last| Position {
             line: last.at.line,
             column: last.at.column + last.text.len() as u32,
@@ -98,25 +98,25 @@ impl<'t, 'a> Cursor<'t, 'a> {
     }
 
     /// The text of the token so far ahead; empty past the end.
-    pub fn ahead(&self, distance: usize) -> &'a str {
+    pub(super) fn ahead(&self, distance: usize) -> &'a str {
         self.rest.get(distance).map_or("", |token| token.text)
     }
 
-    pub fn peek(&self) -> &'a str {
+    pub(super) fn peek(&self) -> &'a str {
         self.ahead(0)
     }
 
-    pub fn at(&self) -> Position {
+    pub(super) fn at(&self) -> Position {
         self.rest.first().map_or(self.end, |token| token.at)
     }
 
-    pub fn advance(&mut self) -> Token<'a> {
+    pub(super) fn advance(&mut self) -> Token<'a> {
         let token = Token { text: self.peek(), at: self.at() };
         self.rest = self.rest.get(1..).unwrap_or_default();
         token
     }
 
-    pub fn eat(&mut self, text: &str) -> bool {
+    pub(super) fn eat(&mut self, text: &str) -> bool {
         let found = self.peek() == text;
         if found {
             self.advance();
@@ -124,15 +124,15 @@ impl<'t, 'a> Cursor<'t, 'a> {
         found
     }
 
-    pub fn expect(&mut self, text: &str) -> Result<()> {
+    pub(super) fn expect(&mut self, text: &str) -> Result<()> {
         if self.eat(text) { Ok(()) } else { Err(self.expected(&format!("`{text}`"))) }
     }
 
-    pub fn expect_end(&self) -> Result<()> {
+    pub(super) fn expect_end(&self) -> Result<()> {
         if self.rest.is_empty() { Ok(()) } else { Err(self.expected("the end of the line")) }
     }
 
-    pub fn expected(&self, what: &str) -> Mistake {
+    pub(super) fn expected(&self, what: &str) -> Mistake {
         match self.peek() {
             "" => self.end.mistake(format!("expected {what} before the end of the line")),
             found => self.at().mistake(format!("expected {what}, found `{found}`")),

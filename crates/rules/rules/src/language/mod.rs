@@ -74,16 +74,16 @@ pub(crate) struct Body {
 }
 
 impl Body {
-    pub fn term(&self, id: TermId) -> &Term {
+    pub(crate) fn term(&self, id: TermId) -> &Term {
         &self.terms[id.index()]
     }
 
-    pub fn ids(&self) -> impl Iterator<Item = TermId> + use<> {
+    pub(crate) fn ids(&self) -> impl Iterator<Item = TermId> + use<> {
         (0..self.terms.len() as u8).map(TermId)
     }
 
     /// The operation of a matched or new node, and its operands.
-    pub fn node(&self, id: TermId) -> Option<(Op, &[TermId])> {
+    pub(crate) fn node(&self, id: TermId) -> Option<(Op, &[TermId])> {
         let term = self.term(id);
         match term.kind {
             Kind::Node(op, _) | Kind::Build(op) => Some((op, &term.operands[..op.arity()])),

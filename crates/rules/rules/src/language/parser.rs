@@ -7,7 +7,7 @@ use crate::tables::{Fact, Grant, Kind, MAX_PATTERN_TERMS, Term, TermId, TypeRef}
 use crate::{Flags, Op};
 
 /// A rule whose terms have no types yet.
-pub struct Untyped {
+pub(super) struct Untyped {
     pub terms: Vec<Term>,
     pub pattern_len: usize,
     pub condition: Option<TermId>,
@@ -19,7 +19,7 @@ pub struct Untyped {
     pub annotations: Vec<(TermId, TypeRef)>,
 }
 
-pub struct Parser<'t, 'a> {
+pub(super) struct Parser<'t, 'a> {
     pub cursor: Cursor<'t, 'a>,
     pub rule: Untyped,
     in_pattern: bool,
@@ -35,7 +35,7 @@ enum Slot {
     Fixed(i64),
 }
 
-pub fn parse_rule(tokens: &[Token]) -> Result<Untyped> {
+pub(super) fn parse_rule(tokens: &[Token]) -> Result<Untyped> {
     let mut parser = Parser {
         cursor: Cursor::new(tokens),
         rule: Untyped {
@@ -65,7 +65,7 @@ pub fn parse_rule(tokens: &[Token]) -> Result<Untyped> {
 }
 
 impl Parser<'_, '_> {
-    pub fn add(&mut self, kind: Kind, given: &[TermId]) -> Result<TermId> {
+    pub(super) fn add(&mut self, kind: Kind, given: &[TermId]) -> Result<TermId> {
         let limit = if self.in_pattern { MAX_PATTERN_TERMS } else { usize::from(u8::MAX) };
         if self.rule.terms.len() == limit {
             return Err(self.cursor.at().mistake(format!("too large: at most {limit} terms fit here")));
@@ -112,7 +112,7 @@ impl Parser<'_, '_> {
     }
 
     /// A name that the pattern has bound.
-    pub fn bound_name(&mut self) -> Result<TermId> {
+    pub(super) fn bound_name(&mut self) -> Result<TermId> {
         if !is_name(self.cursor.peek()) {
             return Err(self.cursor.expected("a name from the pattern"));
         }
@@ -369,7 +369,7 @@ impl Parser<'_, '_> {
         Ok(value)
     }
 
-    pub fn number(&mut self) -> Option<Kind> {
+    pub(super) fn number(&mut self) -> Option<Kind> {
         let negative = self.cursor.peek() == "-";
         let text = self.cursor.ahead(negative.into());
         let sign = if negative { -1 } else { 1 };
@@ -392,7 +392,7 @@ impl Parser<'_, '_> {
 }
 
 /// `%x` names a value; `C`, `C1`, `C2` name constants.
-pub fn is_name(word: &str) -> bool {
+pub(super) fn is_name(word: &str) -> bool {
     word.starts_with('%')
         || word.strip_prefix('C').is_some_and(|rest| rest.bytes().all(|b| b.is_ascii_digit()))
 }

@@ -29,7 +29,7 @@ struct Inference {
 
 type Result<T> = std::result::Result<T, String>;
 
-pub fn infer(rule: Untyped) -> Result<Body> {
+pub(super) fn infer(rule: Untyped) -> Result<Body> {
     let Untyped { mut terms, pattern_len, condition, result, grants, names, marked, annotations } = rule;
     let mut types = Inference {
         parent: (0..terms.len()).collect(),

@@ -13,7 +13,7 @@ struct Printer<'a> {
     lines: Vec<String>,
 }
 
-pub fn print(instance: &Instance, query: &Query, values: &[ApInt]) -> String {
+pub(super) fn print(instance: &Instance, query: &Query, values: &[ApInt]) -> String {
     let body = instance.body;
     let model = query.observations.iter().map(|(what, _)| *what).zip(values).collect();
     let mut printer = Printer { instance, model, lines: Vec::new() };

@@ -36,7 +36,7 @@ struct Encoder<'a> {
 /// Says which copy the next use of an input sees.
 type Pick<'a> = &'a mut dyn FnMut(TermId) -> usize;
 
-pub fn query(instance: &Instance) -> Query {
+pub(super) fn query(instance: &Instance) -> Query {
     let body = instance.body;
     let mut encoder = Encoder {
         instance,

@@ -4,8 +4,8 @@ use quillon_arith::{ApInt, FloatPredicate, IntPredicate};
 
 use crate::{Flags, Op, Signature};
 
-pub const TRUE: &str = "true";
-pub const FALSE: &str = "false";
+pub(super) const TRUE: &str = "true";
+pub(super) const FALSE: &str = "false";
 
 fn connective(name: &str, identity: &str, terms: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     let terms: Vec<_> = terms.into_iter().map(|t| t.as_ref().to_owned()).filter(|t| t != identity).collect();
@@ -16,40 +16,40 @@ fn connective(name: &str, identity: &str, terms: impl IntoIterator<Item = impl A
     }
 }
 
-pub fn all(terms: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+pub(super) fn all(terms: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     connective("and", TRUE, terms)
 }
 
-pub fn any(terms: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+pub(super) fn any(terms: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     connective("or", FALSE, terms)
 }
 
-pub fn not(term: &str) -> String {
+pub(super) fn not(term: &str) -> String {
     format!("(not {term})")
 }
 
-pub fn literal(value: &ApInt) -> String {
+pub(super) fn literal(value: &ApInt) -> String {
     format!("(_ bv{} {})", value.display_unsigned(), value.width())
 }
 
-pub fn number(value: i64, width: u32) -> String {
+pub(super) fn number(value: i64, width: u32) -> String {
     literal(&ApInt::from_i64(width, value))
 }
 
-pub fn sign_bit(width: u32) -> String {
+pub(super) fn sign_bit(width: u32) -> String {
     format!("#b1{}", "0".repeat(width as usize - 1))
 }
 
-pub fn bit(condition: &str) -> String {
+pub(super) fn bit(condition: &str) -> String {
     format!("(ite {condition} #b1 #b0)")
 }
 
-pub fn is_set(bit: &str) -> String {
+pub(super) fn is_set(bit: &str) -> String {
     format!("(= {bit} #b1)")
 }
 
 /// The `to_fp` operator of half, float or double.
-pub fn to_float(width: u32) -> String {
+pub(super) fn to_float(width: u32) -> String {
     let exponent = match width {
         16 => 5,
         32 => 8,
@@ -62,7 +62,7 @@ fn bit_at(value: &str, index: u32) -> String {
     format!("((_ extract {index} {index}) {value})")
 }
 
-pub fn resize(value: &str, from: u32, to: u32, signed: bool) -> String {
+pub(super) fn resize(value: &str, from: u32, to: u32, signed: bool) -> String {
     match (to > from, signed) {
         (true, true) => format!("((_ sign_extend {}) {value})", to - from),
         (true, false) => format!("((_ zero_extend {}) {value})", to - from),
@@ -70,7 +70,7 @@ pub fn resize(value: &str, from: u32, to: u32, signed: bool) -> String {
     }
 }
 
-pub fn compare(predicate: IntPredicate, a: &str, b: &str) -> String {
+pub(super) fn compare(predicate: IntPredicate, a: &str, b: &str) -> String {
     match predicate {
         IntPredicate::Eq => format!("(= {a} {b})"),
         IntPredicate::Ne => format!("(distinct {a} {b})"),
@@ -90,7 +90,7 @@ fn compare_floats(predicate: FloatPredicate, a: &str, b: &str) -> String {
 }
 
 /// One operation on operands that are not poison.
-pub struct Operation<'a> {
+pub(super) struct Operation<'a> {
     pub op: Op,
     pub operands: &'a [&'a str],
     /// The width of the last operand.
@@ -118,7 +118,7 @@ impl Operation<'_> {
         )
     }
 
-    pub fn value(&self) -> String {
+    pub(super) fn value(&self) -> String {
         let ((a, b), w) = (self.first_and_last(), self.width);
         let apply = |function: &str| format!("({function} {a} {b})");
         let choose = |function: &str| format!("(ite ({function} {a} {b}) {a} {b})");
@@ -194,7 +194,7 @@ impl Operation<'_> {
     }
 
     /// When the result is poison whatever the flags.
-    pub fn poison(&self) -> String {
+    pub(super) fn poison(&self) -> String {
         match self.op {
             Op::Shl | Op::LShr | Op::AShr => {
                 compare(IntPredicate::Uge, self.operands[1], &number(self.width.into(), self.width))
@@ -204,7 +204,7 @@ impl Operation<'_> {
     }
 
     /// When `result` breaks the promise of one flag.
-    pub fn breaks(&self, flag: Flags, result: &str) -> String {
+    pub(super) fn breaks(&self, flag: Flags, result: &str) -> String {
         let ((a, b), w) = (self.first_and_last(), self.width);
         let (zero, signed) = (number(0, w), flag == Flags::NSW);
         let negative = |value: &str| compare(IntPredicate::Slt, value, &zero);
@@ -237,7 +237,7 @@ impl Operation<'_> {
     }
 
     /// When the behaviour is undefined, given whether the first and last operands are poison.
-    pub fn undefined(&self, a_poison: &str, b_poison: &str) -> String {
+    pub(super) fn undefined(&self, a_poison: &str, b_poison: &str) -> String {
         let ((a, b), w) = (self.first_and_last(), self.width);
         let by_zero = || any([b_poison, &format!("(= {b} {})", number(0, w))]);
         match self.op {

@@ -68,7 +68,12 @@ pub(super) struct Translator<'a, 'e, 'm> {
 }
 
 impl<'m> Body<'m> {
-    pub fn of(scev: &mut Evolution, module: &'m Module, nest: &Nest, candidate: &Candidate) -> Result<Self> {
+    pub(super) fn of(
+        scev: &mut Evolution,
+        module: &'m Module,
+        nest: &Nest,
+        candidate: &Candidate,
+    ) -> Result<Self> {
         let exact =
             scev.backedge_count(candidate.of).exact.filter(|&count| scev.width(count) <= INDEX.bits());
         let mut assumptions = Vec::new();
@@ -99,7 +104,7 @@ impl<'m> Body<'m> {
     }
 
     /// How many iterations at the end the scalar loop must be left.
-    pub fn spare_iterations(&self, candidate: &Candidate) -> u32 {
+    pub(super) fn spare_iterations(&self, candidate: &Candidate) -> u32 {
         let gaps = self
             .memory
             .groups
@@ -109,7 +114,7 @@ impl<'m> Body<'m> {
     }
 
     /// The expressions that the vector code needs before the loop.
-    pub fn expressions(&self) -> Vec<Expr> {
+    pub(super) fn expressions(&self) -> Vec<Expr> {
         let formulas = self
             .lasts
             .iter()
@@ -145,7 +150,7 @@ impl<'m> Body<'m> {
     }
 
     /// The nodes that the vector code computes.
-    pub fn live_nodes(&self) -> Vec<Node> {
+    pub(super) fn live_nodes(&self) -> Vec<Node> {
         let carried = self.carried.iter().flat_map(|carried| match &carried.role {
             Role::Bulk(_, terms) => terms.as_flattened(),
             _ => std::slice::from_ref(&carried.next),
@@ -159,7 +164,7 @@ impl<'m> Body<'m> {
         self.graph.reached(carried.copied().chain(accessed).chain(lasts))
     }
 
-    pub fn narrow(&mut self, scev: &mut Evolution, cx: &PassContext) {
+    pub(super) fn narrow(&mut self, scev: &mut Evolution, cx: &PassContext) {
         let function = scev.function;
         for &(node, expr) in &self.ramps {
             self.graph.ranges[node] = Some(scev.range(expr, Signedness::Signed));
@@ -177,21 +182,21 @@ impl<'m> Body<'m> {
 
 impl Translator<'_, '_, '_> {
     /// The parts of an expression that grows evenly in this loop.
-    pub fn affine(&self, expr: Expr) -> Option<Affine> {
+    pub(super) fn affine(&self, expr: Expr) -> Option<Affine> {
         self.scev.as_affine(expr).filter(|affine| affine.of == self.candidate.of)
     }
 
-    pub fn define(&mut self, inst: Inst, node: Node) {
+    pub(super) fn define(&mut self, inst: Inst, node: Node) {
         self.nodes.insert(inst, node);
     }
 
-    pub fn is_conditional(&self, inst: Inst) -> bool {
+    pub(super) fn is_conditional(&self, inst: Inst) -> bool {
         self.function
             .block_of(inst)
             .is_some_and(|block| !self.nest.dominators.dominates(block, self.candidate.latch))
     }
 
-    pub fn node(&mut self, value: Value) -> Result<Node> {
+    pub(super) fn node(&mut self, value: Value) -> Result<Node> {
         let function = self.function;
         let ty = function.type_of(self.body.graph.cx, value);
         if !is_lane(ty) {
@@ -269,7 +274,7 @@ impl Translator<'_, '_, '_> {
     }
 
     /// The lanes that reach a block; `None` for all.
-    pub fn mask(&mut self, block: Block) -> Result<Option<Node>> {
+    pub(super) fn mask(&mut self, block: Block) -> Result<Option<Node>> {
         if self.nest.dominators.dominates(block, self.candidate.latch) {
             return Ok(None);
         } else if let Some(&known) = self.masks.get(&block) {
@@ -358,7 +363,7 @@ impl Translator<'_, '_, '_> {
     }
 
     /// How the value of the last iteration is found; `None` if vector code does not have it.
-    pub fn last(&mut self, value: Value) -> Result<Option<Last>> {
+    pub(super) fn last(&mut self, value: Value) -> Result<Option<Last>> {
         let next = |carried: &Carried| self.function.incoming_from(carried.phi, self.candidate.latch);
         let is_reduced =
             |carried: &Carried| !matches!(carried.role, Role::Previous) && next(carried) == Some(value);

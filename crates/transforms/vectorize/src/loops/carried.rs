@@ -44,7 +44,7 @@ pub(super) struct Carried {
 
 impl Carried {
     /// What combines the lanes of its accumulators, if it has any.
-    pub fn combiner(&self) -> Option<(Combiner, Flags)> {
+    pub(super) fn combiner(&self) -> Option<(Combiner, Flags)> {
         let op = match self.role {
             Role::Previous => return None,
             Role::Reduction(combiner, flags) => return Some((combiner, flags)),
@@ -56,7 +56,7 @@ impl Carried {
     }
 
     /// What each iteration adds, if this is a plain sum.
-    pub fn terms(&self, graph: &Graph) -> Option<Vec<Node>> {
+    pub(super) fn terms(&self, graph: &Graph) -> Option<Vec<Node>> {
         let (mut terms, mut node) = (Vec::new(), self.next);
         while node != self.input {
             (matches!(self.role, Role::Reduction(SUM, _)) && graph[node].op() == Some(SUM.op))
@@ -67,7 +67,7 @@ impl Carried {
         Some(terms)
     }
 
-    pub fn add_in_bulk(
+    pub(super) fn add_in_bulk(
         &mut self,
         narrower: &mut Narrower,
         cx: &PassContext,
@@ -83,14 +83,14 @@ impl Carried {
 
 impl Body<'_> {
     /// The bits in `carries` of the values that have accumulators.
-    pub fn accumulators(&self) -> u32 {
+    pub(super) fn accumulators(&self) -> u32 {
         let accumulated = self.carried.iter().filter(|carried| !matches!(carried.role, Role::Previous));
         accumulated.fold(0, |bits, carried| bits | self.graph[carried.input].carries)
     }
 }
 
 impl Translator<'_, '_, '_> {
-    pub fn find_carried(&mut self) -> Result<()> {
+    pub(super) fn find_carried(&mut self) -> Result<()> {
         for phi in self.function.phis(self.candidate.header) {
             let (expr, index) = (self.scev.of(phi.into()), self.body.carried.len());
             if let Some(affine) = self.affine(expr) {
@@ -106,7 +106,7 @@ impl Translator<'_, '_, '_> {
         Ok(())
     }
 
-    pub fn classify_carried(&mut self) -> Result<()> {
+    pub(super) fn classify_carried(&mut self) -> Result<()> {
         for index in 0..self.body.carried.len() {
             let Carried { phi, input, .. } = self.body.carried[index];
             let next = self.function.incoming_from(phi, self.candidate.latch).expect("the loop has a latch");

@@ -53,7 +53,7 @@ pub(super) struct Stage {
 
 impl Stage {
     /// How many iterations one round does.
-    pub fn stride(self) -> u32 {
+    pub(super) fn stride(self) -> u32 {
         self.lanes * self.copies
     }
 }
@@ -66,7 +66,7 @@ pub(super) struct Choice {
 }
 
 impl Choice {
-    pub fn describe(&self, checks: usize) -> String {
+    pub(super) fn describe(&self, checks: usize) -> String {
         let mut text = format!("{} lanes", self.stages[0].lanes);
         text.extend(
             (self.stages[0].copies > 1).then(|| format!(", interleaved {} times", self.stages[0].copies)),

@@ -43,7 +43,7 @@ fn meeting(a: &Access, b: &Access, step: i64, lag: i64) -> [i64; 2] {
 
 impl Check {
     /// For streams with one step: bounds on the distances from the first to the second that are unsafe.
-    pub fn unsafe_distances(&self, memory: &Memory, lanes: u32) -> [i64; 2] {
+    pub(super) fn unsafe_distances(&self, memory: &Memory, lanes: u32) -> [i64; 2] {
         let distances = self.pairs.iter().flat_map(|pair| {
             let [a, b] = pair.map(|index| &memory.accesses[index]);
             let sign = if a.stream == self.streams[0] { 1 } else { -1 };
@@ -57,7 +57,7 @@ impl Check {
     }
 
     /// The offsets of the first byte that one of the streams accesses in an iteration, and of that after its last.
-    pub fn span(&self, memory: &Memory, stream: usize) -> [i64; 2] {
+    pub(super) fn span(&self, memory: &Memory, stream: usize) -> [i64; 2] {
         let own = self
             .pairs
             .as_flattened()

@@ -85,12 +85,15 @@ pub(super) struct Memory {
 }
 
 impl Memory {
-    pub fn step(&self, access: &Access) -> i64 {
+    pub(super) fn step(&self, access: &Access) -> i64 {
         self.streams[access.stream].step
     }
 
     /// The stores to fixed addresses, with their values. They are made once, after the vector loops.
-    pub fn fixed_stores<'a>(&'a self, function: &'a Function) -> impl Iterator<Item = (&'a Access, Value)> {
+    pub(super) fn fixed_stores<'a>(
+        &'a self,
+        function: &'a Function,
+    ) -> impl Iterator<Item = (&'a Access, Value)> {
         let fixed = self.accesses.iter().filter(|access| access.is_store && self.step(access) == 0);
         fixed.map(|access| (access, function.operand(access.inst, 0)))
     }
@@ -151,7 +154,7 @@ impl Memory {
 }
 
 impl Translator<'_, '_, '_> {
-    pub fn find_accesses(&mut self) -> Result<()> {
+    pub(super) fn find_accesses(&mut self) -> Result<()> {
         let (function, cx) = (self.function, self.body.graph.cx);
         for inst in self.nest.insts(function, self.candidate.of) {
             let (access, pointer, ty) = match (function.op(inst), function.operands(inst)) {
@@ -206,7 +209,7 @@ impl Translator<'_, '_, '_> {
         Some((known.unwrap_or(streams.len() - 1), offset))
     }
 
-    pub fn load(&mut self, inst: Inst) -> Result<Node> {
+    pub(super) fn load(&mut self, inst: Inst) -> Result<Node> {
         let memory = &self.body.memory;
         let index =
             memory.accesses.iter().position(|access| access.inst == inst).expect("each load is an access");
@@ -272,7 +275,7 @@ impl Translator<'_, '_, '_> {
         memory.accesses.iter().any(covers) || lies_in_object() == Some(true)
     }
 
-    pub fn translate_stores(&mut self) -> Result<()> {
+    pub(super) fn translate_stores(&mut self) -> Result<()> {
         for index in 0..self.body.memory.accesses.len() {
             let access = &self.body.memory.accesses[index];
             let (inst, is_fixed) = (access.inst, self.body.memory.step(access) == 0);
@@ -340,7 +343,7 @@ impl Scheduler<'_, '_> {
 }
 
 impl Body<'_> {
-    pub fn schedule(&mut self) -> Result<()> {
+    pub(super) fn schedule(&mut self) -> Result<()> {
         // A value that vector code turned out not to have may have been loaded under a mask that it lacks too.
         let accumulators = self.accumulators();
         if self

@@ -63,7 +63,7 @@ impl Hints {
     }
 
     /// Whether the source promises that an access is independent of those like it in other iterations.
-    pub fn is_parallel(&self, module: &Module, function: &Function, access: Inst) -> bool {
+    pub(super) fn is_parallel(&self, module: &Module, function: &Function, access: Inst) -> bool {
         module.cx.attachment(function.attachments(access), MdKind::ACCESS_GROUP).is_some_and(|groups| {
             let listed = module.cx.md_operands(groups).iter().flatten();
             listed.chain([&groups]).any(|group| self.parallel.contains(group))

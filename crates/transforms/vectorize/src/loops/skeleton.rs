@@ -135,11 +135,11 @@ fn sink(function: &mut Function, preheader: Block, guarded: Block, first_new: us
 
 impl Skeleton<'_, '_> {
     /// Makes a block after the current one, without moving on to it.
-    pub fn new_block(&mut self) -> Block {
+    pub(super) fn new_block(&mut self) -> Block {
         self.writer.builder.function.insert_block_after(self.block)
     }
 
-    pub fn enter(&mut self, block: Block) {
+    pub(super) fn enter(&mut self, block: Block) {
         (self.block, self.writer.builder.position) = (block, Position::End(block));
     }
 
@@ -158,7 +158,7 @@ impl Skeleton<'_, '_> {
     }
 
     /// A counter after some iterations.
-    pub fn advance(&mut self, start: Value, step: Value, iterations: Value) -> Value {
+    pub(super) fn advance(&mut self, start: Value, step: Value, iterations: Value) -> Value {
         let writer = &mut self.writer;
         let iterations = writer.resize(iterations, writer.builder.type_of(step));
         let travel = writer.binary(BinaryOp::Mul, iterations, step);

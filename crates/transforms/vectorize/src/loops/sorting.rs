@@ -23,7 +23,7 @@ pub(super) enum Sorting {
 
 impl Sorting {
     /// The cheapest for a group, and its price.
-    pub fn best(prices: Prices, group: &Group, is_store: bool) -> Option<(Self, u32)> {
+    pub(super) fn best(prices: Prices, group: &Group, is_store: bool) -> Option<(Self, u32)> {
         let Shape::Interleaved { ways: ways @ 2.., .. } = group.shape else { return Some((Self::Whole, 0)) };
         let (members, price) = (group.members.len() as u32, |work| prices.of(work, group.lane));
         let (whole, riffle) = if is_store {
@@ -42,7 +42,7 @@ impl Sorting {
     }
 
     /// The vectors of these members, from the parts.
-    pub fn separate(self, writer: &mut Writer, mut parts: ValueList, slots: &[u32]) -> ValueList {
+    pub(super) fn separate(self, writer: &mut Writer, mut parts: ValueList, slots: &[u32]) -> ValueList {
         let (lanes, ways) = (writer.prices.lanes, parts.len() as u32);
         if self == Self::Blends {
             let member = |&slot: &u32| {
@@ -65,7 +65,7 @@ impl Sorting {
     }
 
     /// The parts, from the vectors of all the members.
-    pub fn merge(self, writer: &mut Writer, mut vectors: ValueList) -> ValueList {
+    pub(super) fn merge(self, writer: &mut Writer, mut vectors: ValueList) -> ValueList {
         let (lanes, ways) = (writer.prices.lanes, vectors.len() as u32);
         if self == Self::Blends {
             for (slot, vector) in (0..).zip(&mut vectors) {

@@ -34,7 +34,7 @@ impl Skeleton<'_, '_> {
     }
 
     /// Does as many rounds as fit, which must be at least one.
-    pub fn stage(&mut self, stage: Stage, before: &Progress) -> Progress {
+    pub(super) fn stage(&mut self, stage: Stage, before: &Progress) -> Progress {
         let (plan, body) = (self.plan, &self.plan.body);
         self.writer.restart(stage.lanes);
         // Each stage starts at a multiple of its stride.

@@ -68,7 +68,7 @@ pub(super) fn last_of(function: &Function, insts: &[Inst]) -> Inst {
 
 impl Bundler<'_, '_> {
     /// The node for some scalars that are at hand before `user`.
-    pub fn node(&mut self, scalars: &[Value], user: Inst, depth: u32) -> Node {
+    pub(super) fn node(&mut self, scalars: &[Value], user: Inst, depth: u32) -> Node {
         *self.budget = self.budget.saturating_sub(1);
         let ty = self.function.type_of(self.graph.cx, scalars[0]);
         let insts: Option<Insts> = scalars.iter().map(|scalar| scalar.as_inst()).collect();
@@ -172,7 +172,7 @@ impl Bundler<'_, '_> {
     }
 
     /// Whether loads, or stores, can all move down to `last`, if the ignored instructions go further.
-    pub fn can_move(&mut self, accesses: &[Inst], last: Inst, ignored: &[Inst]) -> bool {
+    pub(super) fn can_move(&mut self, accesses: &[Inst], last: Inst, ignored: &[Inst]) -> bool {
         let (function, module) = (self.function, self.aliases.module);
         let are_stores = matches!(function.op(accesses[0]), Op::Store(_));
         let mut waiting = Insts::from_slice(accesses);
@@ -291,7 +291,7 @@ impl Bundler<'_, '_> {
     }
 
     /// What it costs to make a node from scalars, if that is how it is made.
-    pub fn assembly(&self, node: Node) -> Option<u32> {
+    pub(super) fn assembly(&self, node: Node) -> Option<u32> {
         let data = &self.graph[node];
         // A condition must also be spread over its lane.
         let (lane, factor) = if data.ty == Type::I1 { (Type::I32, 2) } else { (data.ty, 1) };

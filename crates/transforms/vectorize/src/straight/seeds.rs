@@ -140,7 +140,7 @@ pub(super) struct Reduction {
 }
 
 impl Reduction {
-    pub fn of(aliases: &mut Aliases, root: Inst) -> Option<Self> {
+    pub(super) fn of(aliases: &mut Aliases, root: Inst) -> Option<Self> {
         let function = aliases.function;
         let (combiner, mut flags) = (combiner(function, root)?, function.flags(root) & Flags::FAST);
         let (mut operations, mut leaves, mut next) = (vec![root], Vec::new(), 0);
@@ -189,7 +189,7 @@ impl Reduction {
     }
 
     /// The leaves that might become one vector, the most first.
-    pub fn choices(&self) -> impl Iterator<Item = Range<usize>> {
+    pub(super) fn choices(&self) -> impl Iterator<Item = Range<usize>> {
         self.likes.iter().flat_map(|like| {
             let logs = MIN_LEAVES.ilog2()..=like.len().min(MAX_LANES).ilog2();
             logs.rev().map(|log| like.start..like.start + (1 << log))

@@ -110,11 +110,11 @@ fn alignment(function: &Function, access: Inst) -> Align {
 }
 
 impl<'m> Tree<'m> {
-    pub fn place(&self) -> Inst {
+    pub(super) fn place(&self) -> Inst {
         self.place
     }
 
-    pub fn lanes(&self) -> usize {
+    pub(super) fn lanes(&self) -> usize {
         match &self.root {
             Root::Stores(stores) => stores.len(),
             Root::Reduction(_, lanes) => lanes.len(),
@@ -122,7 +122,7 @@ impl<'m> Tree<'m> {
     }
 
     /// The tree of a root, if it pays.
-    pub fn grow<'a>(
+    pub(super) fn grow<'a>(
         cx: &'a PassContext<'m>,
         aliases: Aliases<'a>,
         loops: &'a Loops,
@@ -159,7 +159,7 @@ impl<'m> Tree<'m> {
         Some(Self { gain, root, place, top, graph: bundler.graph, sources: bundler.sources, members })
     }
 
-    pub fn write(self, function: &mut Function, cx: &PassContext<'m>) {
+    pub(super) fn write(self, function: &mut Function, cx: &PassContext<'m>) {
         let (module, prices) = (cx.module, Prices { cx, lanes: self.lanes() as u32 });
         let live = reached(&self.graph, &self.sources, roots(self.top, &self.members));
         let mut writer = Writer::new(Builder::before(module, function, self.place), prices, &self.graph);

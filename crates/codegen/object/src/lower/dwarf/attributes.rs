@@ -9,32 +9,32 @@ use super::entries::UnitBuilder;
 /// The bits of a node's `flags`.
 pub(super) mod flag {
     /// Private, protected and public count from 1.
-    pub const ACCESS: u64 = 3;
-    pub const FORWARD: u64 = 1 << 2;
-    pub const VIRTUAL: u64 = 1 << 5;
-    pub const ARTIFICIAL: u64 = 1 << 6;
-    pub const EXPLICIT: u64 = 1 << 7;
-    pub const PROTOTYPED: u64 = 1 << 8;
-    pub const OBJECT_POINTER: u64 = 1 << 10;
-    pub const VECTOR: u64 = 1 << 11;
-    pub const STATIC_MEMBER: u64 = 1 << 12;
-    pub const LVALUE_REFERENCE: u64 = 1 << 13;
-    pub const RVALUE_REFERENCE: u64 = 1 << 14;
-    pub const EXPORT_SYMBOLS: u64 = 1 << 15;
-    pub const BIT_FIELD: u64 = 1 << 19;
-    pub const NO_RETURN: u64 = 1 << 20;
-    pub const PASS_BY_VALUE: u64 = 1 << 22;
-    pub const PASS_BY_REFERENCE: u64 = 1 << 23;
-    pub const ENUM_CLASS: u64 = 1 << 24;
+    pub(crate) const ACCESS: u64 = 3;
+    pub(crate) const FORWARD: u64 = 1 << 2;
+    pub(crate) const VIRTUAL: u64 = 1 << 5;
+    pub(crate) const ARTIFICIAL: u64 = 1 << 6;
+    pub(crate) const EXPLICIT: u64 = 1 << 7;
+    pub(crate) const PROTOTYPED: u64 = 1 << 8;
+    pub(crate) const OBJECT_POINTER: u64 = 1 << 10;
+    pub(crate) const VECTOR: u64 = 1 << 11;
+    pub(crate) const STATIC_MEMBER: u64 = 1 << 12;
+    pub(crate) const LVALUE_REFERENCE: u64 = 1 << 13;
+    pub(crate) const RVALUE_REFERENCE: u64 = 1 << 14;
+    pub(crate) const EXPORT_SYMBOLS: u64 = 1 << 15;
+    pub(crate) const BIT_FIELD: u64 = 1 << 19;
+    pub(crate) const NO_RETURN: u64 = 1 << 20;
+    pub(crate) const PASS_BY_VALUE: u64 = 1 << 22;
+    pub(crate) const PASS_BY_REFERENCE: u64 = 1 << 23;
+    pub(crate) const ENUM_CLASS: u64 = 1 << 24;
 }
 
 /// The bits of a subprogram's `spFlags`.
 pub(super) mod subprogram_flag {
-    pub const VIRTUALITY: u64 = 3;
-    pub const LOCAL: u64 = 1 << 2;
-    pub const DEFINITION: u64 = 1 << 3;
-    pub const MAIN: u64 = 1 << 8;
-    pub const DELETED: u64 = 1 << 9;
+    pub(crate) const VIRTUALITY: u64 = 3;
+    pub(crate) const LOCAL: u64 = 1 << 2;
+    pub(crate) const DEFINITION: u64 = 1 << 3;
+    pub(crate) const MAIN: u64 = 1 << 8;
+    pub(crate) const DELETED: u64 = 1 << 9;
 }
 
 /// The flags that are an attribute each.
