@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use crate::bench::rust::TARGET;
 use crate::cache::{self, Cache};
 use crate::llvm;
 use crate::process::cmd;
 use crate::trial::Tally;
 
 const TARGETS: [&str; 5] = ["text", "bitcode", "verifier", "assembler", "pipeline"];
-const HOST: &str = "x86_64-unknown-linux-gnu";
 /// Makes rustc count the edges that the code takes. These work on stable Rust.
 const COVERAGE: &str = "-Cpasses=sancov-module -Cllvm-args=-sanitizer-coverage-level=3 \
     -Cllvm-args=-sanitizer-coverage-inline-8bit-counters";
@@ -43,11 +43,11 @@ pub fn run(options: &Options) -> Result<()> {
     let fuzzer = if options.guided {
         // With a target named, build scripts are left without counters.
         build
-            .args(["--target", HOST])
+            .args(["--target", TARGET])
             .env("RUSTFLAGS", COVERAGE)
             .env("CARGO_PROFILE_CHECKED_OPT_LEVEL", "2")
             .show()?;
-        crate::target().join(HOST)
+        crate::target().join(TARGET)
     } else {
         // Naming both packages gives their dependencies the features that a build of the program alone has.
         build.arg("--package=quillon-cli").show()?;

@@ -15,6 +15,7 @@ pub const DWARFDUMP: &str = "llvm-dwarfdump-22";
 pub const LINK: &str = "llvm-link-22";
 pub const LLD: &str = "ld.lld-22";
 pub const OPT: &str = "opt-22";
+pub const PROFDATA: &str = "llvm-profdata-22";
 pub const LLC: &str = "llc-22";
 
 /// Makes clang emit the IR that it would give to its -O2 pipeline.

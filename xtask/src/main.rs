@@ -7,6 +7,7 @@ mod cache;
 mod conformance;
 mod coroutines;
 mod debug;
+mod dist;
 mod faults;
 mod fold;
 mod fuzz;
@@ -59,6 +60,8 @@ enum Verb {
     Coroutines(coroutines::Options),
     /// Build the examples, or install the programs, outside the checkout: by git URL and from packaged crates
     Package(package::Options),
+    /// Build the programs with profile-guided optimisation, into target/dist
+    Dist,
     /// Check constant folding and the interpreter against LLVM on random cases
     Fold(fold::Options),
     /// Fuzz the readers, the verifier, the assembler and the whole pipeline
@@ -94,6 +97,7 @@ fn main() -> ExitCode {
         Verb::Interop(options) => abi::interop::run(&options),
         Verb::Coroutines(options) => coroutines::run(&options),
         Verb::Package(options) => package::run(&options),
+        Verb::Dist => dist::run(),
         Verb::Fold(options) => fold::run(&options),
         Verb::Fuzz(options) => fuzz::run(&options),
         Verb::Vectors(options) => vectors::run(&options),

@@ -192,9 +192,11 @@ fn limit(command: &mut Command, cpu: Duration) {
             libc::timeval { tv_sec: time.as_secs().cast_signed(), tv_usec: time.subsec_micros().into() };
         (kind, libc::itimerval { it_value, it_interval: libc::timeval { tv_sec: 0, tv_usec: 0 } })
     });
-    // SAFETY: the closure only makes system calls, which is allowed between `fork` and `exec`,
-    // and passes them pointers to its own values.
+    // SAFETY: `malloc_trim` has no precondition. The closure only makes system calls, which is allowed
+    // between `fork` and `exec`, and passes them pointers to its own values.
     unsafe {
+        // A child's peak memory starts from what its parent holds, freed or not.
+        libc::malloc_trim(0);
         command.pre_exec(move || {
             for (resource, most) in [(libc::RLIMIT_CORE, 0), (libc::RLIMIT_FSIZE, MAX_FILE_BYTES)] {
                 // This fails only where a stricter limit already holds.

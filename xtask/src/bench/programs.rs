@@ -161,6 +161,10 @@ static PROGRAMS: &[Program] = &[
     fresh("rs-skia", 21, Source::Rust),
 ];
 
+pub fn in_group(group: &str) -> impl Iterator<Item = &'static Program> {
+    PROGRAMS.iter().filter(move |program| program.group == group)
+}
+
 /// Which programs a verb works on.
 #[derive(clap::Args)]
 pub struct Selection {
