@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use cranelift_entity::{EntityRef, EntitySet};
 use quillon_cfg::Component;
 use quillon_ipo::{Callees, Visit};
-use quillon_ir::{Function, GlobalId, Module};
+use quillon_ir::{Function, GlobalId, Module, Outline};
 
 use crate::workers::{FollowUps, lock};
 use crate::{
@@ -23,6 +23,8 @@ const WASTE_SHARE: usize = 4;
 struct Outcome {
     id: GlobalId,
     is_clean: bool,
+    /// Found while the body is in the cache, and not by the module pass that follows, which runs alone.
+    outline: Option<Outline>,
     log: String,
     verdict: Result<(), Error>,
 }
@@ -45,9 +47,12 @@ impl<'a> Phase<'a> {
         body: &mut Function,
         visit: Option<&mut Visit<'_>>,
     ) -> Outcome {
-        let outcome = self.run_steps(runner, body, visit);
-        if outcome.verdict.is_ok() && self.should_compact(body) {
-            *body = runner.compacted(body);
+        let mut outcome = self.run_steps(runner, body, visit);
+        if outcome.verdict.is_ok() && !self.is_last {
+            if self.should_compact(body) {
+                *body = runner.compacted(body);
+            }
+            outcome.outline = Some(body.outline(&runner.cx.module.cx));
         }
         outcome
     }
@@ -60,7 +65,13 @@ impl<'a> Phase<'a> {
     ) -> Outcome {
         let mut is_clean = self.clean.contains(body.id());
         let verdict = runner.run_steps(self.steps, body, visit, &mut is_clean);
-        Outcome { id: body.id(), is_clean, log: std::mem::take(&mut runner.cx.output), verdict }
+        Outcome {
+            id: body.id(),
+            is_clean,
+            outline: None,
+            log: std::mem::take(&mut runner.cx.output),
+            verdict,
+        }
     }
 
     fn should_compact(self, body: &Function) -> bool {
@@ -140,12 +151,13 @@ impl Session {
             std::mem::replace(&mut outcome.verdict, Ok(()))?;
             let kept =
                 if phase.should_compact(body) { runner.compacted(body) } else { body.clone_with_room() };
-            needs.references_of(&kept);
+            let outline = outcome.outline.insert(kept.outline(&input.module.cx));
+            outline.mentions.iter().for_each(|mention| needs.global(mention.global));
             Ok(Box::new((outcome, kept)))
         })?;
         let (outcomes, kept): (Vec<_>, Vec<_>) = results.into_iter().map(|(_, result)| *result).unzip();
         let (mut module, mut clean) = (input.with_bodies(kept, &needed), EntitySet::new());
-        self.take_note(outcomes, &mut clean)?;
+        self.take_note(&module, outcomes, &mut clean)?;
         self.run_phases(&mut module, level, later, clean).map(|()| module)
     }
 
@@ -171,13 +183,19 @@ impl Session {
             };
             module.merge_late_changes();
             self.workers.tracker.advance(steps.len());
-            self.take_note(outcomes, &mut clean)?;
+            self.take_note(module, outcomes, &mut clean)?;
         }
         Ok(())
     }
 
-    fn take_note(&self, outcomes: Vec<Outcome>, clean: &mut EntitySet<GlobalId>) -> Result<(), Error> {
-        outcomes.into_iter().try_for_each(|Outcome { id, is_clean, log, verdict }| {
+    fn take_note(
+        &self,
+        module: &Module,
+        outcomes: Vec<Outcome>,
+        clean: &mut EntitySet<GlobalId>,
+    ) -> Result<(), Error> {
+        outcomes.into_iter().try_for_each(|Outcome { id, is_clean, outline, log, verdict }| {
+            outline.into_iter().for_each(|outline| module.supply_outline(id, outline));
             _ = if is_clean { clean.insert(id) } else { clean.remove(id) };
             self.report().log += &log;
             verdict

@@ -279,6 +279,11 @@ impl Module {
         entry.map_or(&EMPTY, |(outline, body)| outline.get_or_init(|| body.outline(&self.cx)))
     }
 
+    /// Saves [`Module::outline`] the search. `outline` must be that of the body which the module now holds.
+    pub fn supply_outline(&self, id: GlobalId, outline: Outline) {
+        _ = self.entries[id].outline.set(outline);
+    }
+
     /// The metadata of the function that a body belongs to, `!dbg` included.
     ///
     /// Bitcode keeps it with the body, so the global lacks it until [`Module::set_body`].

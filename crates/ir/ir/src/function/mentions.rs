@@ -53,7 +53,8 @@ impl Function {
         }
     }
 
-    pub(crate) fn outline(&self, cx: &Context) -> Outline {
+    /// Finds the outline of this body.
+    pub fn outline(&self, cx: &Context) -> Outline {
         let mut outline = Outline::default();
         for user in self.placed_insts() {
             outline.has_must_tail |= matches!(self.op(user), Op::Call(info) if info.tail == Tail::MustTail);
