@@ -36,7 +36,8 @@ const TABLE: &[(&str, &str)] = &[
     // What code generation requires, and the end of all that nothing needs.
     ("0123s", "always-inline, lower-constant-intrinsics"),
     ("123s", "elim-avail-extern, globaldce, constmerge"),
-    // Loops take their shape for the machine once nothing more will be inlined or simplified.
+    // Temporaries and loops take their shape for the machine once nothing more will be inlined or simplified.
+    ("123s", "sroa<bytes;preserve-cfg>"),
     ("23s", "loop-vectorize"),
     ("23", "slp-vectorizer, loop-unroll"),
     ("23s", "loop-reduce, sink"),

@@ -148,12 +148,16 @@ fn poison_in_memory_goes_no_further_than_it_did() {
          %half = load i16, ptr %kept
          %wide = zext i16 %half to i32
          store i32 %wide, ptr @g",
+        "store i8 7, ptr getelementptr (i8, ptr @g, i64 1)
+         call void @llvm.memcpy.p0.p0.i64(ptr %other, ptr @g, i64 4, i1 false)
+         store volatile i32 0, ptr @g
+         call void @llvm.memcpy.p0.p0.i64(ptr @g, ptr %other, i64 4, i1 false)",
     ];
     for body in bodies {
         let text = format!(
-            "@g = global [12 x i8] poison
+            "@g = global [12 x i8] poison, align 4
              define i32 @f() {{
-               %slot = alloca [12 x i8]
+               %slot = alloca [12 x i8], align 4
                %other = alloca i32
                {body}
                %second = load i8, ptr getelementptr (i8, ptr @g, i64 1)

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use quillon_ir::{AttrKind, AttrPlace, Function, Module, Str};
-use quillon_target::{Cost, CostKind, Features, GenericTarget, Target};
+use quillon_target::{Cost, CostKind, Features, GenericTarget, RegisterKind, Target};
 
 use crate::{Analyses, Analysis, Changed};
 
@@ -143,7 +143,7 @@ pub struct PassContext<'m> {
     pass: &'static str,
     /// The string attributes that `features` were worked out from.
     strings: Option<&'m [(Str, Str)]>,
-    scratch: Vec<Box<dyn Any>>,
+    scratch: Vec<(TypeId, Box<dyn Any>)>,
 }
 
 impl<'m> PassContext<'m> {
@@ -212,11 +212,11 @@ impl<'m> PassContext<'m> {
 
     /// Lends this worker's buffers of type `T`, as the last borrower left them.
     pub fn with_scratch<T: Default + 'static, R>(&mut self, work: impl FnOnce(&mut Self, &mut T) -> R) -> R {
-        let position = self.scratch.iter().position(|buffers| buffers.is::<T>());
-        let kept = position.and_then(|position| self.scratch.swap_remove(position).downcast().ok());
+        let position = self.scratch.iter().position(|entry| entry.0 == TypeId::of::<T>());
+        let kept = position.and_then(|position| self.scratch.swap_remove(position).1.downcast().ok());
         let mut buffers: Box<T> = kept.unwrap_or_default();
         let result = work(self, &mut buffers);
-        self.scratch.push(buffers);
+        self.scratch.push((TypeId::of::<T>(), buffers));
         result
     }
 
@@ -237,6 +237,15 @@ impl<'m> PassContext<'m> {
     pub fn prefers_size(&self, function: &Function) -> bool {
         let attrs = self.module.attrs_of(function.id(), AttrPlace::Function);
         self.level == OptLevel::Os || attrs.has(AttrKind::OptSize) || attrs.has(AttrKind::MinSize)
+    }
+
+    /// The width of the vector registers that a function may be given code for; 0 if there are none.
+    pub fn vector_bits(&self, function: &Function) -> u32 {
+        if self.module.attrs_of(function.id(), AttrPlace::Function).has(AttrKind::NoImplicitFloat) {
+            0
+        } else {
+            self.target.register_bits(self.features, RegisterKind::Vector)
+        }
     }
 
     /// The target's price for an instruction of the current function.

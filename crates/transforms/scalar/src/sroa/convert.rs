@@ -1,7 +1,9 @@
 //! Reading and writing some of the bytes of an SSA value, as memory would in little-endian order.
 
+use std::ops::Range;
+
 use quillon_arith::ApInt;
-use quillon_ir::{BinaryOp, Builder, CastOp, Context, Flags, Op, Type, TypeKind, Value};
+use quillon_ir::{BinaryOp, Builder, CastOp, Const, Context, Flags, Intrinsic, Op, Type, TypeKind, Value};
 use smallvec::SmallVec;
 
 use crate::folding::Folding;
@@ -143,4 +145,14 @@ pub(super) fn repeated(builder: &mut Builder, byte: Value, ty: Type) -> Value {
         bits = builder.folded(Op::Binary(BinaryOp::Mul), Flags::NUW, integer, &[bits, ones.into()]);
     }
     reinterpret(builder, bits, ty)
+}
+
+/// Writes undef to bytes that a store or copy leaves without a value. That costs no code, and they may hold poison.
+pub(super) fn blank(builder: &mut Builder, base: Value, bytes: Range<u64>) {
+    if !bytes.is_empty() {
+        let (cx, address) = (&builder.module.cx, builder.advanced(base, bytes.start));
+        let length = cx.int(Type::I64, (bytes.end - bytes.start) as i64);
+        let operands = [address, cx.undef(Type::I8).into(), length.into(), Const::FALSE.into()];
+        builder.intrinsic(Intrinsic::Memset, Type::VOID, &operands);
+    }
 }

@@ -3,8 +3,7 @@
 //! An object whose address goes nowhere but into accesses at constant offsets is cut into pieces.
 //! A piece that is loaded or stored gets a type and is promoted at once; copies to and from it become
 //! loads and stores, which show the object at their other end how to cut itself. A piece that is only
-//! copied waits until nothing else can be done before it takes an integer type, so a pointer that passes
-//! through a chain of temporaries stays a pointer.
+//! copied stays in memory: as an integer, poison in one of its bytes would spread to the others.
 //!
 //! Nothing here walks the function: all work starts from the users of an `alloca`.
 
@@ -29,6 +28,9 @@ const MAX_PREPARATIONS: usize = 6;
 /// How many addresses are visited in search of the objects that a pointer is based on.
 const MAX_BASE_SEARCH: u32 = 12;
 
+/// The longest object that `sroa<bytes>` takes.
+const MAX_VECTOR_BYTES: u64 = 16;
+
 /// Many variables that are written in many nested loops need a phi for each pair. Past this much work, the rest
 /// stay in memory.
 const SPARE_STEPS: usize = 4_000_000;
@@ -40,6 +42,9 @@ pub fn mem2reg(function: &mut Function, cx: &mut PassContext) -> Changed {
 }
 
 /// `sroa`: cuts objects into pieces and promotes those. With `preserve-cfg` it adds no blocks.
+///
+/// With `bytes` it takes only small objects, and holds those that are only copied as vectors of bytes. That would hide
+/// their true types from later passes, so it belongs at the end of a pipeline.
 pub fn sroa(function: &mut Function, cx: &mut PassContext) -> Changed {
     // The arithmetic on parts of values is little-endian.
     run(function, cx, !cx.module.cx.layout.is_big_endian())
@@ -49,25 +54,29 @@ fn run(function: &mut Function, cx: &mut PassContext, may_cut: bool) -> Changed 
     cx.with_scratch(|cx, pass: &mut Sroa| {
         (pass.may_cut, pass.changed) = (may_cut, Changed::Nothing);
         pass.promoter.budget = SPARE_STEPS + STEPS_PER_BLOCK * function.block_capacity();
-        let mut objects = std::mem::take(&mut pass.waiting);
-        objects
-            .extend(function.insts(function.entry()).filter(|&inst| is_candidate(cx.module, function, inst)));
+        let only_small = cx.has_option("bytes");
+        pass.vector_bytes =
+            if only_small { MAX_VECTOR_BYTES.min(u64::from(cx.vector_bits(function) / 8)) } else { 0 };
+        let is_wanted = |&inst: &Inst| {
+            is_candidate(cx.module, function, inst)
+                && (!only_small || function.alloca_size(&cx.module.cx, inst) <= Some(pass.vector_bytes))
+        };
+        let mut objects = std::mem::take(&mut pass.objects);
+        objects.extend(function.insts(function.entry()).filter(is_wanted));
         // Plain variables go first, since many hold the addresses of the other objects.
         for object in objects.drain(..) {
             if !pass.try_promote(function, cx, object) {
                 pass.queue.push(object);
             }
         }
-        pass.waiting = objects;
-        loop {
-            let next = pass.queue.pop().map(|object| (object, false));
-            let Some((object, may_guess)) = next.or_else(|| Some((pass.waiting.pop()?, true))) else { break };
+        pass.objects = objects;
+        while let Some(object) = pass.queue.pop() {
             if pass.promoter.budget > 0
                 && is_candidate(cx.module, function, object)
                 && !pass.try_promote(function, cx, object)
                 && may_cut
             {
-                pass.cut(function, cx, object, may_guess);
+                pass.cut(function, cx, object);
             }
         }
         pass.promoter.forget_control_flow();
@@ -110,8 +119,9 @@ impl Queue {
 #[derive(Default)]
 struct Sroa {
     queue: Queue,
-    /// Small objects that are only copied, and have no type yet.
-    waiting: Vec<Inst>,
+    objects: Vec<Inst>,
+    /// The longest piece that may become a vector of bytes.
+    vector_bytes: u64,
     promoter: Promoter,
     accesses: Accesses,
     pieces: Pieces,
@@ -132,7 +142,7 @@ impl Sroa {
         true
     }
 
-    fn cut(&mut self, function: &mut Function, cx: &mut PassContext, object: Inst, may_guess: bool) {
+    fn cut(&mut self, function: &mut Function, cx: &mut PassContext, object: Inst) {
         let module = cx.module;
         for round in 0.. {
             if round == MAX_PREPARATIONS || self.accesses.collect(module, function, object).is_none() {
@@ -154,23 +164,17 @@ impl Sroa {
                 }
             }
         }
-        if !self.pieces.plan(&module.cx, function, object, &self.accesses.slices, may_guess) {
-            return;
-        }
-        if self.pieces.is_whole_in_memory(&module.cx, function, object) {
-            self.waiting.extend((!may_guess).then_some(object));
+        if !self.pieces.plan(&module.cx, function, object, &self.accesses.slices, self.vector_bytes)
+            || self.pieces.is_whole_in_memory(&module.cx, function, object)
+        {
             return;
         }
         rewrite::rewrite(module, function, object, &self.accesses, &mut self.pieces, &mut self.queue);
         self.changed |= Changed::Instructions;
         cx.count("objects cut", 1);
         for piece in &self.pieces.list {
-            match (piece.home, piece.object) {
-                (Home::Register(ty), Some(object)) => {
-                    self.promoter.promote(function, cx, object, ty, &mut self.queue);
-                }
-                (Home::Memory(_), Some(object)) => self.waiting.push(object),
-                _ => {}
+            if let (Home::Register(ty), Some(object)) = (piece.home, piece.object) {
+                self.promoter.promote(function, cx, object, ty, &mut self.queue);
             }
         }
     }

@@ -11,8 +11,6 @@ use quillon_ir::{Context, Function, Inst, Op, Type};
 use super::accesses::{Role, Slice};
 use super::convert::is_plain_bits;
 
-/// The longest piece that becomes an integer although nothing loads or stores it.
-const MAX_GUESSED_BYTES: u64 = 8;
 /// The longest piece that becomes an integer because accesses of other types overlap in it.
 const MAX_MIXED_BYTES: u64 = 16;
 /// How many accesses cutting may make: this many, and a multiple of those that there were.
@@ -53,10 +51,11 @@ impl Piece {
         self.end - self.start
     }
 
-    fn note(&mut self, cx: &Context, slice: &Slice) {
+    /// `is_blank` says that the access writes only undef, which a piece holds from the start.
+    fn note(&mut self, cx: &Context, slice: &Slice, is_blank: bool) {
         match slice.role {
             Role::Load(_) | Role::CopyOut => self.is_read = true,
-            _ => self.is_written = true,
+            _ => self.is_written |= !is_blank,
         }
         let is_exact = (slice.start, slice.end) == (self.start, self.end);
         let (Role::Load(ty) | Role::Store(ty)) = slice.role else {
@@ -73,20 +72,21 @@ impl Piece {
         }
     }
 
-    fn choose_home(&self, cx: &Context, allocated: Type, may_guess: bool) -> Home {
+    fn choose_home(&self, cx: &Context, allocated: Type, vector_bytes: u64) -> Home {
         let bytes = self.bytes();
         let integer = || Home::Register(Type::int(bytes as u32 * 8));
-        let declared = || member_at(cx, allocated, self.start, bytes);
         match self.exact {
             _ if !(self.is_typed || self.is_read && self.is_written) => Home::Nowhere,
             Some(ty) if !self.is_mixed || !self.is_opaque && !ty.is_int() => Home::Register(ty),
             Some(_) if !self.is_opaque => integer(),
             None if self.is_typed && !self.is_opaque && bytes <= MAX_MIXED_BYTES => integer(),
-            _ => match declared() {
-                Some(ty) if may_guess && !self.is_typed && is_plain_bits(cx, ty) => Home::Register(ty),
-                _ if may_guess && !self.is_typed && bytes <= MAX_GUESSED_BYTES => integer(),
-                declared => Home::Memory(declared.unwrap_or_else(|| cx.array_type(Type::I8, bytes))),
-            },
+            None if !self.is_typed && bytes == 1 => integer(),
+            None if !self.is_typed && bytes.is_power_of_two() && (4..=vector_bytes).contains(&bytes) => {
+                Home::Register(Type::vector(Type::I8, bytes as u32))
+            }
+            _ => Home::Memory(
+                member_at(cx, allocated, self.start, bytes).unwrap_or_else(|| cx.array_type(Type::I8, bytes)),
+            ),
         }
     }
 }
@@ -118,14 +118,14 @@ pub(super) struct Pieces {
 }
 
 impl Pieces {
-    /// Plans the pieces. With `may_guess`, small ones without a type get one. Returns whether it is worth it.
+    /// Plans the pieces. Those without a type become vectors up to `vector_bytes`. Returns whether it is worth it.
     pub(super) fn plan(
         &mut self,
         cx: &Context,
         function: &Function,
         object: Inst,
         slices: &[Slice],
-        may_guess: bool,
+        vector_bytes: u64,
     ) -> bool {
         let Op::Alloca { allocated, .. } = function.op(object) else { return false };
         self.find_cuts(slices);
@@ -147,9 +147,11 @@ impl Pieces {
             let touched = self.touched_by(slice);
             let Some(rest) = budget.checked_sub(touched.len()) else { return false };
             budget = rest;
-            self.list[touched].iter_mut().for_each(|piece| piece.note(cx, slice));
+            let is_blank =
+                slice.role == Role::Fill && function.operand(slice.inst, 1) == cx.undef(Type::I8).into();
+            self.list[touched].iter_mut().for_each(|piece| piece.note(cx, slice, is_blank));
         }
-        self.list.iter_mut().for_each(|piece| piece.home = piece.choose_home(cx, allocated, may_guess));
+        self.list.iter_mut().for_each(|piece| piece.home = piece.choose_home(cx, allocated, vector_bytes));
         true
     }
 

@@ -9,6 +9,7 @@ use quillon_values::Values;
 use smallvec::SmallVec;
 
 use super::Queue;
+use super::convert::blank;
 use crate::folding::Folding;
 use crate::shapes::{branch_like_select, inserted_member};
 
@@ -131,23 +132,14 @@ fn store_members(builder: &mut Builder, value: Value, address: Value, align: Ali
         return;
     }
     let (cx, mut end) = (&builder.module.cx, 0);
-    // Padding becomes undef, whatever it held.
-    let pad = |builder: &mut Builder, start: u64, end: u64| {
-        if start < end {
-            let (address, length) =
-                (builder.advanced(address, start), cx.int(Type::I64, (end - start) as i64));
-            let operands = [address, cx.undef(Type::I8).into(), length.into(), Const::FALSE.into()];
-            builder.intrinsic(Intrinsic::Memset, Type::VOID, &operands);
-        }
-    };
     for (index, member, offset) in members(cx, ty) {
-        pad(builder, std::mem::replace(&mut end, offset + cx.store_size_of(member)), offset);
+        blank(builder, address, std::mem::replace(&mut end, offset + cx.store_size_of(member))..offset);
         let part = inserted_member(builder.function, value, index)
             .unwrap_or_else(|| builder.folded(Op::ExtractValue, Flags::empty(), member, &[value, index]));
         let address = builder.advanced(address, offset);
         store_members(builder, part, address, align.at_offset(offset));
     }
-    pad(builder, end, cx.store_size_of(ty));
+    blank(builder, address, end..cx.store_size_of(ty));
 }
 
 fn copy_through_temporary(module: &Module, function: &mut Function, copy: Inst, bytes: u64) -> Inst {

@@ -8,7 +8,7 @@ use quillon_ir::{
 
 use super::Queue;
 use super::accesses::{Accesses, Role, Slice};
-use super::convert::{extract, insert, integer_of, positioned, reinterpret, repeated};
+use super::convert::{blank, extract, insert, integer_of, positioned, reinterpret, repeated};
 use super::pieces::{Home, Piece, Pieces};
 use super::records::Declarations;
 use crate::folding::Folding;
@@ -150,6 +150,15 @@ impl Rewriter<'_> {
                 let attrs = self.builder.function.op(slice.inst).call_attrs().unwrap_or_default();
                 let align = cx.attrs_at(attrs, AttrPlace::Param(side)).align().unwrap_or(Align::ONE);
                 overlaps.for_each(|overlap| self.copy(overlap, other, align.at_offset(overlap.in_slice)));
+                if slice.role == Role::CopyOut {
+                    for run in
+                        pieces.chunk_by(|a, b| a.object == b.object).filter(|run| run[0].object.is_none())
+                    {
+                        let (start, end) =
+                            (run[0].start.max(slice.start), run[run.len() - 1].end.min(slice.end));
+                        blank(&mut self.builder, other, start - slice.start..end - slice.start);
+                    }
+                }
                 queue.push_bases(self.builder.function, other);
                 None
             }

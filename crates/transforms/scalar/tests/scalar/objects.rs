@@ -111,7 +111,10 @@ fn cutting_keeps_every_byte_and_leaves_few_objects() {
         let (after, defined) = check(|| quillon_text::parse(&text).unwrap(), &[sroa], "", seed);
         assert!(defined > 0, "seed {seed}");
         let body = after.body(after.find_global(b"f").unwrap()).unwrap();
-        left += body.all_insts().filter(|&inst| matches!(body.op(inst), Op::Alloca { .. })).count();
+        // What is only copied has no type to be held in.
+        let is_copy = |inst| body.op(inst).as_intrinsic().is_some();
+        let objects = body.all_insts().filter(|&inst| matches!(body.op(inst), Op::Alloca { .. }));
+        left += objects.filter(|&object| !body.uses(object).all(|operand| is_copy(operand.user))).count();
         count += 1;
     }
     assert!(left * 4 < count, "{left} objects are left in {count} functions");

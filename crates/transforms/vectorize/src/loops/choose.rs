@@ -105,7 +105,7 @@ pub(super) fn choose(
     let expected = expected.min(1 << 20);
     let widths = match hints.lanes.filter(|&lanes| lanes <= allowed) {
         Some(lanes) => lanes.ilog2()..=lanes.ilog2(),
-        None => 1..=judge.most_lanes(crate::register_bits(function, cx)).min(allowed).max(1).ilog2(),
+        None => 1..=judge.most_lanes(cx.vector_bits(function)).min(allowed).max(1).ilog2(),
     };
     // More lanes must earn their longer remainder.
     let mut best: Result<(u64, u32, u32)> = Err(Refusal::FewIterations);
@@ -127,11 +127,8 @@ pub(super) fn choose(
         return Err(Refusal::Unprofitable);
     }
 
-    let wanted = if cx.prefers_size(function) {
-        1
-    } else {
-        judge.copies(lanes, cost, crate::register_bits(function, cx))
-    };
+    let wanted =
+        if cx.prefers_size(function) { 1 } else { judge.copies(lanes, cost, cx.vector_bits(function)) };
     let room = if trips.exact.is_some() { available } else { available / 2 };
     let copies = hints.copies.unwrap_or(wanted).min(1 << (room / lanes).max(1).ilog2());
     let main = Stage { lanes, copies };

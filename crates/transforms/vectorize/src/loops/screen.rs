@@ -108,7 +108,7 @@ pub(super) fn screen(
     }
     find_irregular(function, nest, of, latch, irregular)?;
     let hints = Hints::of(module, function, nest, of)?;
-    if crate::register_bits(function, cx) == 0 || module.cx.layout.pointer_bits(0) != super::INDEX.bits() {
+    if cx.vector_bits(function) == 0 || module.cx.layout.pointer_bits(0) != super::INDEX.bits() {
         return Err(Refusal::NoRegisters);
     } else if !hints.is_forced
         && (cx.prefers_size(function)

@@ -38,7 +38,7 @@ pub fn slp_vectorize(function: &mut Function, cx: &mut PassContext) -> Changed {
     if seeds.stores.is_empty() && seeds.reductions.is_empty() {
         return Changed::Nothing;
     }
-    let register_bits = crate::register_bits(function, cx);
+    let register_bits = cx.vector_bits(function);
     if register_bits == 0 {
         return Changed::Nothing;
     }
