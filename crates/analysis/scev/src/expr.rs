@@ -125,11 +125,8 @@ pub(crate) struct Nodes {
 
 impl Nodes {
     pub(crate) fn clear(&mut self) {
-        if self.table.capacity() > 16 * self.list.len().max(64) {
-            self.table = HashTable::new();
-        }
         self.list.clear();
-        self.table.clear();
+        quillon_ir::clear_table!(self.table);
     }
 }
 

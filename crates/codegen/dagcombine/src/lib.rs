@@ -72,8 +72,8 @@ const MAX_SPLIT_NODES: usize = 256;
 /// Combines DAGs, keeping its buffers from one function to the next.
 #[derive(Default)]
 pub struct Combiner {
-    /// The pure nodes of the current block, by their operation and operands.
-    available: HashTable<Node>,
+    /// The pure nodes of the current block, with hashes of their operations and operands.
+    available: HashTable<(Node, u32)>,
     hasher: DefaultHashBuilder,
     dying: Vec<Value>,
     blocks: Vec<Block>,
@@ -156,7 +156,7 @@ impl Combine<'_, '_> {
     }
 
     fn sweep(&mut self, block: Block) {
-        self.buffers.available.clear();
+        quillon_ir::clear_table!(self.buffers.available);
         let mut at = self.dag.first_node(block);
         while let Some(node) = at {
             let (next, first_new) = (self.dag.next_node(node), self.dag.node_capacity());
@@ -298,17 +298,18 @@ impl Combine<'_, '_> {
     fn number(&mut self, node: Node) -> Option<Value> {
         let (dag, Combiner { available, hasher, .. }) = (&*self.dag, &mut *self.buffers);
         let commutes = matches!(dag.opcode(node), Opcode::Binary(op) if op.is_commutative());
-        let hash = |&node: &Node| {
-            dag.operands(node).iter().fold(hasher.hash_one(dag.opcode(node)), |sum, value| {
-                sum.wrapping_add(hasher.hash_one(value))
-            })
+        let ours = dag.operands(node);
+        let hashes = ours.iter().map(|value| hasher.hash_one(value));
+        let entry = (node, hashes.fold(hasher.hash_one(dag.opcode(node)), u64::wrapping_add) as u32);
+        // The table looks at both ends of a hash.
+        let spread = |&(_, hash): &(Node, u32)| u64::from(hash) << 32 | u64::from(hash);
+        let is_same = |&(other, hash): &(Node, u32)| {
+            hash == entry.1
+                && (dag.opcode(other), dag.ty(other)) == (dag.opcode(node), dag.ty(node))
+                && (ours == dag.operands(other)
+                    || commutes && ours.iter().eq(dag.operands(other).iter().rev()))
         };
-        let is_same = |&other: &Node| {
-            let (ours, theirs) = (dag.operands(node), dag.operands(other));
-            (dag.opcode(other), dag.ty(other)) == (dag.opcode(node), dag.ty(node))
-                && (ours == theirs || commutes && ours.iter().eq(theirs.iter().rev()))
-        };
-        let earlier = *available.entry(hash(&node), is_same, hash).or_insert(node).get();
+        let earlier = available.entry(spread(&entry), is_same, spread).or_insert(entry).get().0;
         (earlier != node).then(|| {
             self.dag.set_flags(earlier, self.dag.flags(earlier) & self.dag.flags(node));
             self.weaken_hint(earlier, node);

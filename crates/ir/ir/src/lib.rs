@@ -39,6 +39,7 @@ mod module;
 mod op;
 mod promises;
 mod source;
+mod tables;
 mod types;
 pub mod upgrade;
 mod value;

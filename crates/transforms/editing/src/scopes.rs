@@ -43,8 +43,8 @@ pub struct ScopeCloner {
 impl ScopeCloner {
     /// Starts a copy of a whole body, in which all scopes are replaced.
     pub fn start_body(&mut self) {
-        self.nodes.clear();
-        self.attachments.clear();
+        quillon_ir::clear_table!(self.nodes);
+        quillon_ir::clear_table!(self.attachments);
         self.replaces_all = true;
     }
 

@@ -26,9 +26,9 @@ impl Combiner<'_> {
             return 0;
         }
         let cx = self.cx();
-        used.entered.clear();
-        used.entry_lists.clear();
-        used.exclusion_lists.clear();
+        quillon_ir::clear_table!(used.entered);
+        quillon_ir::clear_table!(used.entry_lists);
+        quillon_ir::clear_table!(used.exclusion_lists);
         let mut previous = Attachments::EMPTY;
         for inst in (0..self.function.inst_capacity() as u32).map(Inst::from_u32) {
             let attachments = self.function.attachments(inst);

@@ -42,6 +42,7 @@ pub const SHAPES: &[Shape] = &[
     Shape { name: "inlined", write: inlined },
     Shape { name: "nest", write: nest },
     Shape { name: "conditions", write: conditions },
+    Shape { name: "uneven", write: uneven },
     Shape { name: "exits", write: exits },
     Shape { name: "invokes", write: invokes },
     Shape { name: "irreducible", write: irreducible },
@@ -215,6 +216,22 @@ fn conditions(text: &mut Text, size: usize) {
         );
     }
     put!(text.body, "ret i64 %r0");
+}
+
+/// One huge block and then many small ones, so that tables which grew for the first are emptied often.
+fn uneven(text: &mut Text, size: usize) {
+    for i in 0..2 * size {
+        text.load(i);
+        text.mix(i, &format!("%l{i}"));
+        put!(text.body, "store i64 %m{i}, ptr %a{i}");
+        if i >= size {
+            put!(
+                text.body,
+                "%is{i} = icmp eq i64 %l{i}, %x\nbr i1 %is{i}, label %done, label %next{i}\nnext{i}:"
+            );
+        }
+    }
+    put!(text.body, "ret i64 %v{}\ndone:\nret i64 0", 2 * size);
 }
 
 /// One loop with many ways out.

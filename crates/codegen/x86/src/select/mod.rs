@@ -106,8 +106,8 @@ impl Selector {
         self.vregs.resize(dag.node_capacity(), None.into());
         self.numbers.clear();
         self.numbers.resize(dag.block_capacity());
-        self.constants.clear();
-        self.pooled.clear();
+        quillon_ir::clear_table!(self.constants);
+        quillon_ir::clear_table!(self.pooled);
         for (number, &block) in dag.order().iter().enumerate() {
             self.numbers[block] = MBlock::new(number).into();
         }

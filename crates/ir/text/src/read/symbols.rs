@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 
 use cranelift_entity::packed_option::PackedOption;
-use hashbrown::HashMap;
+use hashbrown::{DefaultHashBuilder, HashMap};
+use indexmap::IndexMap;
 use quillon_ir::{AttrSet, BlockLabel, GlobalId, Location, MdRef, Type};
 
 use super::{Parsed, Parser};
@@ -29,23 +30,20 @@ impl Name<'_> {
 pub(super) struct NameMap<'a, T> {
     dense: Vec<Option<T>>,
     dense_limit: usize,
-    hashed: HashMap<Name<'a>, T>,
+    /// A name is mostly used soon after it is defined, so entries in that order stay in the cache.
+    hashed: IndexMap<Name<'a>, T, DefaultHashBuilder>,
 }
 
 impl<'a, T: Copy> NameMap<'a, T> {
     pub(super) fn for_text_of(len: usize) -> Self {
-        Self { dense: Vec::new(), dense_limit: len / 8, hashed: HashMap::new() }
+        Self { dense: Vec::new(), dense_limit: len / 8, hashed: IndexMap::default() }
     }
 
     /// Empties the map for another text, in time proportional to what it held.
     pub(super) fn reset(&mut self, len: usize) {
         self.dense.clear();
         self.dense_limit = len / 8;
-        let held = self.hashed.len();
-        self.hashed.clear();
-        if self.hashed.capacity() > 4096 + 8 * held {
-            self.hashed.shrink_to(held);
-        }
+        quillon_ir::clear_table!(self.hashed);
     }
 
     #[inline(always)]

@@ -28,7 +28,7 @@ pub(super) struct DebugMap {
 impl DebugMap {
     pub(super) fn start(&mut self, module: &Module, caller: &Function, call: Inst, callee: &Function) {
         let cx = &module.cx;
-        self.nodes.clear();
+        quillon_ir::clear_table!(self.nodes);
         self.has_debug_nodes = cx.attachment(module.function_attachments(callee), MdKind::DBG).is_some();
         self.mode = match caller.location(caller.loc(call)) {
             Some(location) if self.has_debug_nodes && location.scope.is_some() => {

@@ -43,7 +43,7 @@ impl ArgumentScopes {
     pub(super) fn declare(&mut self, site: &mut Site<'_>) {
         let (module, cx, callee) = (site.module, &site.module.cx, site.callee);
         self.scopes.clear();
-        self.annotated.clear();
+        quillon_ir::clear_table!(self.annotated);
         self.inherited = KINDS.map(|kind| cx.attachment(site.caller.attachments(site.call), kind));
         let is_scoped = |&arg: &Inst| {
             callee.use_count(arg) > 0

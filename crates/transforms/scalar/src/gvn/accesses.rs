@@ -3,7 +3,6 @@
 use hashbrown::HashMap;
 use quillon_ir::{Block, Inst, Op, Value};
 
-use super::clear_table;
 use crate::memory::MemoryEditor;
 
 /// How many of an address's accesses one search looks at in turn, before it keeps to dominating ones.
@@ -57,8 +56,8 @@ pub(super) struct Added {
 }
 
 impl Accesses {
-    pub(super) fn clear(&mut self, instructions: usize) {
-        clear_table!(self.chains, instructions);
+    pub(super) fn clear(&mut self) {
+        quillon_ir::clear_table!(self.chains);
         self.entries.clear();
         self.upcoming.clear();
     }

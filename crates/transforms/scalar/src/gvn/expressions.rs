@@ -3,7 +3,6 @@
 use hashbrown::HashTable;
 use quillon_ir::{AttrList, Block, CallInfo, Function, Inst, Intrinsic, Op, Tail, Type, Value};
 
-use super::clear_table;
 use crate::memory::MemoryEditor;
 
 /// Phis with more entries are equal only if they list them in one order.
@@ -107,8 +106,8 @@ pub(super) struct Expressions {
 }
 
 impl Expressions {
-    pub(super) fn clear(&mut self, instructions: usize) {
-        clear_table!(self.table, instructions);
+    pub(super) fn clear(&mut self) {
+        quillon_ir::clear_table!(self.table);
     }
 
     #[inline]

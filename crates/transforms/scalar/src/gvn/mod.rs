@@ -81,9 +81,9 @@ struct Numbering<'a, 't> {
 fn number_values(function: &mut Function, cx: &mut PassContext, effort: Effort) -> Changed {
     let (counts, split_edges) = edit_memory(function, cx, |editor, tables: &mut Tables| {
         let (dominators, first_new) = (editor.dominators, editor.function.inst_capacity());
-        tables.expressions.clear(first_new);
+        tables.expressions.clear();
         tables.equalities.clear();
-        tables.accesses.clear(first_new);
+        tables.accesses.clear();
         if effort.joins_paths {
             tables.accesses.preview_loops(&editor);
         }
@@ -104,18 +104,6 @@ fn number_values(function: &mut Function, cx: &mut PassContext, effort: Effort) 
     events.into_iter().for_each(|(event, count)| cx.count(event, count));
     Changed::Cfg.when(split_edges) | Changed::Instructions.when(events.iter().any(|event| event.1 > 0))
 }
-
-/// Empties a hash table, without paying for the size that a larger function gave it.
-macro_rules! clear_table {
-    ($table:expr, $expected:expr) => {
-        if $table.capacity() > 16 * ($expected + 64) {
-            $table = Default::default();
-        } else {
-            $table.clear();
-        }
-    };
-}
-use clear_table;
 
 impl Numbering<'_, '_> {
     fn visit_block(&mut self, block: Block) {
