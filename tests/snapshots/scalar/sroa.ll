@@ -41,3 +41,11 @@ define i32 @volatile_stays(i32 %x) {
 }
 
 !0 = !{}
+
+; The load is dead once its store, which has no members, is gone.
+define void @empty_aggregate() {
+  %slot = alloca i32
+  %nothing = load [0 x i8], ptr %slot
+  store [0 x i8] %nothing, ptr %slot
+  ret void
+}

@@ -70,6 +70,7 @@ fn invalid_globals() {
     let cases = [
         ("@a = alias i8, ptr @b  @b = alias i8, ptr getelementptr (i8, ptr @a, i64 1)", "back to itself"),
         ("@a = alias i8, ptr @b  @b = external global i8", "must be a definition"),
+        ("@a = alias i8, ptr @b  @b = available_externally global i8 0", "must be a definition"),
         ("@a = ifunc void (), ptr @b  @b = global i8 0", "must be a function"),
         ("@a = common global i8 1", "must be zero"),
         ("@a = appending global i8 1", "must be an array"),

@@ -51,7 +51,7 @@ fn require(condition: bool, inst: impl Into<Option<Inst>>, message: &str) -> Res
 }
 
 fn is_coroutine_intrinsic(global: &Global) -> bool {
-    global.name().starts_with(intrinsics::PREFIX)
+    global.name().starts_with(intrinsics::PREFIX) && global.as_function().is_some()
 }
 
 /// Whether [`split_coroutines`] has anything to do. This needs no bodies.

@@ -269,7 +269,6 @@ impl<'a> Lowering<'a> {
             _ if global.linkage == Linkage::Appending => {
                 return Err(self.fail(id, "an object file cannot express appending linkage"));
             }
-            _ if global.is_reserved() && global.section.is_none() => return Ok(()),
             _ => {}
         }
         let extent = cx.extent(global.value_type).ok_or_else(|| self.fail(id, "its type has no size"))?;

@@ -16,6 +16,8 @@ use crate::regs::{R11, RAX, RCX, RDI, RDX, RSI, is_vector, xmm};
 
 /// The largest `byval` object that is copied without `rep movsb`.
 const UNROLLED_COPY: u32 = 256;
+/// The most bytes of arguments that a tail call moves, which it does word by word.
+const MAX_MOVED_BYTES: u32 = 1 << 16;
 
 impl Selection<'_, '_> {
     #[inline(never)]
@@ -71,6 +73,8 @@ impl Selection<'_, '_> {
             needs.needs_frame_pointer |= moves_stack;
             if !moves_stack {
                 self.out.calls[index as usize].stack_bytes = 0;
+            } else if arguments.stack_bytes > MAX_MOVED_BYTES {
+                return Err(CodegenError::unsupported("a tail call with over 64 KiB of arguments"));
             }
             let in_saved = |operand: &Operand| matches!(operand.constraint, quillon_machine::Constraint::Fixed(register) if self.out.convention.callee_saved.contains(register));
             if operands.iter().any(in_saved) {

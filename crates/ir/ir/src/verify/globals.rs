@@ -107,7 +107,7 @@ fn check_indirect(module: &Module, global: &Global, target: Const) -> Check {
     let mut verdict = Ok(());
     cx.for_each_global_in(target, |id| {
         let target = module.global(id);
-        if target.is_declaration() {
+        if target.is_declaration() || target.linkage == Linkage::AvailableExternally {
             verdict =
                 Err(fault(format_args!("its target `@{}` must be a definition", target.display_name())));
         } else if is_ifunc && target.as_variable().is_some() {

@@ -60,6 +60,8 @@ pub(super) fn remove(
     let mut changed = Changed::Instructions;
     for &obstacle in obstacles {
         match obstacle {
+            // A load goes with the last store of it.
+            Obstacle::Aggregate(access) if function.is_erased(access) => {}
             Obstacle::Aggregate(access) => split_aggregate_access(module, function, access),
             Obstacle::InnerCopy(copy, bytes) => {
                 queue.push(copy_through_temporary(module, function, copy, bytes))
