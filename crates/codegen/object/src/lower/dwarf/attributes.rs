@@ -1,10 +1,12 @@
 //! Attributes from the fields of nodes. They are gathered, and then given to their entry all at once.
 
 use gimli::constants::*;
-use gimli::write::{AttributeValue, FileId, LineString, UnitEntryId};
+use gimli::write::LineString;
 use quillon_ir::{Const, DiField, DiKind, DiNode, MdRef};
 
-use super::entries::UnitBuilder;
+use super::entries::{File, UnitBuilder};
+use super::output::{Address, Table};
+use super::tree::{EntryId, Expression, Value};
 
 /// The bits of a node's `flags`.
 pub(super) mod flag {
@@ -63,54 +65,75 @@ pub(super) fn until_nul(text: &[u8]) -> &[u8] {
 
 impl UnitBuilder<'_, '_> {
     #[inline]
-    pub(super) fn set(&mut self, name: DwAt, value: AttributeValue) {
+    pub(super) fn set(&mut self, name: DwAt, value: Value) {
         self.attributes.push((name, value));
     }
 
     /// Gives the gathered attributes to an entry.
-    pub(super) fn finish(&mut self, id: UnitEntryId) {
-        let entry = self.unit.get_mut(id);
-        entry.reserve(self.attributes.len());
-        self.attributes.drain(..).for_each(|(name, value)| entry.set(name, value));
+    pub(super) fn finish(&mut self, id: EntryId) {
+        self.tree.set(id, self.attributes.drain(..));
     }
 
     #[inline]
     pub(super) fn flag(&mut self, name: DwAt, is_set: bool) {
         if is_set {
-            self.set(name, AttributeValue::FlagPresent);
+            self.set(name, Value::Flag);
         }
     }
 
     pub(super) fn number(&mut self, name: DwAt, value: u64) {
-        self.set(name, AttributeValue::Udata(value));
+        let value = self.tree.unsigned(value);
+        self.set(name, value);
+    }
+
+    pub(super) fn signed(&mut self, name: DwAt, value: i64) {
+        let value = self.tree.signed(value);
+        self.set(name, value);
+    }
+
+    pub(super) fn address(&mut self, name: DwAt, address: Address) {
+        let value = self.tree.address(address);
+        self.set(name, value);
+    }
+
+    pub(super) fn expression(&mut self, name: DwAt, expression: Expression<'_>) {
+        let value = self.tree.expression(expression);
+        self.set(name, value);
     }
 
     /// The attributes for the `flags` of any node.
     pub(super) fn common_flags(&mut self, flags: u64) {
         if let access @ 1.. = flags & flag::ACCESS {
-            self.set(DW_AT_accessibility, AttributeValue::Accessibility(DwAccess(4 - access as u8)));
+            self.number(DW_AT_accessibility, 4 - access);
         }
         PLAIN_FLAGS.into_iter().for_each(|(bit, name)| self.flag(name, flags & bit != 0));
     }
 
     pub(super) fn text(&mut self, name: DwAt, node: &DiNode, field: DiField) {
         let Some(handle) = node.node(field) else { return };
-        let id = match self.shared.strings[handle] {
-            Some(id) => id,
+        let offset = match self.shared.strings[handle] {
+            Some(offset) => offset,
             None => match until_nul(self.cx.md_string(handle).unwrap_or_default()) {
                 [] => return,
                 short if short.len() <= MAX_INLINE_STRING => {
-                    return self.set(name, AttributeValue::String(short.into()));
+                    let value = self.tree.string(short);
+                    return self.set(name, value);
                 }
-                long => *self.shared.strings[handle].insert(self.shared.dwarf.strings.add(long)),
+                long => {
+                    let strings = &mut self.shared.sections.strings;
+                    let offset = *self.shared.strings[handle].insert(strings.position());
+                    strings.bytes.extend_from_slice(long);
+                    strings.bytes.push(0);
+                    offset
+                }
             },
         };
-        self.set(name, AttributeValue::StringRef(id));
+        self.set(name, Value::Offset(Table::Strings, offset));
     }
 
     pub(super) fn refer(&mut self, name: DwAt, node: Option<MdRef>) {
         if let Some(entry) = node.and_then(|node| self.entry(node)) {
-            self.set(name, AttributeValue::UnitRef(entry.id));
+            self.set(name, Value::Entry(entry.id));
         }
     }
 
@@ -119,12 +142,12 @@ impl UnitBuilder<'_, '_> {
     }
 
     /// The line table's entry for the file of a node.
-    pub(super) fn file_of(&mut self, node: &DiNode) -> Option<FileId> {
+    pub(super) fn file_of(&mut self, node: &DiNode) -> Option<File> {
         let handle = node.node(DiField::File)?;
         if let Some(&known) = self.files.get(&handle) {
             return Some(known);
         }
-        let (file, lines) = (self.cx.di_node(handle)?, &mut self.unit.line_program);
+        let (file, lines) = (self.cx.di_node(handle)?, &mut self.lines);
         let [directory, name] =
             [DiField::Directory, DiField::Filename].map(|part| until_nul(file.text(self.cx, part)));
         // Several nodes may spell one path in different ways.
@@ -132,22 +155,24 @@ impl UnitBuilder<'_, '_> {
             ([], _) | (_, [b'/', ..]) => name.to_vec(),
             _ => [directory, name].join(&b'/'),
         };
-        let id = *self.paths.entry(path).or_insert_with(|| {
+        let file = *self.paths.entry(path).or_insert_with(|| {
             let directory = match directory {
                 [] => lines.default_directory(),
                 _ => lines.add_directory(LineString::String(directory.into())),
             };
-            lines.add_file(LineString::String(name.into()), directory, None)
+            let id = lines.add_file(LineString::String(name.into()), directory, None);
+            let next = self.file_numbers.len() as u32;
+            File { id, number: Value::Small(*self.file_numbers.entry(id).or_insert(next)) }
         });
-        self.files.insert(handle, id);
-        Some(id)
+        self.files.insert(handle, file);
+        Some(file)
     }
 
     pub(super) fn declared_at(&mut self, node: &DiNode) {
         if let line @ 1.. = node.int(DiField::Line)
             && let Some(file) = self.file_of(node)
         {
-            self.set(DW_AT_decl_file, AttributeValue::FileIndex(Some(file)));
+            self.set(DW_AT_decl_file, file.number);
             self.number(DW_AT_decl_line, line);
         }
     }
@@ -168,15 +193,13 @@ impl UnitBuilder<'_, '_> {
     pub(super) fn constant(&mut self, name: DwAt, constant: Const, ty: Option<MdRef>) {
         let cx = self.cx;
         let small = if self.is_signed(ty) {
-            cx.as_i64(constant).map(AttributeValue::Sdata)
+            cx.as_i64(constant).map(|value| self.tree.signed(value))
         } else {
-            cx.as_u64(constant).map(AttributeValue::Udata)
+            cx.as_u64(constant).map(|value| self.tree.unsigned(value))
         };
         let bytes = || {
             let bits = cx.as_float_bits(constant).or_else(|| cx.as_int(constant)?.to_u128())?;
-            Some(AttributeValue::Block(
-                bits.to_le_bytes().get(..cx.size_of(cx.const_type(constant)) as usize)?.into(),
-            ))
+            Some(self.tree.block(bits.to_le_bytes().get(..cx.size_of(cx.const_type(constant)) as usize)?))
         };
         if let Some(value) = small.or_else(bytes) {
             self.set(name, value);

@@ -3,16 +3,17 @@
 //! In machine code, an address is a function's start plus an offset. A listing has no offsets in bytes, so
 //! there each address is a label of its own.
 
-use std::ops::Range as Span;
+use std::ops::Range;
 
 use gimli::constants::*;
-use gimli::write::{Address, AttributeValue, Expression, Location, LocationList, Range, RangeList};
 use quillon_ir::{DiField, DiKind, GlobalId, MdKind};
 use quillon_machine::{CallArgument, FunctionDebug, Local, SymbolKind, VariableSpan, Whereabouts};
 
-use super::address;
 use super::attributes::flag;
 use super::entries::{Entry, UnitBuilder, tag};
+use super::lists::{ListCodes, Stretch};
+use super::output::{Address, Table};
+use super::tree::{Expression, Value};
 use crate::image::{PieceId, SymbolId};
 use crate::lower::CodeForm;
 
@@ -33,7 +34,7 @@ struct FunctionBuilder<'u, 'l, 'a> {
 
 impl<'a> UnitBuilder<'_, 'a> {
     /// Describes a function, and gives the range of its code.
-    pub(super) fn add_function(&mut self, function: &Described<'a>) -> Range {
+    pub(super) fn add_function(&mut self, function: &Described<'a>) -> Stretch {
         let (start, is_listing) =
             (self.lowering.anonymous(function.piece, 0), self.lowering.form == CodeForm::Listing);
         let mut builder = FunctionBuilder { unit: self, function, start, is_listing };
@@ -41,46 +42,59 @@ impl<'a> UnitBuilder<'_, 'a> {
         builder.add_scopes();
         let size = function.code.len() as u32;
         match builder.range(&(0..size)) {
-            Range::OffsetPair { .. } => Range::StartLength { begin: address(start, 0), length: size.into() },
+            Stretch::Offsets(..) => Stretch::Sized(Address(start, 0), size),
             labelled => labelled,
         }
     }
+
+    pub(super) fn set_range_list(&mut self, base: Option<Address>, stretches: Vec<Stretch>) {
+        let out = &mut self.shared.sections.ranges;
+        let list = ListCodes::RANGES.start(out, base);
+        stretches.into_iter().for_each(|stretch| ListCodes::RANGES.write(out, stretch));
+        out.bytes.push(DW_RLE_end_of_list.0);
+        self.set(DW_AT_ranges, Value::Offset(Table::Ranges, list));
+    }
 }
 
-impl FunctionBuilder<'_, '_, '_> {
-    fn address(&mut self, offset: u32) -> Address {
-        if !self.is_listing || offset == 0 {
-            return address(self.start, offset.into());
-        }
-        let within = u32::from(self.function.code[offset as usize - 1] != b'\n');
-        address(self.unit.lowering.anonymous(self.function.piece, (offset - within).into()), within.into())
+impl<'a> FunctionBuilder<'_, '_, 'a> {
+    /// What the offsets in this function's lists count from.
+    fn base(&self) -> Option<Address> {
+        (!self.is_listing).then_some(Address(self.start, 0))
     }
 
-    fn range(&mut self, code: &Span<u32>) -> Range {
+    fn address(&mut self, offset: u32) -> Address {
+        if !self.is_listing || offset == 0 {
+            return Address(self.start, offset.into());
+        }
+        let within = u32::from(self.function.code[offset as usize - 1] != b'\n');
+        Address(self.unit.lowering.anonymous(self.function.piece, (offset - within).into()), within.into())
+    }
+
+    fn range(&mut self, code: &Range<u32>) -> Stretch {
         if self.is_listing {
-            Range::StartEnd { begin: self.address(code.start), end: self.address(code.end) }
+            Stretch::Addresses(self.address(code.start), self.address(code.end))
         } else {
-            Range::OffsetPair { begin: code.start.into(), end: code.end.into() }
+            Stretch::Offsets(code.start, code.end)
         }
     }
 
     fn add_rows(&mut self) {
         let (cx, mut latest) = (self.unit.cx, None);
-        self.unit.unit.line_program.begin_sequence(Some(address(self.start, 0)));
+        self.unit.lines.begin_sequence(Some(Address(self.start, 0).into()));
         for row in &self.function.debug.rows {
             let file = (latest.replace(row.scope) != Some(row.scope))
                 .then(|| self.unit.file_of(cx.di_node(row.scope)?))
                 .flatten();
             let address_offset = self.advance_rows(row.offset);
-            let lines = &mut self.unit.unit.line_program;
+            let lines = &mut self.unit.lines;
             let new = lines.row();
-            (new.address_offset, new.file) = (address_offset, file.unwrap_or(new.file));
+            (new.address_offset, new.file) = (address_offset, file.map_or(new.file, |file| file.id));
             (new.line, new.column) = (row.line.into(), row.column.into());
             (new.is_statement, new.prologue_end) = (row.is_statement, row.ends_prologue);
             lines.generate_row();
         }
         let end = self.advance_rows(self.function.code.len() as u32);
-        self.unit.unit.line_program.end_sequence(end);
+        self.unit.lines.end_sequence(end);
     }
 
     /// An offset in the code, as one from the line table's latest address.
@@ -89,25 +103,27 @@ impl FunctionBuilder<'_, '_, '_> {
             return offset.into();
         }
         let address = self.address(offset);
-        self.unit.unit.line_program.set_address(address);
+        self.unit.lines.set_address(address.into());
         0
     }
 
-    fn set_ranges(&mut self, ranges: &[Span<u32>]) {
+    fn set_ranges(&mut self, ranges: &[Range<u32>]) {
         if let [only] = ranges {
-            let low = AttributeValue::Address(self.address(only.start));
-            let high = if self.is_listing {
-                AttributeValue::Address(self.address(only.end))
+            self.set_address(DW_AT_low_pc, only.start);
+            if self.is_listing {
+                self.set_address(DW_AT_high_pc, only.end);
             } else {
-                AttributeValue::Udata(only.len() as u64)
-            };
-            self.unit.attributes.extend([(DW_AT_low_pc, low), (DW_AT_high_pc, high)]);
+                self.unit.number(DW_AT_high_pc, only.len() as u64);
+            }
             return;
         }
-        let base = (!self.is_listing).then_some(Range::BaseAddress { address: address(self.start, 0) });
-        let list = RangeList(base.into_iter().chain(ranges.iter().map(|code| self.range(code))).collect());
-        let list = self.unit.unit.ranges.add(list);
-        self.unit.set(DW_AT_ranges, AttributeValue::RangeListRef(list));
+        let stretches = ranges.iter().map(|code| self.range(code)).collect();
+        self.unit.set_range_list(self.base(), stretches);
+    }
+
+    fn set_address(&mut self, name: DwAt, offset: u32) {
+        let address = self.address(offset);
+        self.unit.address(name, address);
     }
 
     fn add_scopes(&mut self) {
@@ -127,7 +143,7 @@ impl FunctionBuilder<'_, '_, '_> {
             } else {
                 let parent = entries[scope.parent as usize];
                 let tag = if is_block { DW_TAG_lexical_block } else { DW_TAG_inlined_subroutine };
-                Entry { id: self.unit.unit.add(parent.id, tag), ..parent }
+                Entry { id: self.unit.tree.add(parent.id, tag), ..parent }
             };
             if is_block && has_one_instance {
                 self.unit.entries.insert(scope.node, entry);
@@ -135,9 +151,7 @@ impl FunctionBuilder<'_, '_, '_> {
                 self.unit.refer(DW_AT_abstract_origin, Some(scope.node));
                 if let Some(call) = scope.inlined_at.and_then(|call| cx.di_location(call)) {
                     let file = call.scope.expand().and_then(|scope| self.unit.file_of(cx.di_node(scope)?));
-                    self.unit
-                        .attributes
-                        .extend(file.map(|file| (DW_AT_call_file, AttributeValue::FileIndex(Some(file)))));
+                    self.unit.attributes.extend(file.map(|file| (DW_AT_call_file, file.number)));
                     self.unit.number(DW_AT_call_line, call.line.into());
                     self.unit.number(DW_AT_call_column, call.column.into());
                 }
@@ -170,18 +184,19 @@ impl FunctionBuilder<'_, '_, '_> {
             };
             self.unit.flag(DW_AT_call_all_tail_calls, true);
             self.unit.finish(function.id);
-            let (site, end, mut target) =
-                (self.unit.unit.add(function.id, DW_TAG_call_site), self.address(end), Expression::new());
-            target.op_addr(address(symbol, 0));
-            self.unit.set(DW_AT_call_return_pc, AttributeValue::Address(end));
-            self.unit.set(DW_AT_call_target, AttributeValue::Exprloc(target));
+            let site = self.unit.tree.add(function.id, DW_TAG_call_site);
+            self.set_address(DW_AT_call_return_pc, end);
+            self.unit.expression(
+                DW_AT_call_target,
+                Expression::Addressed(&[], DW_OP_addr, Address(symbol, 0), &[]),
+            );
             self.unit.finish(site);
             for argument in call.iter().filter(is_asked) {
-                let parameter = self.unit.unit.add(site, DW_TAG_call_site_parameter);
+                let parameter = self.unit.tree.add(site, DW_TAG_call_site_parameter);
                 let value = &debug.expressions[argument.value.start as usize..argument.value.end as usize];
-                let register = Expression::raw(vec![DW_OP_reg0.0 + argument.register.0]);
-                self.unit.set(DW_AT_location, AttributeValue::Exprloc(register));
-                self.unit.set(DW_AT_call_value, AttributeValue::Exprloc(Expression::raw(value.into())));
+                self.unit
+                    .expression(DW_AT_location, Expression::Plain(&[DW_OP_reg0.0 + argument.register.0]));
+                self.unit.expression(DW_AT_call_value, Expression::Plain(value));
                 self.unit.finish(parameter);
             }
         }
@@ -191,18 +206,17 @@ impl FunctionBuilder<'_, '_, '_> {
         let (unit, debug) = (&mut *self.unit, self.function.debug);
         let mut entry = unit.entry(debug.scopes[0].node).expect("a subprogram has an entry");
         if is_abstract {
-            unit.set(DW_AT_abstract_origin, AttributeValue::UnitRef(entry.id));
+            unit.set(DW_AT_abstract_origin, Value::Entry(entry.id));
             entry = unit.child(unit.root(), DW_TAG_subprogram);
         }
-        let mut base = Expression::new();
-        match debug.frame_base {
-            Some(register) => base.op_breg(gimli::Register(register.0.into()), 0),
-            None => base.op(DW_OP_call_frame_cfa),
-        }
-        unit.set(DW_AT_frame_base, AttributeValue::Exprloc(base));
+        let base = match debug.frame_base {
+            Some(register) => &[DW_OP_breg0.0 + register.0, 0][..],
+            None => &[DW_OP_call_frame_cfa.0],
+        };
+        unit.expression(DW_AT_frame_base, Expression::Plain(base));
         let attachments = unit.lowering.module.global(self.function.id).attachments;
         if unit.cx.attachment(attachments, MdKind::CHANGED_SIGNATURE).is_some() {
-            unit.set(DW_AT_calling_convention, AttributeValue::CallingConvention(DW_CC_nocall));
+            unit.number(DW_AT_calling_convention, DW_CC_nocall.0.into());
         }
         entry
     }
@@ -212,7 +226,7 @@ impl FunctionBuilder<'_, '_, '_> {
         else {
             return;
         };
-        let entry = Entry { id: self.unit.unit.add(scope.id, tag), ..scope };
+        let entry = Entry { id: self.unit.tree.add(scope.id, tag), ..scope };
         if has_origin {
             self.unit.refer(DW_AT_abstract_origin, Some(local.node));
         } else {
@@ -225,59 +239,48 @@ impl FunctionBuilder<'_, '_, '_> {
         match local.whereabouts {
             Whereabouts::Nowhere => {}
             Whereabouts::Always(span) => {
-                let location = self.expression(&spans[span as usize]);
-                self.unit
-                    .attributes
-                    .extend(location.map(|location| (DW_AT_location, AttributeValue::Exprloc(location))));
+                if let Some(location) = self.expression(&spans[span as usize]) {
+                    self.unit.expression(DW_AT_location, location);
+                }
             }
             Whereabouts::During(ref own) => self.set_locations(&spans[own.start as usize..own.end as usize]),
-            Whereabouts::Code(offset) => {
-                let address = self.address(offset);
-                self.unit.set(DW_AT_low_pc, AttributeValue::Address(address));
-            }
+            Whereabouts::Code(offset) => self.set_address(DW_AT_low_pc, offset),
         }
         self.unit.finish(entry.id);
         if node.int(DiField::Flags) & flag::OBJECT_POINTER != 0 {
-            self.unit.set(DW_AT_object_pointer, AttributeValue::UnitRef(entry.id));
+            self.unit.set(DW_AT_object_pointer, Value::Entry(entry.id));
             self.unit.finish(scope.id);
         }
     }
 
     /// A span's description, unless it needs a global that is not in this object.
-    fn expression(&self, span: &VariableSpan) -> Option<Expression> {
+    fn expression(&self, span: &VariableSpan) -> Option<Expression<'a>> {
         let bytes =
             &self.function.debug.expressions[span.expression.start as usize..span.expression.end as usize];
-        let Some((position, id)) = span.global else { return Some(Expression::raw(bytes.into())) };
+        let Some((position, id)) = span.global else { return Some(Expression::Plain(bytes)) };
         let lowering = &*self.unit.lowering;
         let symbol = lowering.defined_symbol(id).filter(|&symbol| {
             ![SymbolKind::Indirect, SymbolKind::Tls].contains(&lowering.image.symbols[symbol].kind)
         })?;
         let (before, after) = bytes.split_at(position as usize);
-        let mut expression = Expression::raw(before.into());
-        expression.op_addr(address(symbol, 0));
-        after.iter().for_each(|&byte| expression.op(DwOp(byte)));
-        Some(expression)
+        Some(Expression::Addressed(before, DW_OP_addr, Address(symbol, 0), after))
     }
 
     fn set_locations(&mut self, spans: &[VariableSpan]) {
-        let mut list = Vec::with_capacity(spans.len() + 1);
-        list.extend((!self.is_listing).then_some(Location::BaseAddress { address: address(self.start, 0) }));
-        let empty = list.len();
+        let (base, mut list) = (self.base(), None);
         for span in spans {
-            let Some(data) = self.expression(span) else { continue };
-            list.push(if self.is_listing {
-                Location::StartEnd {
-                    begin: self.address(span.code.start),
-                    end: self.address(span.code.end),
-                    data,
-                }
-            } else {
-                Location::OffsetPair { begin: span.code.start.into(), end: span.code.end.into(), data }
-            });
+            let Some(expression) = self.expression(span) else { continue };
+            let (stretch, out) = (self.range(&span.code), &mut self.unit.shared.sections.locations);
+            list.get_or_insert_with(|| ListCodes::LOCATIONS.start(out, base));
+            ListCodes::LOCATIONS.write(out, stretch);
+            if let Some((address, after)) = expression.start(&mut out.bytes) {
+                out.address(address);
+                out.bytes.extend_from_slice(after);
+            }
         }
-        if list.len() > empty {
-            let list = self.unit.unit.locations.add(LocationList(list));
-            self.unit.set(DW_AT_location, AttributeValue::LocationListRef(list));
+        if let Some(list) = list {
+            self.unit.shared.sections.locations.bytes.push(DW_LLE_end_of_list.0);
+            self.unit.set(DW_AT_location, Value::Offset(Table::Locations, list));
         }
     }
 }

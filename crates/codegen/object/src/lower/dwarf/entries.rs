@@ -6,29 +6,37 @@
 use std::collections::VecDeque;
 
 use gimli::constants::*;
-use gimli::write::{
-    Address, AttributeValue, Expression, FileId, LineProgram, LineString, Range, RangeList, Unit, UnitEntryId,
-};
+use gimli::write::{DebugLine, FileId, LineProgram, LineString};
 use gimli::{Encoding, Format, LineEncoding};
 use hashbrown::{HashMap, HashSet};
 use quillon_ir::{Context, DiField, DiKind, DiNode, MdRef};
 use quillon_machine::SymbolKind;
 use smallvec::SmallVec;
 
+use super::Shared;
 use super::attributes::{flag, subprogram_flag, until_nul};
 use super::code::Described;
-use super::{Shared, address};
+use super::output::{ADDRESS_SIZE, Address, Table, VERSION};
+use super::tree::{EntryId, Expression, Tree, Value};
+use crate::Error;
 use crate::lower::Lowering;
 
-const ENCODING: Encoding = Encoding { format: Format::Dwarf32, version: 5, address_size: 8 };
+const ENCODING: Encoding = Encoding { format: Format::Dwarf32, version: VERSION, address_size: ADDRESS_SIZE };
 /// A declaration in more scopes than this goes at the top of its unit.
 const MAX_NESTING: u16 = 256;
 
 /// An entry, and how many namespaces and types are around it.
 #[derive(Clone, Copy)]
 pub(super) struct Entry {
-    pub(super) id: UnitEntryId,
+    pub(super) id: EntryId,
     pub(super) depth: u16,
+}
+
+/// A file of the line table, as its rows and as attributes name it.
+#[derive(Clone, Copy)]
+pub(super) struct File {
+    pub(super) id: FileId,
+    pub(super) number: Value,
 }
 
 pub(super) struct UnitBuilder<'l, 'a> {
@@ -36,15 +44,18 @@ pub(super) struct UnitBuilder<'l, 'a> {
     pub(super) shared: &'l mut Shared,
     pub(super) cx: &'a Context,
     node: &'a DiNode,
-    pub(super) unit: Unit,
+    pub(super) tree: Tree,
+    pub(super) lines: LineProgram,
     pub(super) entries: HashMap<MdRef, Entry>,
     /// The subprograms whose own entry has no code, because they have several instances or inlined ones.
     pub(super) inlined: HashSet<MdRef>,
-    pub(super) files: HashMap<MdRef, FileId>,
-    pub(super) paths: HashMap<Vec<u8>, FileId>,
+    pub(super) files: HashMap<MdRef, File>,
+    pub(super) paths: HashMap<Vec<u8>, File>,
+    /// The position of each file in the line table.
+    pub(super) file_numbers: HashMap<FileId, u32>,
     pending: VecDeque<(&'a DiNode, MdRef, Entry)>,
     /// The attributes of the entry that is being described.
-    pub(super) attributes: Vec<(DwAt, AttributeValue)>,
+    pub(super) attributes: Vec<(DwAt, Value)>,
 }
 
 impl<'l, 'a> UnitBuilder<'l, 'a> {
@@ -66,7 +77,9 @@ impl<'l, 'a> UnitBuilder<'l, 'a> {
             shared,
             cx,
             node,
-            unit: Unit::new(ENCODING, lines),
+            tree: Tree::new(),
+            file_numbers: lines.files().map(|file| file.0).zip(0..).collect(),
+            lines,
             entries: HashMap::new(),
             inlined: HashSet::new(),
             files: HashMap::new(),
@@ -76,7 +89,7 @@ impl<'l, 'a> UnitBuilder<'l, 'a> {
         }
     }
 
-    pub(super) fn build(mut self, functions: &[Described<'a>]) {
+    pub(super) fn build(mut self, functions: &[Described<'a>]) -> Result<(), Error> {
         let (node, cx) = (self.node, self.cx);
         self.file_of(node);
         let mut seen = HashSet::new();
@@ -88,7 +101,7 @@ impl<'l, 'a> UnitBuilder<'l, 'a> {
                 self.inlined.insert(scope.node);
             }
         }
-        let ranges: Vec<Range> = functions.iter().map(|function| self.add_function(function)).collect();
+        let ranges: Vec<_> = functions.iter().map(|function| self.add_function(function)).collect();
         for pair in self.list(node, DiField::Globals).filter_map(|pair| cx.di_node(pair)) {
             self.add_global(pair);
         }
@@ -98,22 +111,31 @@ impl<'l, 'a> UnitBuilder<'l, 'a> {
         while let Some((node, handle, entry)) = self.pending.pop_front() {
             self.describe(node, handle, entry);
         }
+        if self.tree.is_only_root() {
+            return Ok(());
+        }
 
         self.text(DW_AT_producer, node, DiField::Producer);
-        self.set(DW_AT_language, AttributeValue::Language(language(node)));
+        self.number(DW_AT_language, language(node).0.into());
         if let Some(file) = node.node(DiField::File).and_then(|file| cx.di_node(file)) {
             self.text(DW_AT_name, file, DiField::Filename);
             self.text(DW_AT_comp_dir, file, DiField::Directory);
         }
         if !ranges.is_empty() {
-            let ranges = self.unit.ranges.add(RangeList(ranges));
-            self.set(DW_AT_low_pc, AttributeValue::Address(Address::Constant(0)));
-            self.set(DW_AT_ranges, AttributeValue::RangeListRef(ranges));
+            let base = self.tree.null_address();
+            self.set(DW_AT_low_pc, base);
+            self.set_range_list(None, ranges);
         }
-        self.finish(self.unit.root());
-        if self.unit.count() > 1 {
-            self.shared.dwarf.units.add(self.unit);
-        }
+        self.set(DW_AT_stmt_list, Value::Offset(Table::Lines, self.shared.sections.lines.position()));
+        self.finish(Tree::ROOT);
+        let Shared { sections, abbreviations, .. } = self.shared;
+        self.tree.write(abbreviations, sections);
+        let mut lines = DebugLine(std::mem::take(&mut sections.lines));
+        self.lines
+            .write(&mut lines, ENCODING, &mut Default::default(), &mut Default::default())
+            .map_err(|error| Error::new(b".debug_line", error.to_string()))?;
+        sections.lines = lines.0;
+        Ok(())
     }
 
     /// The nodes of a field that is a list.
@@ -122,13 +144,13 @@ impl<'l, 'a> UnitBuilder<'l, 'a> {
     }
 
     pub(super) fn root(&self) -> Entry {
-        Entry { id: self.unit.root(), depth: 0 }
+        Entry { id: Tree::ROOT, depth: 0 }
     }
 
     /// Makes an entry that the caller describes.
     pub(super) fn child(&mut self, parent: Entry, tag: DwTag) -> Entry {
         let parent = if parent.depth < MAX_NESTING { parent } else { self.root() };
-        Entry { id: self.unit.add(parent.id, tag), depth: parent.depth + 1 }
+        Entry { id: self.tree.add(parent.id, tag), depth: parent.depth + 1 }
     }
 
     /// Makes an entry for a node, to be described later.
@@ -219,13 +241,15 @@ impl<'l, 'a> UnitBuilder<'l, 'a> {
                 self.number(DW_AT_virtuality, virtuality);
                 // gdb knows the slot only in this spelling.
                 let index = gimli::leb128::write::Leb128::unsigned(node.int(DiField::VirtualIndex));
-                let slot = Expression::raw([&[DW_OP_constu.0], index.bytes()].concat());
-                self.set(DW_AT_vtable_elem_location, AttributeValue::Exprloc(slot));
+                self.expression(
+                    DW_AT_vtable_elem_location,
+                    Expression::Plain(&[&[DW_OP_constu.0], index.bytes()].concat()),
+                );
                 self.reference(DW_AT_containing_type, node, DiField::ContainingType);
             }
         }
         if self.inlined.contains(&handle) {
-            self.set(DW_AT_inline, AttributeValue::Inline(DW_INL_inlined));
+            self.number(DW_AT_inline, DW_INL_inlined.0.into());
         }
         let is_definition = own_flags & subprogram_flag::DEFINITION != 0;
         self.flag(DW_AT_declaration, !is_definition);
@@ -283,14 +307,13 @@ impl<'l, 'a> UnitBuilder<'l, 'a> {
             _ => None,
         });
         if let Some((symbol, offset)) = place {
-            let mut location = Expression::new();
-            location.op_addr(address(symbol, offset));
-            if self.lowering.image.symbols[symbol].kind == SymbolKind::Tls {
-                location.op(DW_OP_GNU_push_tls_address);
-            }
-            self.set(DW_AT_location, AttributeValue::Exprloc(location));
+            let (push, after) = match self.lowering.image.symbols[symbol].kind {
+                SymbolKind::Tls => (DW_OP_const8u, &[DW_OP_GNU_push_tls_address.0][..]),
+                _ => (DW_OP_addr, &[][..]),
+            };
+            self.expression(DW_AT_location, Expression::Addressed(&[], push, Address(symbol, offset), after));
         } else if let [CONSTU, value, STACK_VALUE] = *words(pair.node(DiField::Expr)) {
-            self.set(DW_AT_const_value, AttributeValue::Udata(value));
+            self.number(DW_AT_const_value, value);
         }
         self.finish(entry.id);
     }

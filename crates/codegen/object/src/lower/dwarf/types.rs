@@ -3,15 +3,16 @@
 #![expect(non_upper_case_globals, reason = "the patterns are DWARF's own names")]
 
 use gimli::constants::*;
-use gimli::write::{AttributeValue, Expression};
 use quillon_ir::{Const, DiField, DiKind, DiNode, DiValue, MdRef};
 
 use super::attributes::flag;
 use super::entries::{Entry, UnitBuilder, tag};
+use super::tree::{Expression, Value};
+use crate::lower::data::push_unsigned;
 
 impl<'a> UnitBuilder<'_, 'a> {
     pub(super) fn describe_type(&mut self, node: &'a DiNode, entry: Entry) {
-        let (tag, flags) = (self.unit.get(entry.id).tag(), node.int(DiField::Flags));
+        let (tag, flags) = (self.tree.tag(entry.id), node.int(DiField::Flags));
         self.text(DW_AT_name, node, DiField::Name);
         self.common_flags(flags);
         self.declared_at(node);
@@ -36,7 +37,7 @@ impl<'a> UnitBuilder<'_, 'a> {
                 _ if node.int(DiField::IsUnsigned) != 0 => {
                     self.number(DW_AT_const_value, node.int(DiField::Value))
                 }
-                _ => self.set(DW_AT_const_value, AttributeValue::Sdata(node.int(DiField::Value) as i64)),
+                _ => self.signed(DW_AT_const_value, node.int(DiField::Value) as i64),
             },
             DiKind::TemplateTypeParameter | DiKind::TemplateValueParameter => {
                 self.template_parameter(node, entry)
@@ -44,7 +45,7 @@ impl<'a> UnitBuilder<'_, 'a> {
             _ if tag == DW_TAG_unspecified_type => {}
             _ => {
                 if let encoding @ 1.. = node.int(DiField::Encoding) {
-                    self.set(DW_AT_encoding, AttributeValue::Encoding(DwAte(encoding as u8)));
+                    self.number(DW_AT_encoding, encoding);
                 }
                 self.number(DW_AT_byte_size, node.int(DiField::Size).div_ceil(8));
                 if let bits @ 1.. = node.int(DiField::DataSize) {
@@ -90,7 +91,7 @@ impl<'a> UnitBuilder<'_, 'a> {
         for (name, field) in bounds {
             match node.get(field) {
                 Some(DiValue::Int(count)) if field == DiField::Count && (count as i64) < 0 => {}
-                Some(DiValue::Int(value)) => self.set(name, AttributeValue::Sdata(value as i64)),
+                Some(DiValue::Int(value)) => self.signed(name, value as i64),
                 // Only a variable with one instance can say how long an array is.
                 Some(DiValue::Ref(variable)) if self.entries.contains_key(&variable) => {
                     self.refer(name, Some(variable))
@@ -124,7 +125,7 @@ impl<'a> UnitBuilder<'_, 'a> {
     fn derived(&mut self, node: &DiNode, entry: Entry) {
         let (flags, offset, extra) =
             (node.int(DiField::Flags), node.int(DiField::Offset), node.node(DiField::ExtraData));
-        match self.unit.get(entry.id).tag() {
+        match self.tree.tag(entry.id) {
             DW_TAG_variable => {
                 self.flag(DW_AT_external, true);
                 self.flag(DW_AT_declaration, true);
@@ -132,15 +133,11 @@ impl<'a> UnitBuilder<'_, 'a> {
             }
             DW_TAG_inheritance if flags & flag::VIRTUAL != 0 => {
                 // The base's offset is in the virtual table, this many bytes before where the object points.
-                let mut base = Expression::new();
-                base.op(DW_OP_dup);
-                base.op_deref();
-                base.op_constu(offset);
-                base.op(DW_OP_minus);
-                base.op_deref();
-                base.op(DW_OP_plus);
-                self.set(DW_AT_data_member_location, AttributeValue::Exprloc(base));
-                self.set(DW_AT_virtuality, AttributeValue::Virtuality(DW_VIRTUALITY_virtual));
+                let mut base = vec![DW_OP_dup.0, DW_OP_deref.0, DW_OP_constu.0];
+                push_unsigned(&mut base, offset);
+                base.extend([DW_OP_minus.0, DW_OP_deref.0, DW_OP_plus.0]);
+                self.expression(DW_AT_data_member_location, Expression::Plain(&base));
+                self.number(DW_AT_virtuality, DW_VIRTUALITY_virtual.0.into());
             }
             DW_TAG_member if flags & flag::BIT_FIELD != 0 => {
                 self.number(DW_AT_bit_size, node.int(DiField::Size));
@@ -155,7 +152,7 @@ impl<'a> UnitBuilder<'_, 'a> {
 
     fn composite(&mut self, node: &'a DiNode, entry: Entry) {
         let (cx, flags) = (self.cx, node.int(DiField::Flags));
-        let own_tag = self.unit.get(entry.id).tag();
+        let own_tag = self.tree.tag(entry.id);
         if ![DW_TAG_array_type, DW_TAG_variant_part].contains(&own_tag) && flags & flag::FORWARD == 0 {
             self.number(DW_AT_byte_size, node.int(DiField::Size) / 8);
         }
@@ -163,13 +160,13 @@ impl<'a> UnitBuilder<'_, 'a> {
             [(flag::PASS_BY_VALUE, DW_CC_pass_by_value), (flag::PASS_BY_REFERENCE, DW_CC_pass_by_reference)]
         {
             if flags & bit != 0 {
-                self.set(DW_AT_calling_convention, AttributeValue::CallingConvention(convention));
+                self.number(DW_AT_calling_convention, convention.0.into());
             }
         }
         self.reference(DW_AT_containing_type, node, DiField::VtableHolder);
         let discriminator = node.node(DiField::Discriminator);
         if let Some(member) = discriminator.and_then(|member| self.enqueue_part(entry, member)) {
-            self.set(DW_AT_discr, AttributeValue::UnitRef(member.id));
+            self.set(DW_AT_discr, Value::Entry(member.id));
         }
         self.finish(entry.id);
         let tag_type = discriminator.and_then(|member| cx.di_node(member)?.node(DiField::BaseType));
