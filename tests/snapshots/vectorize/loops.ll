@@ -63,6 +63,24 @@ done:
   ret i64 %more
 }
 
+; The product gets a counter of its own.
+define void @triples(ptr %out) {
+entry:
+  br label %loop
+loop:
+  %i = phi i64 [ 0, %entry ], [ %next, %loop ]
+  %low = trunc i64 %i to i32
+  %triple = mul i32 %low, 3
+  %to = getelementptr inbounds i32, ptr %out, i64 %i
+  store i32 %triple, ptr %to
+  %next = add nuw i64 %i, 1
+  %again = icmp ne i64 %next, 400
+  br i1 %again, label %loop, label %done, !llvm.loop !3
+done:
+  ret void
+}
+
 !0 = distinct !{!0, !1}
 !1 = !{!"llvm.loop.interleave.count", i32 1}
 !2 = distinct !{!2, !1}
+!3 = distinct !{!3, !1}

@@ -227,10 +227,20 @@ impl<'a, 'm> Narrower<'a, 'm> {
                 let new =
                     (WIDTHS.into_iter().filter(|width| (wanted.max(floor)..=ty.bits()).contains(width)))
                         .find_map(|width| self.operation(node, width, wanted));
-                (new.unwrap_or_else(|| self.rebuild(node)), signedness)
+                let new = new.unwrap_or_else(|| self.rebuild(node));
+                (self.scaled_ramp(new).unwrap_or(new), signedness)
             }
         };
         self.graph.resize(new, bits, signedness)
+    }
+
+    /// A multiple of a counter as a counter of its own, since adding is much cheaper than multiplying.
+    fn scaled_ramp(&mut self, node: Node) -> Option<Node> {
+        let [ramp, factor] = self.operands_of(node, Op::Binary(BinaryOp::Mul))?;
+        let graph = &mut *self.graph;
+        graph.cx.as_int(graph.as_constant(factor).filter(|_| graph[ramp].kind == Kind::Ramp)?)?;
+        let parts = [0, 1].map(|index| graph.binary(BinaryOp::Mul, graph[ramp].operands[index], factor));
+        Some(graph.add(Kind::Ramp, graph[node].ty, &parts))
     }
 
     /// An operation done at a width. The result holds low bits of the node, and at least those that are wanted.
