@@ -10,6 +10,7 @@
 
 use quillon_arith::Signedness;
 use quillon_editing::{PassContext, fold_terminator, for_each_phi, rename_incoming};
+use quillon_frequency::set_branch_weights;
 use quillon_ir::{
     BinaryOp, Block, Builder, CastOp, Const, Flags, Function, IntPredicate, Op, Position, Type, Value,
 };
@@ -25,6 +26,10 @@ use crate::write::{ValueList, Writer};
 
 /// The hints of the loops that come out.
 pub(super) const FINAL_HINTS: [&str; 3] = [DONE_HINT, "llvm.loop.unroll.disable", FINISHED_HINT];
+
+/// The odds of going round vector code. At even odds, it would count as colder than the scalar loop.
+const TOO_FEW: [u32; 2] = [1, 3];
+const UNSAFE: [u32; 2] = [1, 31];
 
 /// What is known between the vector loops.
 #[derive(Clone)]
@@ -83,10 +88,10 @@ pub(super) fn write<'m>(
     let mut skeleton = Skeleton { writer, plan, block: preheader };
     let mut bypasses = Vec::new();
     let too_few = skeleton.has_fewer(plan.total, plan.choice.threshold);
-    bypasses.extend(skeleton.leave_if(too_few, scalar_entry));
+    bypasses.extend(skeleton.leave_if(too_few, scalar_entry, Some(TOO_FEW)));
     let guarded = skeleton.block;
     let is_unsafe = skeleton.is_unsafe();
-    bypasses.extend(skeleton.leave_if(is_unsafe, scalar_entry));
+    bypasses.extend(skeleton.leave_if(is_unsafe, scalar_entry, Some(UNSAFE)));
     skeleton.hide_variables(nest);
     for &stage in &plan.choice.stages {
         progress = skeleton.guarded_stage(stage, progress);
@@ -144,10 +149,14 @@ impl Skeleton<'_, '_> {
     }
 
     /// Branches off on a condition, unless that is false, and gives the block that the edge comes from.
-    fn leave_if(&mut self, condition: Value, target: Block) -> Option<Block> {
+    fn leave_if(&mut self, condition: Value, target: Block, weights: Option<[u32; 2]>) -> Option<Block> {
         (condition != Const::FALSE.into()).then(|| {
             let (from, next) = (self.block, self.new_block());
             self.writer.builder.branch(condition, target, next);
+            if let Some(weights) = weights {
+                let Builder { module, function, .. } = &mut self.writer.builder;
+                set_branch_weights(&module.cx, function, function.terminator(from), &weights);
+            }
             self.enter(next);
             from
         })
@@ -236,7 +245,7 @@ impl Skeleton<'_, '_> {
             return self.stage(stage, &before);
         }
         let join = self.new_block();
-        let skipped = self.leave_if(too_few, join).expect("the condition is not false");
+        let skipped = self.leave_if(too_few, join, Some(TOO_FEW)).expect("the condition is not false");
         let (mut after, ran) = (self.stage(stage, &before), self.block);
         self.writer.builder.jump(join);
         self.enter(join);
@@ -282,7 +291,7 @@ impl Skeleton<'_, '_> {
         let exit =
             builder.function.successors(latch).find(|&next| next != header).expect("the latch has an exit");
         let is_finished = self.writer.compare(IntPredicate::Eq, progress.done, plan.total);
-        if let Some(from) = self.leave_if(is_finished, exit) {
+        if let Some(from) = self.leave_if(is_finished, exit, None) {
             for_each_phi(self.writer.builder.function, exit, |function, phi| {
                 let value = function.incoming_from(phi, latch).expect("the phi has an entry for each edge");
                 function.add_incoming(phi, last(value), from);
