@@ -4,7 +4,7 @@ macro_rules! kernel {
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $name(out: *mut $to, a: *const $from, b: *const $from, n: usize) -> u64 {
             #[inline(never)]
-            #[allow(unused_variables)]
+            #[allow(unused_variables, reason = "not every kernel reads both inputs")]
             fn run($out: &mut [$to], $a: &[$from], $b: &[$from]) -> u64 $body
             // Lengths that the optimiser cannot know to be equal.
             let [x, y, z] = core::hint::black_box([n * $per; 3]);

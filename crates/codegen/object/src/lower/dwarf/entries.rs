@@ -20,6 +20,7 @@ use super::output::{ADDRESS_SIZE, Address, Table, VERSION};
 use super::tree::{EntryId, Expression, Tree, Value};
 use crate::Error;
 use crate::lower::Lowering;
+use crate::lower::data::push_unsigned;
 
 const ENCODING: Encoding = Encoding { format: Format::Dwarf32, version: VERSION, address_size: ADDRESS_SIZE };
 /// A declaration in more scopes than this goes at the top of its unit.
@@ -240,11 +241,9 @@ impl<'l, 'a> UnitBuilder<'l, 'a> {
             if let virtuality @ 1.. = own_flags & subprogram_flag::VIRTUALITY {
                 self.number(DW_AT_virtuality, virtuality);
                 // gdb knows the slot only in this spelling.
-                let index = gimli::leb128::write::Leb128::unsigned(node.int(DiField::VirtualIndex));
-                self.expression(
-                    DW_AT_vtable_elem_location,
-                    Expression::Plain(&[&[DW_OP_constu.0], index.bytes()].concat()),
-                );
+                let mut slot = vec![DW_OP_constu.0];
+                push_unsigned(&mut slot, node.int(DiField::VirtualIndex));
+                self.expression(DW_AT_vtable_elem_location, Expression::Plain(&slot));
                 self.reference(DW_AT_containing_type, node, DiField::ContainingType);
             }
         }
